@@ -1,0 +1,1 @@
+"""Datasets, tasks and splits, and the readers that make them."""

@@ -1,0 +1,95 @@
+"""The one encoded table that every learner reads."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """A column: numeric, or nominal with its labels in declared order."""
+
+    name: str
+    labels: tuple[str, ...] | None = None
+
+    @property
+    def is_nominal(self) -> bool:
+        return self.labels is not None
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Predictors as one float64 matrix: a nominal value is its label's position, a missing one is NaN.
+
+    With a `target`, the `y` that goes with the table holds positions in `target.labels`, and a learner
+    knows of every declared class, also those that its training rows lack. Nobody writes to the arrays.
+    """
+
+    values: np.ndarray
+    attributes: tuple[Attribute, ...]
+    target: Attribute | None = None
+
+    def __post_init__(self) -> None:
+        # One dtype and layout, writable too, or numba would compile each kernel again.
+        object.__setattr__(self, "values", np.require(self.values, np.float64, ["C", "W"]))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+    @cached_property
+    def cardinalities(self) -> np.ndarray:
+        """int32 per attribute: its number of declared labels (1 at least), or 0 if it is numeric."""
+        counts = [0 if each.labels is None else max(len(each.labels), 1) for each in self.attributes]
+        return np.array(counts, dtype=np.int32)
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        """`values` transposed and contiguous: `columns[attribute, row]`."""
+        return np.ascontiguousarray(self.values.T)
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        """int32 `order[attribute]`: rows by rising value, missing last, equal values in no stated order.
+
+        Nominal attributes are not sorted; their lines list the rows in turn.
+        """
+        order = np.empty(self.columns.shape, dtype=np.int32)
+        order[:] = np.arange(len(self), dtype=np.int32)
+        for attribute in np.flatnonzero(self.cardinalities == 0):
+            order[attribute] = np.argsort(self.columns[attribute])
+        return order
+
+    def take(self, rows: np.ndarray) -> Table:
+        """The rows at these positions, or under this mask, in that order."""
+        taken = Table(self.values[rows], self.attributes, self.target)
+        taken.__dict__["cardinalities"] = self.cardinalities
+        return taken
+
+    def select(self, columns: Sequence[int]) -> Table:
+        """The attributes at these positions."""
+        return Table(self.values[:, list(columns)], tuple(self.attributes[i] for i in columns), self.target)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Numeric attributes as float64, nominal ones as categoricals in declared order."""
+        columns = {
+            attribute.name: decode(attribute, self.values[:, position])
+            for position, attribute in enumerate(self.attributes)
+        }
+        return pd.DataFrame(columns, index=pd.RangeIndex(len(self)))
+
+
+def decode(attribute: Attribute, values: np.ndarray) -> np.ndarray | pd.Categorical:
+    """One encoded column as pandas holds it."""
+    if attribute.labels is None:
+        return values
+    codes = np.where(np.isnan(values), -1, values).astype(np.int32)
+    return pd.Categorical.from_codes(codes, categories=pd.Index(attribute.labels, dtype="str"))

@@ -1,0 +1,106 @@
+"""Datasets with a target, fixed splits, and tasks. Hashes of their content give them an identity."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from openmeta.data.table import Attribute, Table, decode
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Predictors and a nominal target. `y` holds int32 positions in `classes`.
+
+    A row without a label has -1. It keeps its place, so that row numbers stay those of the file and of
+    OpenML's splits, but nothing trains on it or scores it.
+    """
+
+    name: str
+    X: Table
+    y: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def target(self) -> Attribute:
+        assert self.X.target is not None
+        return self.X.target
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """Every declared class, in declared order."""
+        return self.target.labels or ()
+
+    @cached_property
+    def hash(self) -> str:
+        """Equal for equal typed tables, whatever their name or file format."""
+        header = [(attribute.name, attribute.labels) for attribute in (*self.X.attributes, self.target)]
+        digest = hashlib.sha256(json.dumps(header).encode())
+        for start in range(0, len(self), 65536):
+            # Adding zero and rewriting NaN leave one bit pattern for each value.
+            block = self.X.values[start : start + 65536] + 0.0
+            block[np.isnan(block)] = np.nan
+            digest.update(block.astype("<f8", copy=False).tobytes())
+        digest.update(self.y.astype("<i4").tobytes())
+        return digest.hexdigest()[:32]
+
+    def to_frame(self) -> pd.DataFrame:
+        """The predictors, then the target."""
+        frame = self.X.to_frame()
+        frame[self.target.name] = decode(self.target, np.where(self.y < 0, np.nan, self.y))
+        return frame
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """One fold: int32 row numbers, the training rows in the order in which a learner gets them."""
+
+    repeat: int
+    fold: int
+    sample: int
+    train: np.ndarray
+    test: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Splits:
+    """A task's folds, by repeat, fold and sample. `procedure` describes them, as in `5x10` or `holdout33`."""
+
+    procedure: str
+    folds: tuple[Split, ...]
+
+    def __iter__(self) -> Iterator[Split]:
+        return iter(self.folds)
+
+    def __len__(self) -> int:
+        return len(self.folds)
+
+    @cached_property
+    def hash(self) -> str:
+        digest = hashlib.sha256()
+        for split in self.folds:
+            shape = [split.repeat, split.fold, split.sample, len(split.train), len(split.test)]
+            # The order of test rows changes no prediction; that of training rows can.
+            for numbers in (np.array(shape), split.train, np.sort(split.test)):
+                digest.update(numbers.astype("<i4").tobytes())
+        return digest.hexdigest()[:32]
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A dataset and its fixed splits."""
+
+    dataset: Dataset
+    splits: Splits
+
+    @cached_property
+    def hash(self) -> str:
+        return hashlib.sha256((self.dataset.hash + self.splits.hash).encode()).hexdigest()[:32]

@@ -1,0 +1,155 @@
+"""What every learner shares: checking and encoding its input, and scikit-learn's conventions."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from openmeta.data.encoding import as_table, conform, label_text
+from openmeta.data.table import Attribute, Table
+from openmeta.errors import InputError
+from openmeta.learners._options import Option
+
+
+@dataclass(frozen=True)
+class Properties:
+    """What the `learners` view says of an algorithm. Its base learner and kernel are its parameters
+    `estimator` and `kernel`."""
+
+    family: str  # baseline, tree, rules, lazy, bayes, function, ensemble or meta
+    randomised: bool = False
+
+
+class Learner(ClassifierMixin, BaseEstimator):
+    """A classifier that takes nominal attributes and missing values as they are.
+
+    A subclass stores its parameters in `__init__`, declares each in `options`, and writes `_fit` and
+    `_predict_proba`. Raise `revision` whenever its predictions change: stored runs are keyed by it.
+    """
+
+    properties: ClassVar[Properties]
+    options: ClassVar[dict[str, Option]] = {}
+    revision: ClassVar[int] = 1
+
+    def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
+        """Learn from one row or more: `y` is int32 below `len(self.classes_)`, `weights` float64 above 0.
+
+        `table.target` names every class, so `table` and `y` can be passed on to another learner's `fit`.
+        """
+        raise NotImplementedError
+
+    def _predict_proba(self, table: Table) -> np.ndarray:
+        """float64, a line per row that sums to one, a column per class."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from a DataFrame or an array. Categorical, text and boolean columns are nominal."""
+        self.check_options()
+        if y is None:
+            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        table = self._encode(X, fitting=True)
+        table, codes = self._encode_classes(table, y)
+        if len(codes) != len(table):
+            raise InputError(f"X has {len(table)} rows, but y has {len(codes)}")
+        if not len(table):
+            raise InputError("there are no rows to learn from")
+        weights = _check_weights(sample_weight, len(table))
+        if sample_weight is not None and not weights.all():
+            kept = weights > 0
+            table, codes, weights = table.take(kept), codes[kept], weights[kept]
+        self.attributes_, self.target_ = table.attributes, table.target
+        self._fit(table, codes, weights)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each row's probability of each of `classes_`."""
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
+        return self._predict_proba(self._encode(X, fitting=False))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The first class of highest probability, which is the one that OpenML scores."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def check_options(self) -> None:
+        """Raise `InputError` for a parameter value that is not allowed. Extend it for combinations."""
+        for name, option in self.options.items():
+            value = getattr(self, name)
+            if not option.allows(value):
+                raise InputError(
+                    f"{name} of {type(self).__name__} must be {option.describe()}, not {value!r}"
+                )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "attributes_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        return tags
+
+    def _encode(self, X: Any, fitting: bool) -> Table:
+        if isinstance(X, Table):
+            if fitting:
+                self.n_features_in_ = len(X.attributes)
+                self.__dict__.pop("feature_names_in_", None)
+        else:
+            if not isinstance(X, pd.DataFrame):
+                # Left to NumPy, a list that mixes numbers and labels would become all text.
+                dtype = object if isinstance(X, list | tuple) else None
+                X = check_array(X, dtype=dtype, ensure_all_finite=False, estimator=self)
+            validate_data(self, X, reset=fitting, skip_check_array=True)
+        return as_table(X) if fitting else conform(X, self.attributes_)
+
+    def _encode_classes(self, table: Table, y: Any) -> tuple[Table, np.ndarray]:
+        if table.target is not None:
+            self.classes_ = np.arange(len(table.target.labels or ()))
+            codes = np.asarray(y)
+            # Kernels index by these codes without bounds checks.
+            if codes.ndim != 1 or (
+                len(codes)
+                and (codes.dtype.kind not in "iu" or codes.min() < 0 or codes.max() >= len(self.classes_))
+            ):
+                raise InputError(f"y must hold positions among the classes of {table.target.name!r}")
+            return table, np.require(codes, np.int32, ["C", "W"])
+        name = getattr(y, "name", None) or "class"
+        y = column_or_1d(y, warn=True)
+        if pd.isna(y).any():
+            raise InputError(
+                f"y holds NaN or None in row {pd.isna(y).argmax()}; drop the rows without a label"
+            )
+        if y.dtype.kind == "f" and np.isinf(y).any():
+            raise InputError(f"y holds infinity in row {np.isinf(y).argmax()}")
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        target = Attribute(str(name), tuple(label_text(label) for label in self.classes_))
+        return Table(table.values, table.attributes, target), codes.astype(np.int32)
+
+
+class UnweightedLearner(Learner):
+    """A learner whose method has no notion of instance weights; `_fit` gets ones."""
+
+    def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
+        """Learn from a DataFrame or an array. Categorical, text and boolean columns are nominal."""
+        return super().fit(X, y)
+
+
+def _check_weights(sample_weight: Any, rows: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(rows)
+    weights = np.require(np.asarray(sample_weight), np.float64, ["C", "W"])
+    if weights.shape != (rows,):
+        raise InputError(f"sample_weight has the shape {weights.shape}, but X has {rows} rows")
+    if not np.isfinite(weights).all() or weights.min() < 0:
+        raise InputError("sample_weight must be finite and not negative")
+    if not weights.any():
+        raise InputError("every sample weight is zero; at least one must be non-zero")
+    return weights

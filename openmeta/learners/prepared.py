@@ -1,0 +1,132 @@
+"""Any scikit-learn classifier as a learner: nominals and gaps are prepared from its training rows alone."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from openmeta.data.table import Table
+from openmeta.errors import InputError
+from openmeta.learners._base import Learner, Properties
+from openmeta.learners._options import Estimator, Option
+
+
+class Prepared(Learner):
+    """Gives `estimator` its input in the richest form that it takes.
+
+    One that reads categorical columns itself (a pipeline that starts with a `ColumnTransformer` or an
+    encoder, histogram gradient boosting) gets a DataFrame. Any other gets a column of zeros and ones per
+    label seen in training, all zero where the value is missing, and, unless it accepts NaN, the training
+    mean in place of a missing number. Without `predict_proba`, the predicted class gets probability one.
+    """
+
+    properties = Properties("meta")
+    options: ClassVar[dict[str, Option]] = {"estimator": Estimator()}
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
+        present = np.unique(y)
+        self.present_ = present
+        if len(present) == 1:  # Many estimators refuse a single class.
+            self.estimator_ = None
+            return
+        self.reads_frames_ = _reads_frames(self.estimator, table)
+        self.numeric_ = np.flatnonzero(table.cardinalities == 0)
+        self.seen_ = {
+            int(position): np.unique(column[~np.isnan(column)])
+            for position in np.flatnonzero(table.cardinalities)
+            for column in [table.values[:, position]]
+        }
+        numbers = table.values[:, self.numeric_]
+        known = ~np.isnan(numbers)
+        means = np.where(known, numbers, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+        self.means_ = None if _accepts_gaps(self.estimator) else means
+        arguments = {} if (weights == 1).all() else {_weight_argument(self.estimator): weights}
+        if None in arguments:
+            raise InputError(f"{type(self.estimator).__name__} takes no sample weights")
+        # Consecutive codes, because some estimators demand them.
+        self.estimator_ = clone(self.estimator)
+        self.estimator_.fit(self._prepare(table), np.searchsorted(present, y), **arguments)  # type: ignore[misc]
+
+    def _predict_proba(self, table: Table) -> np.ndarray:
+        probabilities = np.zeros((len(table), len(self.classes_)))
+        if self.estimator_ is None:
+            probabilities[:, self.present_] = 1
+        elif hasattr(self.estimator_, "predict_proba"):
+            known = np.asarray(getattr(self.estimator_, "classes_", range(len(self.present_))), dtype=np.intp)
+            probabilities[:, self.present_[known]] = self.estimator_.predict_proba(self._prepare(table))
+        else:
+            predicted = np.asarray(self.estimator_.predict(self._prepare(table)), dtype=np.intp).ravel()
+            probabilities[np.arange(len(table)), self.present_[predicted]] = 1
+        return probabilities
+
+    def _prepare(self, table: Table) -> Any:
+        if self.reads_frames_:
+            return table.to_frame()
+        numbers = table.values[:, self.numeric_]
+        if self.means_ is not None:
+            numbers = np.where(np.isnan(numbers), self.means_, numbers)
+        indicators = [table.values[:, [position]] == seen for position, seen in self.seen_.items()]
+        return np.hstack([numbers, *indicators], dtype=np.float64)
+
+
+def as_learner(estimator: Any) -> Learner:
+    """An unfitted copy of `estimator` that takes a `Table` and predicts a column for every declared class."""
+    return clone(estimator) if isinstance(estimator, Learner) else Prepared(estimator)
+
+
+def takes_weights(estimator: Any) -> bool:
+    """Whether `as_learner(estimator).fit` can be given `sample_weight`."""
+    return _weight_argument(estimator.estimator if isinstance(estimator, Prepared) else estimator) is not None
+
+
+def _weight_argument(estimator: Any) -> str | None:
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        inner = _weight_argument(last)
+        return inner and f"{name}__{inner}"
+    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+
+
+def _steps(estimator: Any) -> list[Any]:
+    """The estimators that the input passes through, looking inside pipelines and parameter searches."""
+    if isinstance(estimator, Pipeline):
+        return [
+            inner
+            for _, step in estimator.steps
+            if step not in (None, "passthrough")
+            for inner in _steps(step)
+        ]
+    if hasattr(estimator, "refit") and hasattr(estimator, "estimator"):
+        return _steps(estimator.estimator)
+    return [estimator]
+
+
+def _reads_frames(estimator: Any, table: Table) -> bool:
+    first = _steps(estimator)[0]
+    if isinstance(first, ColumnTransformer | Learner):
+        return True
+    if getattr(first, "categorical_features", None) == "from_dtype":
+        return bool(table.cardinalities.max(initial=0) <= getattr(first, "max_bins", 255))
+    if getattr(first, "strategy", None) in ("most_frequent", "constant") and len(_steps(estimator)) > 1:
+        first = _steps(estimator)[1]  # An imputer that takes labels, so the next step decides.
+    return (
+        hasattr(first, "transform")
+        and hasattr(first, "__sklearn_tags__")
+        and get_tags(first).input_tags.categorical
+    )
+
+
+def _accepts_gaps(estimator: Any) -> bool:
+    for step in _steps(estimator):
+        if hasattr(step, "missing_values"):  # An imputer: later steps meet no gap.
+            return True
+        if not hasattr(step, "__sklearn_tags__") or not get_tags(step).input_tags.allow_nan:
+            return False
+    return True
