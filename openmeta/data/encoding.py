@@ -70,9 +70,7 @@ def _describe(name: str, column: pd.Series, is_nominal: bool) -> Attribute:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return Attribute(name, tuple(dict.fromkeys(label_text(label) for label in column.cat.categories)))
     if column.dtype.kind in "mMc":
-        raise InputError(
-            f"column {name!r} holds {column.dtype} values; make it numeric or nominal, or drop it"
-        )
+        raise InputError(f"column {name!r} holds {column.dtype} values; make it numeric or nominal, or drop it")
     if column.dtype.kind in "fiu" and not is_nominal:
         return Attribute(name)
     present = column.dropna().tolist()
@@ -105,7 +103,5 @@ def _checked(values: np.ndarray, attributes: tuple[Attribute, ...]) -> Table:
     infinite = np.isinf(table.values)
     if infinite.any():
         row, column = np.argwhere(infinite)[0]
-        raise InputError(
-            f"column {attributes[column].name!r} holds infinity in row {row}; use NaN for a missing value"
-        )
+        raise InputError(f"column {attributes[column].name!r} holds infinity in row {row}; use NaN for a missing value")
     return table

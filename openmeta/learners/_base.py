@@ -83,9 +83,7 @@ class Learner(ClassifierMixin, BaseEstimator):
         for name, option in self.options.items():
             value = getattr(self, name)
             if not option.allows(value):
-                raise InputError(
-                    f"{name} of {type(self).__name__} must be {option.describe()}, not {value!r}"
-                )
+                raise InputError(f"{name} of {type(self).__name__} must be {option.describe()}, not {value!r}")
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "attributes_")
@@ -115,17 +113,14 @@ class Learner(ClassifierMixin, BaseEstimator):
             codes = np.asarray(y)
             # Kernels index by these codes without bounds checks.
             if codes.ndim != 1 or (
-                len(codes)
-                and (codes.dtype.kind not in "iu" or codes.min() < 0 or codes.max() >= len(self.classes_))
+                len(codes) and (codes.dtype.kind not in "iu" or codes.min() < 0 or codes.max() >= len(self.classes_))
             ):
                 raise InputError(f"y must hold positions among the classes of {table.target.name!r}")
             return table, np.require(codes, np.int32, ["C", "W"])
         name = getattr(y, "name", None) or "class"
         y = column_or_1d(y, warn=True)
         if pd.isna(y).any():
-            raise InputError(
-                f"y holds NaN or None in row {pd.isna(y).argmax()}; drop the rows without a label"
-            )
+            raise InputError(f"y holds NaN or None in row {pd.isna(y).argmax()}; drop the rows without a label")
         if y.dtype.kind == "f" and np.isinf(y).any():
             raise InputError(f"y holds infinity in row {np.isinf(y).argmax()}")
         check_classification_targets(y)

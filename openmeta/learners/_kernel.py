@@ -16,6 +16,4 @@ def kernel(function: _Function) -> _Function:
 def vector_kernel(function: _Function) -> _Function:
     """A `kernel` whose sums may be reordered and fused, so that they vectorise. NaN keeps its meaning."""
     relaxed = {"reassoc", "contract", "nsz", "arcp"}
-    return cast(
-        _Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=relaxed)(function)
-    )
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=relaxed)(function))

@@ -36,11 +36,7 @@ class Integer(Option):
     high: int = 2**31 - 1
 
     def _allows(self, value: Any) -> bool:
-        return (
-            isinstance(value, Integral)
-            and not isinstance(value, bool)
-            and self.low <= int(value) <= self.high
-        )
+        return isinstance(value, Integral) and not isinstance(value, bool) and self.low <= int(value) <= self.high
 
     def _describe(self) -> str:
         return f"a whole number from {self.low} to {self.high}"
@@ -63,11 +59,7 @@ class Number(Option):
 
     def _describe(self) -> str:
         low = f"a number {'above' if self.above else 'of at least'} {self.low:g}"
-        return (
-            low
-            if self.high == math.inf
-            else f"{low} and {'below' if self.below else 'at most'} {self.high:g}"
-        )
+        return low if self.high == math.inf else f"{low} and {'below' if self.below else 'at most'} {self.high:g}"
 
 
 @dataclass(frozen=True)

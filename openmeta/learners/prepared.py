@@ -97,12 +97,7 @@ def _weight_argument(estimator: Any) -> str | None:
 def _steps(estimator: Any) -> list[Any]:
     """The estimators that the input passes through, looking inside pipelines and parameter searches."""
     if isinstance(estimator, Pipeline):
-        return [
-            inner
-            for _, step in estimator.steps
-            if step not in (None, "passthrough")
-            for inner in _steps(step)
-        ]
+        return [inner for _, step in estimator.steps if step not in (None, "passthrough") for inner in _steps(step)]
     if hasattr(estimator, "refit") and hasattr(estimator, "estimator"):
         return _steps(estimator.estimator)
     return [estimator]
@@ -116,11 +111,7 @@ def _reads_frames(estimator: Any, table: Table) -> bool:
         return bool(table.cardinalities.max(initial=0) <= getattr(first, "max_bins", 255))
     if getattr(first, "strategy", None) in ("most_frequent", "constant") and len(_steps(estimator)) > 1:
         first = _steps(estimator)[1]  # An imputer that takes labels, so the next step decides.
-    return (
-        hasattr(first, "transform")
-        and hasattr(first, "__sklearn_tags__")
-        and get_tags(first).input_tags.categorical
-    )
+    return hasattr(first, "transform") and hasattr(first, "__sklearn_tags__") and get_tags(first).input_tags.categorical
 
 
 def _accepts_gaps(estimator: Any) -> bool:
