@@ -1,0 +1,1 @@
+"""Qualities: the meta-features of a dataset."""

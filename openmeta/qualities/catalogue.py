@@ -1,0 +1,40 @@
+"""Every quality that openmeta computes."""
+
+import re
+
+import numpy as np
+
+from openmeta.data.task import Dataset
+from openmeta.qualities.group import Group, Quality
+from openmeta.qualities.nominal import INFORMATION, NOMINAL
+from openmeta.qualities.numeric import NUMERIC
+from openmeta.qualities.simple import SIMPLE
+
+# Raise it when a definition or the list changes, so that stored values are not taken for the new ones.
+VERSION = 1
+
+GROUPS: tuple[Group, ...] = (SIMPLE, NUMERIC, NOMINAL, INFORMATION)
+DEFINITIONS: dict[str, str] = {name: text for group in GROUPS for name, text in group.definitions.items()}
+
+# The last two families are older: what drift detectors saw while a learner ran.
+_LANDMARKER = re.compile(r".+(AUC|ErrRate|Kappa|\.changes|\.warnings)")
+
+
+def compute_qualities(dataset: Dataset) -> dict[str, Quality]:
+    """Every quality in `DEFINITIONS`, from the rows that have a label."""
+    labelled = dataset.y >= 0
+    if not labelled.any():
+        return dict.fromkeys(DEFINITIONS, Quality(None, "no row has a label"))
+    if not labelled.all():
+        dataset = Dataset(dataset.name, dataset.X.take(labelled), dataset.y[labelled])
+    qualities: dict[str, Quality] = {}
+    # What overflows becomes a quality with a reason.
+    with np.errstate(over="ignore", invalid="ignore"):
+        for group in GROUPS:
+            qualities |= group.compute(dataset)
+    return {name: qualities[name] for name in DEFINITIONS}
+
+
+def is_landmarker(name: str) -> bool:
+    """Whether, by OpenML's naming, this quality is the score of a learner."""
+    return _LANDMARKER.fullmatch(name) is not None
