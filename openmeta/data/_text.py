@@ -1,0 +1,81 @@
+"""Text files, plain or gzipped, as a stream of blocks, so that no reader holds a large file whole."""
+
+from __future__ import annotations
+
+import codecs
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import charset_normalizer
+
+from openmeta.data import limits
+from openmeta.errors import InputError
+
+_BLOCK_BYTES = 2**21
+
+
+@contextmanager
+def opened(source: Path | bytes, name: str) -> Iterator[io.BufferedReader]:
+    """The file as it is stored. What goes wrong while it is read becomes an InputError."""
+    try:
+        size = len(source) if isinstance(source, bytes) else source.stat().st_size
+        limits.check(size, limits.FILE_BYTES, "bytes", name)
+        with io.BufferedReader(io.BytesIO(source)) if isinstance(source, bytes) else source.open("rb") as file:
+            yield file
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{name}: the gzip file is truncated or damaged ({error})") from None
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror or error}") from None
+    except MemoryError:
+        raise InputError(f"{name} does not fit in memory") from None
+
+
+def text_blocks(source: Path | bytes, name: str) -> Iterator[str]:
+    """Runs of whole lines, each ending in a line feed, whatever the file's own line ends."""
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    rest = ""
+    for text in _decoded(_byte_blocks(source, name), name):
+        lines, line_feed, unfinished = newlines.decode(text).rpartition("\n")
+        if line_feed:
+            yield rest + lines + line_feed
+            rest = ""
+        rest += unfinished
+        limits.check(len(rest), limits.LINE_CHARACTERS, "characters in a line", name)
+    # Some servers end a file with NUL, and DOS did with Ctrl-Z.
+    if rest := rest.rstrip("\0\x1a"):
+        yield rest + "\n"
+
+
+def _byte_blocks(source: Path | bytes, name: str) -> Iterator[bytes]:
+    with opened(source, name) as file:
+        is_packed = file.peek(2).startswith(b"\x1f\x8b")
+        stream = gzip.GzipFile(fileobj=file) if is_packed else file
+        size = 0
+        while block := stream.read(_BLOCK_BYTES):
+            size += len(block)
+            limits.check(size, limits.FILE_BYTES, "bytes", name)
+            if is_packed and size > limits.EXPANSION_FREE_BYTES:
+                limits.check(size // file.tell(), limits.EXPANSION, "bytes unpacked per byte of gzip", name)
+            yield block
+
+
+def _decoded(blocks: Iterator[bytes], name: str) -> Iterator[str]:
+    """Only text beyond ASCII tells encodings apart, so the first block that has some decides."""
+    decoder = None
+    try:
+        for block in blocks:
+            if decoder is None and not block.isascii():
+                decoder = codecs.getincrementaldecoder(_encoding(block, name))()
+            yield decoder.decode(block) if decoder else block.decode("ascii")
+        if decoder:
+            yield decoder.decode(b"", final=True)
+    except UnicodeError as error:
+        raise InputError(f"{name} is truncated or mixes encodings ({error}); save it as UTF-8") from None
+
+
+def _encoding(block: bytes, name: str) -> str:
+    return "utf-8-sig"
