@@ -39,11 +39,7 @@ def typed_column(column: pd.Series, keep_text: bool, place: str) -> pd.Series:
         return column.astype("str")
     if kind == "boolean":
         return as_nominal(column, place)
-    if kind == "string":
-        text = column.astype("str")
-    else:
-        # SciPy's ARFF reader gives labels as bytes.
-        text = column.map(_decoded_label, na_action="ignore").astype("str")
+    text = (column if kind == "string" else column.map(_decoded_label, na_action="ignore")).astype("str")
     distinct, present = text.nunique(), text.count()
     repeats = distinct < present and distinct <= max(_FEW_LABELS, present / 2)
     return as_nominal(text, place) if repeats and not keep_text else text
@@ -73,4 +69,5 @@ def is_row_id(column: pd.Series) -> bool:
 
 
 def _decoded_label(value: object) -> str:
+    """SciPy's ARFF reader gives labels as bytes."""
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else label_text(value)
