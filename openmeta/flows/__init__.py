@@ -1,0 +1,1 @@
+"""Flow expressions to estimators and back, and the identity of a setup."""

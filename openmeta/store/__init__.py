@@ -1,0 +1,1 @@
+"""The experiment database and the files beside it."""

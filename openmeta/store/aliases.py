@@ -1,0 +1,52 @@
+"""What servers call our rows. An OpenML id means something only together with its server."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+from openmeta.store.database import Database
+
+PUBLIC_SERVER = "openml.org"
+USER = ""  # stands in the place of a server for the names that the user gave
+
+
+def server_name(address: str) -> str:
+    """One name for each way of writing a server's address: `openml.org`, `127.0.0.1:8000`."""
+    parts = urlsplit(address if "://" in address else f"//{address}")
+    host = parts.netloc.rpartition("@")[2].lower().removeprefix("www.")
+    host = host.removesuffix(":443" if parts.scheme == "https" else ":80")
+    folder = parts.path.rstrip("/").removesuffix("/xml").removesuffix("/api/v1")
+    return PUBLIC_SERVER if host == f"api.{PUBLIC_SERVER}" else host + folder
+
+
+class Aliases:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def find(self, server: str, kind: str, key: int | str) -> int | None:
+        """Our id for what `server` calls `key`."""
+        return self._database.value(
+            "SELECT local_id FROM alias WHERE server = ? AND kind = ? AND key = ?", (server, kind, str(key))
+        )
+
+    def details(self, server: str, kind: str, key: int | str) -> dict[str, Any]:
+        text = self._database.value(
+            "SELECT details FROM alias WHERE server = ? AND kind = ? AND key = ?", (server, kind, str(key))
+        )
+        return json.loads(text or "{}")
+
+    def of(self, kind: str, local_id: int) -> list[tuple[str, str]]:
+        """Every (server, key) under which a row of ours is known."""
+        query = "SELECT server, key FROM alias WHERE kind = ? AND local_id = ? ORDER BY server, length(key), key"
+        return [(server, key) for server, key in self._database.rows(query, (kind, local_id))]
+
+    def put(
+        self, server: str, kind: str, key: int | str, local_id: int, details: Mapping[str, Any] | None = None
+    ) -> None:
+        """Without `details`, those stored earlier stay."""
+        self._database.write(
+            "INSERT INTO alias VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
+            "SET local_id = excluded.local_id, details = coalesce(excluded.details, details)",
+            (server, kind, str(key), local_id, None if details is None else json.dumps(details)),
+        )

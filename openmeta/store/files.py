@@ -1,0 +1,119 @@
+"""The cache's Parquet files: datasets, splits and predictions. Each is written aside, then renamed."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from openmeta.data.predictions import Predictions
+from openmeta.data.table import Attribute, Table
+from openmeta.data.task import Dataset, Split, Splits
+from openmeta.errors import OpenMetaError
+
+_PREDICTION_COLUMNS = ("repeat", "fold", "sample", "row", "predicted")
+
+
+class DamagedFile(OpenMetaError):
+    """A file of the cache is missing, unreadable or not what was stored."""
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A place to write to, which becomes `path` only once it is whole."""
+    aside = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield aside
+            os.replace(aside, path)
+        finally:
+            aside.unlink(missing_ok=True)
+    except OSError as error:
+        raise OpenMetaError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+def write_dataset(path: Path, dataset: Dataset) -> None:
+    """Nominal values are stored as positions, with the labels in the file's metadata."""
+    attributes = [*dataset.X.attributes, dataset.target]
+    table = pa.Table.from_arrays(
+        [*dataset.X.values.T, dataset.y],
+        names=[f"c{position}" for position in range(len(attributes))],
+        metadata={"attributes": json.dumps([(each.name, each.labels) for each in attributes])},
+    )
+    with replacing(path) as aside:
+        pq.write_table(table, aside, compression="zstd")
+
+
+def read_dataset(path: Path, name: str) -> Dataset:
+    with _reading(path) as file:
+        header = json.loads(file.schema_arrow.metadata[b"attributes"])
+        *attributes, target = (Attribute(each, None if labels is None else tuple(labels)) for each, labels in header)
+        values = np.empty((file.metadata.num_rows, len(attributes)))
+        y = np.empty(len(values), dtype=np.int32)
+        start = 0
+        for batch in file.iter_batches(use_threads=False):
+            rows = slice(start, start + len(batch))
+            for column, array in zip([*values.T, y], batch.columns, strict=True):
+                column[rows] = array.to_numpy()
+            start = rows.stop
+        dataset = Dataset(name, Table(values, tuple(attributes), target), y)
+        _check_hash(path, dataset.hash)
+        return dataset
+
+
+def write_splits(path: Path, splits: Splits) -> None:
+    rows = pa.large_list(pa.int32())
+    table = pa.table(
+        {
+            **{name: [getattr(split, name) for split in splits] for name in ("repeat", "fold", "sample")},
+            **{name: pa.array([getattr(split, name) for split in splits], rows) for name in ("train", "test")},
+        }
+    )
+    with replacing(path) as aside:
+        pq.write_table(table, aside, compression="zstd", use_dictionary=False)
+
+
+def read_splits(path: Path, procedure: str) -> Splits:
+    with _reading(path) as file:
+        table = file.read(use_threads=False)
+        labels = [table[name].to_pylist() for name in ("repeat", "fold", "sample")]
+        rows = [[np.array(each.values, dtype=np.int32) for each in table[name]] for name in ("train", "test")]
+        splits = Splits(procedure, tuple(Split(*fields) for fields in zip(*labels, *rows, strict=True)))
+        _check_hash(path, splits.hash)
+        return splits
+
+
+def write_predictions(path: Path, predictions: Predictions) -> None:
+    """`probability_0`, `probability_1`, ... follow the declared classes."""
+    columns = {name: getattr(predictions, name) for name in _PREDICTION_COLUMNS}
+    columns |= {f"probability_{code}": column for code, column in enumerate(predictions.probabilities.T)}
+    with replacing(path) as aside:
+        pq.write_table(pa.table(columns), aside, write_statistics=False, store_schema=False, write_page_checksum=True)
+
+
+def read_predictions(path: Path) -> Predictions:
+    with _reading(path) as file:
+        table = file.read(use_threads=False)
+        columns = [np.array(table[name], dtype=np.int32) for name in _PREDICTION_COLUMNS]
+        probabilities = np.column_stack([np.array(each) for each in table.columns[len(columns) :]])
+        return Predictions(**dict(zip(_PREDICTION_COLUMNS, columns, strict=True)), probabilities=probabilities)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[pq.ParquetFile]:
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            yield file
+    except (OSError, pa.ArrowException, KeyError, TypeError, ValueError):
+        raise DamagedFile(f"the cached file {path} is {'damaged' if path.exists() else 'missing'}") from None
+
+
+def _check_hash(path: Path, found: str) -> None:
+    if found != path.stem:
+        raise ValueError("the content does not have the hash in the file's name")

@@ -1,0 +1,54 @@
+"""Read-only SQL, for users and analyses."""
+
+import re
+import sqlite3
+
+import pandas as pd
+
+from openmeta.errors import InputError, unknown
+from openmeta.store.database import Arguments, Database
+
+_READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
+
+# SQLite asks for the first whenever it sets up a function such as json_each, and never lets a statement do it.
+_HARMLESS = {(sqlite3.SQLITE_UPDATE, "sqlite_master"), (sqlite3.SQLITE_PRAGMA, "table_info")}
+
+
+def read_only(database: Database, query: str, arguments: Arguments = ()) -> pd.DataFrame:
+    """The rows of one SELECT statement. Whatever would write, attach a file or set a pragma is refused."""
+    refused = []
+
+    def authorise(action: int, subject: str | None, *_: str | None) -> int:
+        if action in _READING or (action, subject) in _HARMLESS:
+            return sqlite3.SQLITE_OK
+        refused.append(action)
+        return sqlite3.SQLITE_DENY
+
+    with database.explained():
+        connection = database.connection()
+        connection.set_authorizer(authorise)
+        try:
+            cursor = connection.cursor()
+            cursor.row_factory = None
+            rows = cursor.execute(query, arguments).fetchall()
+        except (sqlite3.Error, sqlite3.Warning, ValueError) as error:
+            failure = error
+        else:
+            if cursor.description is None:
+                raise InputError("the query is empty")
+            return pd.DataFrame.from_records(rows, columns=[column[0] for column in cursor.description])
+        finally:
+            connection.set_authorizer(None)
+    if refused or "because it is a view" in str(failure):
+        raise InputError("SQL is read-only here: only SELECT statements run")
+    if missing := re.fullmatch(r"no such (table|column): (.+)", str(failure)):
+        known = views(database)
+        names = known if missing[1] == "table" else [column for columns in known.values() for column in columns]
+        raise unknown(missing[1], missing[2], names, "in the query")
+    raise InputError(f"cannot run the query: {failure}")
+
+
+def views(database: Database) -> dict[str, list[str]]:
+    """The public views, with their columns."""
+    names = database.column("SELECT name FROM sqlite_schema WHERE type = 'view' ORDER BY rowid")
+    return {name: database.column("SELECT name FROM pragma_table_info(?)", (name,)) for name in names}

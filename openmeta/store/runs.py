@@ -1,0 +1,106 @@
+"""Runs: their measures, folds and predictions."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from openmeta.data.predictions import Predictions
+from openmeta.errors import InputError
+from openmeta.store import files
+from openmeta.store.database import Database
+from openmeta.store.schema import MEASURE_COLUMNS
+
+LOCAL = "local"
+Measures = Mapping[str, float]
+FoldKey = tuple[int, int, int]  # repeat, fold, sample
+
+_COLUMNS = ", ".join(MEASURE_COLUMNS)
+_PLACES = ", ".join("?" * len(MEASURE_COLUMNS))
+_KEEP_KNOWN = ", ".join(f"{name} = coalesce(excluded.{name}, {name})" for name in MEASURE_COLUMNS)
+_PUT_RUN = (
+    "INSERT INTO run (task_id, setup_id, origin, origin_key, protocol, status, reason, created, versions, predictions, "
+    f"{_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, {_PLACES})"
+)
+_UPDATE_RUN = (
+    "UPDATE run SET status = ?, reason = ?, versions = coalesce(?, versions), predictions = coalesce(?, predictions), "
+    f"{', '.join(f'{name} = coalesce(?, {name})' for name in MEASURE_COLUMNS)} WHERE id = ?"
+)
+_PUT_FOLD = f"INSERT INTO fold VALUES (?, ?, ?, ?, {_PLACES}) ON CONFLICT DO UPDATE SET {_KEEP_KNOWN}"
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A setup's result on a task. Measures go by their column names in the `results` view."""
+
+    task_id: int
+    setup_id: int
+    origin: str = LOCAL
+    origin_key: str = ""  # tells one origin's runs of a cell apart: a server's run id, a table's repetition
+    status: str = "ok"  # or `failed`; a pulled run may be `unscored`
+    reason: str | None = None
+    protocol: str = "standard"
+    measures: Measures = field(default_factory=dict)
+    folds: Mapping[FoldKey, Measures] = field(default_factory=dict)
+    predictions: Predictions | None = None
+    versions: Mapping[str, str] = field(default_factory=dict)
+    created: str | None = None  # UTC, as `2020-01-31 12:00:00`; now if None
+
+
+class Runs:
+    def __init__(self, database: Database, folder: Path) -> None:
+        self._database, self._folder = database, folder
+
+    def put(self, run: Run) -> int:
+        """Store a run, and return its id. A run that is there already gains what it lacked and keeps the rest."""
+        identity = (run.task_id, run.setup_id, run.origin, run.origin_key)
+        file = None
+        if run.predictions is not None:
+            name = hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
+            file = f"predictions/{name[:2]}/{name}.parquet"
+            files.write_predictions(self._folder / file, run.predictions)
+        versions = json.dumps(run.versions) if run.versions else None
+        measures = [run.measures.get(name) for name in MEASURE_COLUMNS]
+        with self._database.transaction() as connection:
+            run_id = self._database.value(
+                "SELECT id FROM run WHERE task_id = ? AND setup_id = ? AND origin = ? AND origin_key = ?", identity
+            )
+            if run_id is None:
+                created = run.created or datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S")
+                row = (*identity, run.protocol, run.status, run.reason, created, versions, file, *measures)
+                run_id = connection.execute(_PUT_RUN, row).lastrowid
+            else:
+                connection.execute(_UPDATE_RUN, (run.status, run.reason, versions, file, *measures, run_id))
+            connection.executemany(
+                _PUT_FOLD, [(run_id, *key, *map(fold.get, MEASURE_COLUMNS)) for key, fold in run.folds.items()]
+            )
+            others = [(run_id, *pair) for pair in run.measures.items() if pair[0] not in MEASURE_COLUMNS]
+            connection.executemany("INSERT OR IGNORE INTO other_measure VALUES (?, ?, ?)", others)
+        return run_id
+
+    def load(self, run_id: int) -> Run:
+        """The run with its measures and folds; `predictions` reads the rest."""
+        rows = self._database.rows("SELECT * FROM run WHERE id = ?", (run_id,))
+        if not rows:
+            raise InputError(f"there is no run {run_id} in the cache; `openmeta list runs` shows those there are")
+        row = rows[0]
+        others = self._database.rows("SELECT name, value FROM other_measure WHERE run_id = ?", (run_id,))
+        folds = self._database.rows("SELECT * FROM fold WHERE run_id = ? ORDER BY repeat, fold, sample", (run_id,))
+        plain = ("task_id", "setup_id", "origin", "origin_key", "status", "reason", "protocol", "created")
+        return Run(
+            **{name: row[name] for name in plain},
+            measures=_measures(dict(row)) | {other["name"]: other["value"] for other in others},
+            folds={(fold["repeat"], fold["fold"], fold["sample"]): _measures(dict(fold)) for fold in folds},
+            versions=json.loads(row["versions"] or "{}"),
+        )
+
+    def predictions(self, run_id: int) -> Predictions | None:
+        """None for a run that came without them."""
+        file = self._database.value("SELECT predictions FROM run WHERE id = ?", (run_id,))
+        return None if file is None else files.read_predictions(self._folder / file)
+
+
+def _measures(row: Mapping[str, float | None]) -> dict[str, float]:
+    return {name: value for name in MEASURE_COLUMNS if (value := row[name]) is not None}

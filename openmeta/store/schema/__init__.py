@@ -1,0 +1,53 @@
+"""The database's layout and its version."""
+
+import sqlite3
+from collections.abc import Iterator
+from importlib.resources import files
+
+VERSION = 1
+APPLICATION_ID = 0x6F6D6574
+
+MEASURE_COLUMNS = (
+    "accuracy",
+    "cpu_seconds",
+    "balanced_accuracy",
+    "kappa",
+    "auc",
+    "log_loss",
+    "precision",
+    "recall",
+    "f_measure",
+    "macro_precision",
+    "macro_recall",
+    "macro_f_measure",
+    "unweighted_recall",
+    "mean_absolute_error",
+    "root_mean_squared_error",
+    "mean_prior_absolute_error",
+    "root_mean_prior_squared_error",
+    "relative_absolute_error",
+    "root_relative_squared_error",
+    "number_of_instances",
+    "fit_seconds",
+    "predict_seconds",
+)
+
+
+def statements() -> Iterator[str]:
+    """What creates an empty database of this version."""
+    scripts = sorted((file for file in files(__name__).iterdir() if file.name.endswith(".sql")), key=str)
+    script = (
+        "".join(file.read_text(encoding="utf-8") for file in scripts)
+        .replace("{measure_columns}", ", ".join(f"{name} REAL" for name in MEASURE_COLUMNS))
+        .replace("{measure_names}", ", ".join(f"run.{name}" for name in MEASURE_COLUMNS))
+        .replace("{fold_measure_names}", ", ".join(f"fold.{name}" for name in MEASURE_COLUMNS))
+    )
+    # One at a time, since `executescript` would commit the transaction that keeps two creators apart.
+    statement = ""
+    for line in script.splitlines(keepends=True):
+        statement += line
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""
+    yield f"PRAGMA application_id = {APPLICATION_ID}"
+    yield f"PRAGMA user_version = {VERSION}"

@@ -1,0 +1,53 @@
+"""Conditions on tasks, such as `NumberOfInstances < 5000 and year >= 1990`."""
+
+import re
+import sqlite3
+from typing import Any
+
+from openmeta.errors import InputError, unknown
+from openmeta.store.database import Database
+
+_TOKEN = re.compile(
+    r"""\s*(?:(?P<number>\d+\.?\d*(?:[eE][-+]?\d+)?|\.\d+)|(?P<name>[^\W\d][\w.]*)|`(?P<quoted_name>[^`]+)`"""
+    r"""|'(?P<text>[^']*)'|"(?P<other_text>[^"]*)"|(?P<sign><=|>=|==|!=|<>|[-+*/<>=(),]))"""
+)
+_KEYWORDS = {"and", "or", "not", "in", "is", "null", "between", "like"}
+_COLUMNS = {"task", "dataset", "target", "procedure"}
+_PROPERTY = "(SELECT value FROM property WHERE property.task_id = tasks.task_id AND name = ?)"
+_QUALITY = (
+    "(SELECT value FROM quality WHERE quality.dataset_id = tasks.dataset_id AND name = ? AND value IS NOT NULL "
+    "ORDER BY source != 'local', source LIMIT 1)"
+)
+
+
+def evaluate(database: Database, condition: str) -> dict[int, bool | None]:
+    """Whether each task meets the condition; None where it lacks a value that would decide it."""
+    properties = set(database.column("SELECT DISTINCT name FROM property"))
+    qualities = set(database.column("SELECT DISTINCT name FROM quality"))
+    pieces: list[str] = []
+    arguments: list[Any] = []
+    position = 0
+    while condition[position:].strip():
+        token = _TOKEN.match(condition, position)
+        if token is None or token.lastgroup is None:
+            raise InputError(f"cannot read the condition {condition!r} from {condition[position:].strip()!r} on")
+        position, kind, word = token.end(), token.lastgroup, token[token.lastgroup]
+        if kind == "sign" or (kind == "name" and (word.lower() in _KEYWORDS or word in _COLUMNS)):
+            pieces.append(word)
+        elif kind.endswith("name"):
+            if word not in properties | qualities:
+                raise unknown(
+                    "quality or property", word, sorted(properties | qualities | _COLUMNS), "in the condition"
+                )
+            pieces.append(_PROPERTY if word in properties else _QUALITY)
+            arguments.append(word)
+        else:
+            pieces.append("?")
+            arguments.append(
+                (int(word) if word.isdigit() and len(word) < 18 else float(word)) if kind == "number" else word
+            )
+    try:
+        rows = database.rows(f"SELECT task_id, NOT NOT ({' '.join(pieces)}) FROM tasks", arguments)
+        return {task_id: None if met is None else bool(met) for task_id, met in rows}
+    except (sqlite3.OperationalError, ValueError):
+        raise InputError(f"cannot read the condition {condition!r}; write it like 'NumberOfInstances < 5000'") from None
