@@ -1,0 +1,100 @@
+"""k nearest neighbours."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from openmeta.data.table import Table
+from openmeta.learners._base import Learner, Properties
+from openmeta.learners._distance import Distances, smallest
+from openmeta.learners._kernel import kernel
+from openmeta.learners._options import Choice, Integer, Option, Switch, whole
+
+_WEIGHTINGS = ("uniform", "inverse", "similarity")
+_INVERSE, _SIMILARITY = 1, 2
+_INVERSE_OFFSET = 0.001
+
+
+class KNN(Learner):
+    """The `k` nearest training rows vote (Aha, Kibler and Albert 1991); Weka's IBk.
+
+    The distance is Euclidean over numbers scaled to their range and labels that differ by 0 or 1. A missing
+    value is as far away as it could be. Every row as near as the k-th votes too, each with its sample weight,
+    and every class starts with 1 / rows of a vote. A tied vote goes to the first class.
+
+    Weka widens the ranges by each row that it has classified, so its answer depends on the rows asked before.
+    Here only the row in question widens them.
+
+    Parameters
+    ----------
+    k : the number of neighbours.
+    select_k : use the smallest number from 1 to `k` that has the fewest leave-one-out errors; it is `k_`.
+    weighting : `uniform`, `inverse` (1 / (d + 0.001)) or `similarity` (1 - d), where d is the distance divided
+        by the root of the number of attributes.
+    """
+
+    properties = Properties("lazy")
+    options: ClassVar[dict[str, Option]] = {
+        "k": Integer(1, weka="K", sweep=whole(1, 64)),
+        "select_k": Switch(weka="X", sweep=(False, True)),
+        "weighting": Choice(_WEIGHTINGS, sweep=_WEIGHTINGS),
+    }
+
+    def __init__(self, *, k: int = 1, select_k: bool = False, weighting: str = "uniform") -> None:
+        self.k = k
+        self.select_k = select_k
+        self.weighting = weighting
+
+    def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
+        self.distances_, self.y_, self.weights_ = Distances(table), y.copy(), weights.copy()
+        self.k_ = min(int(self.k), len(table))
+        if self.select_k and self.k_ > 1:
+            self.k_ = self._best_k(table, min(self.k_, len(table) - 1))
+
+    def _best_k(self, table: Table, most: int) -> int:
+        errors = np.zeros(most)
+        for rows, block in self.distances_.blocks(table):
+            np.fill_diagonal(block[:, rows], np.inf)
+            predicted = self._votes(block, smallest(block, most)).cumsum(axis=1).argmax(axis=2)
+            errors += (predicted != self.y_[rows, None]).sum(axis=0)
+        return int(errors.argmin()) + 1
+
+    def _predict_proba(self, table: Table) -> np.ndarray:
+        votes = np.full((len(table), len(self.classes_)), 1 / len(self.y_))
+        for rows, block in self.distances_.blocks(table):
+            votes[rows] += self._votes(block, smallest(block, self.k_)[:, -1:].copy())[:, 0]
+        return votes / votes.sum(axis=1, keepdims=True)
+
+    def _votes(self, block: np.ndarray, radii: np.ndarray) -> np.ndarray:
+        """`[query, ring, class]`: the votes of the rows within each of a query's rising radii, but no smaller one."""
+        votes = np.zeros((*radii.shape, len(self.classes_)))
+        y, weights = np.require(self.y_, requirements="W"), np.require(self.weights_, requirements="W")
+        _vote(block, radii, y, weights, _WEIGHTINGS.index(self.weighting), max(self.n_features_in_, 1), votes)
+        return votes
+
+
+@kernel
+def _vote(
+    block: np.ndarray,
+    radii: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    weighting: int,
+    attributes: int,
+    votes: np.ndarray,
+) -> None:
+    for query in range(len(block)):
+        outermost = radii[query, radii.shape[1] - 1]
+        for row in range(len(y)):
+            squared = block[query, row]
+            if squared > outermost:
+                continue
+            ring = 0
+            while radii[query, ring] < squared:
+                ring += 1
+            vote = weights[row]
+            if weighting == _INVERSE:
+                vote /= np.sqrt(squared / attributes) + _INVERSE_OFFSET
+            elif weighting == _SIMILARITY:
+                vote *= max(1.0 - np.sqrt(squared / attributes), 0.0)
+            votes[query, ring, y[row]] += vote
