@@ -166,6 +166,8 @@ class Tree:
 
 def condition_text(labels: tuple[str, ...] | None, threshold: float, branch: int, strict: bool = False) -> str:
     """What a branch asks of an attribute with these labels, such as "<= 5" or "= sunny"."""
+    if branch == 2 and not np.isnan(threshold):  # A stump's third branch, which has all of the `share`.
+        return "is missing"
     if labels is None:
         signs = ("<", ">=") if strict else ("<=", ">")
         return f"{signs[branch]} {threshold:.15g}"
