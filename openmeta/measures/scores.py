@@ -90,6 +90,11 @@ class _Tally:
         self.predicted = self._count(predicted)
         self.right = self._count(self.truth, predicted == self.truth)
         self.size = self.actual.sum(axis=1)
+        self.probabilities = predictions.probabilities
+        if len(silent := np.flatnonzero(~self.probabilities.any(axis=1))):
+            # As on the server, a line without any confidence is sure of the class that it names.
+            self.probabilities = self.probabilities.copy()
+            self.probabilities[silent, predictions.predicted[silent]] = 1.0
 
     def _count(self, classes: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         counts = np.bincount(self.groups * self.shape[1] + classes, weights, self.shape[0] * self.shape[1])
@@ -114,7 +119,7 @@ class _Tally:
         pairs_won = np.zeros(len(self.lines))
         for label in np.flatnonzero(self.actual.any(axis=0)):
             # One sort serves all groups, as these keys order by group first and by probability second.
-            ranks = np.unique(self.predictions.probabilities[:, label], return_inverse=True)[1]
+            ranks = np.unique(self.probabilities[:, label], return_inverse=True)[1]
             keys = self.groups * stride + ranks[self.lines]
             is_member = self.truth == label
             others, members = np.sort(keys[~is_member]), keys[is_member]
@@ -143,7 +148,7 @@ class _Tally:
         }
 
     def probability_measures(self) -> dict[str, np.ndarray]:
-        probabilities, y, n_classes = self.predictions.probabilities, self.dataset.y, self.shape[1]
+        probabilities, y, n_classes = self.probabilities, self.dataset.y, self.shape[1]
         gaps = probabilities - (y[self.predictions.row, None] == np.arange(n_classes))
         absolute = self._mean(np.abs(gaps).sum(axis=1)[self.lines]) / n_classes
         squared = np.sqrt(self._mean((gaps**2).sum(axis=1)[self.lines]) / n_classes)

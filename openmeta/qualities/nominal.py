@@ -49,7 +49,7 @@ def _information(dataset: Dataset) -> dict[str, Quality]:
 NOMINAL = Group(
     "nominal",
     {
-        f"{prefix}NominalAttDistinctValues": f"{words} number of labels that occur in a nominal attribute or the target."
+        f"{prefix}NominalAttDistinctValues": f"{words} number of labels used by a nominal attribute or the target."
         for prefix, words in [
             ("Min", "Smallest"),
             ("Max", "Largest"),
