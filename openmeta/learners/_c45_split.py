@@ -1,0 +1,289 @@
+"""C4.5's choice of a test: the best gain ratio among the attributes of at least average gain.
+
+An "impurity" is an entropy in bits times the weight that it is taken over.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from openmeta.data.table import Table
+from openmeta.learners._entropy import tabulated_xlogx, xlogx, xlogx_table
+from openmeta.learners._kernel import kernel
+
+TOLERANCE = 1e-6  # weights and gains this close are equal, so that rounding decides nothing
+_SMALLEST_GAP = 1e-5  # no cut falls between values this close
+_GAIN_SLACK = 1e-3  # how far below the average a gain may lie
+_MOST_DEMANDED = 25.0  # of each side of a cut, however heavy the node
+
+
+class Search(NamedTuple):
+    """The training data, the settings and the scratch space of the search for tests."""
+
+    values: np.ndarray
+    columns: np.ndarray
+    order: np.ndarray
+    cardinalities: np.ndarray
+    y: np.ndarray
+    numeric: np.ndarray  # positions of the numeric attributes
+    nominal: np.ndarray  # and of the nominal ones
+    in_average: np.ndarray  # per attribute: whether its gain counts towards the average
+    min_leaf: float
+    binary_splits: bool
+    mdl_correction: bool
+    logs: np.ndarray
+    weight_of: np.ndarray  # per row, at the current node
+    present: np.ndarray  # the classes at the current node
+    label_weights: np.ndarray  # [label, class]: every nominal attribute's labels in turn, each followed by "missing"
+    sides: np.ndarray  # four lines with an entry per class
+    candidates: np.ndarray  # [attribute]: gain (-1 without a test), gain ratio, threshold
+
+    @classmethod
+    def of(
+        cls, table: Table, y: np.ndarray, total: float, min_leaf: int, binary_splits: bool, mdl_correction: bool
+    ) -> "Search":
+        assert table.target is not None
+        classes, cardinalities = len(table.target.labels or ()), table.cardinalities
+        numeric, nominal = (cardinalities == 0).nonzero()[0], cardinalities.nonzero()[0]
+        # An attribute that nearly names the rows has a gain that would put all others below average.
+        many_valued = (cardinalities >= 0.3 * total) & (cardinalities > 0)
+        return cls(
+            table.values,
+            table.columns if len(numeric) else np.empty((0, 0)),
+            table.order if len(numeric) else np.empty((0, 0), np.int32),
+            cardinalities,
+            y,
+            numeric,
+            nominal,
+            many_valued if many_valued.all() else ~many_valued,
+            float(min_leaf),
+            bool(binary_splits),
+            bool(mdl_correction),
+            xlogx_table(len(table)),
+            np.empty(len(table)),
+            np.empty(classes, np.int32),
+            np.zeros((int(cardinalities.sum()) + len(nominal), classes)),
+            np.empty((4, classes)),
+            np.empty((len(cardinalities), 3)),
+        )
+
+
+@kernel
+def choose_test(
+    search: Search, lists: np.ndarray, weights: np.ndarray, start: int, stop: int, class_weights: np.ndarray
+) -> tuple[int, float]:
+    """The attribute to test, or -1, and the threshold, for the node whose rows lie from `start` to `stop`.
+
+    `lists[0]` holds them beside their `weights`, and `lists[1 + i]` sorted by the i-th numeric attribute.
+    """
+    total, kinds = 0.0, 0
+    for position in range(len(class_weights)):
+        if class_weights[position] > 0:
+            total += class_weights[position]
+            search.present[kinds] = position
+            kinds += 1
+    present, candidates = search.present[:kinds], search.candidates
+    rows, weights = lists[0, start:stop], weights[start:stop]
+    _tally_labels(rows, weights, search.values, search.y, search.nominal, search.cardinalities, search.label_weights)
+    first = 0
+    for attribute in search.nominal:
+        end = first + search.cardinalities[attribute] + 1
+        tally = search.label_weights[first:end]
+        _rate_labels(
+            tally,
+            present,
+            total,
+            search.min_leaf,
+            search.binary_splits,
+            search.logs,
+            search.sides[0],
+            candidates[attribute],
+        )
+        first = end
+    for place in range(len(rows)):
+        search.weight_of[rows[place]] = weights[place]
+    for line in range(len(search.numeric)):
+        attribute = search.numeric[line]
+        _rate_cuts(
+            lists[line + 1, start:stop],
+            search.columns[attribute],
+            search.y,
+            search.weight_of,
+            class_weights,
+            present,
+            total,
+            search.min_leaf,
+            search.mdl_correction,
+            search.logs,
+            search.sides,
+            candidates[attribute],
+        )
+
+    gains, counted = 0.0, 0
+    for attribute in range(len(candidates)):
+        if candidates[attribute, 0] >= 0 and search.in_average[attribute]:
+            gains += candidates[attribute, 0]
+            counted += 1
+    best, best_ratio = -1, 0.0
+    for attribute in range(len(candidates) if counted else 0):
+        gain, ratio = candidates[attribute, 0], candidates[attribute, 1]
+        if gain >= gains / counted - _GAIN_SLACK and ratio > best_ratio + TOLERANCE:
+            best, best_ratio = attribute, ratio
+    if best < 0:
+        return best, np.nan
+    if search.cardinalities[best]:
+        return best, candidates[best, 2]
+    return best, _greatest_value_up_to(candidates[best, 2], search.columns[best], search.order[best])
+
+
+@kernel
+def _tally_labels(
+    rows: np.ndarray,
+    weights: np.ndarray,
+    values: np.ndarray,
+    y: np.ndarray,
+    nominal: np.ndarray,
+    cardinalities: np.ndarray,
+    label_weights: np.ndarray,
+) -> None:
+    for place in range(len(rows) if len(nominal) else 0):
+        row, weight, first = np.uint32(rows[place]), weights[place], 0
+        position = np.uint32(y[row])
+        for index in range(len(nominal)):
+            attribute = np.uint32(nominal[index])
+            value, labels = values[row, attribute], cardinalities[attribute]
+            label_weights[np.uint64(first + (labels if np.isnan(value) else int(value))), position] += weight
+            first += labels + 1
+
+
+@kernel
+def _rate_labels(
+    tally: np.ndarray,
+    present: np.ndarray,
+    total: float,
+    min_leaf: float,
+    binary: bool,
+    logs: np.ndarray,
+    known_weights: np.ndarray,
+    candidate: np.ndarray,
+) -> None:
+    """Rate a branch per label, or the best label against the rest. `tally` is cleared for the next node."""
+    labels, known, impurity = len(tally) - 1, 0.0, 0.0
+    for position in present:
+        weight = 0.0
+        for label in range(labels):
+            weight += tally[label, position]
+        known_weights[position], tally[labels, position] = weight, 0.0
+        known += weight
+        impurity -= tabulated_xlogx(weight, logs)
+    impurity += tabulated_xlogx(known, logs)
+    unsplit = tabulated_xlogx(total, logs) - tabulated_xlogx(total - known, logs)
+
+    candidate[0], candidate[1], candidate[2] = -1.0, 0.0, np.nan
+    heavy_branches, branch_terms, class_terms = 0, 0.0, 0.0
+    for label in range(labels):
+        weight = terms = 0.0
+        for position in present:
+            cell, tally[label, position] = tally[label, position], 0.0
+            weight += cell
+            terms += tabulated_xlogx(cell, logs)
+            if binary:
+                terms += tabulated_xlogx(known_weights[position] - cell, logs)
+        if not binary:
+            heavy_branches += weight > min_leaf - TOLERANCE
+            branch_terms += tabulated_xlogx(weight, logs)
+            class_terms += terms
+        elif min(weight, known - weight) > min_leaf - TOLERANCE:
+            branch_terms = tabulated_xlogx(weight, logs) + tabulated_xlogx(known - weight, logs)
+            saved = impurity - branch_terms + terms
+            ratio = saved / (unsplit - branch_terms)
+            if candidate[0] < 0 or ratio > candidate[1] + TOLERANCE:
+                candidate[0], candidate[1], candidate[2] = max(saved, 0.0) / total, ratio, label
+    if heavy_branches >= 2:
+        saved = max(impurity - branch_terms + class_terms, 0.0)
+        candidate[0], candidate[1] = saved / total, saved / (unsplit - branch_terms)
+
+
+@kernel
+def _rate_cuts(
+    rows: np.ndarray,
+    column: np.ndarray,
+    y: np.ndarray,
+    weight_of: np.ndarray,
+    class_weights: np.ndarray,
+    present: np.ndarray,
+    total: float,
+    min_leaf: float,
+    mdl_correction: bool,
+    logs: np.ndarray,
+    sides: np.ndarray,
+    candidate: np.ndarray,
+) -> None:
+    """Rate the cut of highest gain in `rows`, which are sorted by `column`."""
+    known_weights, below, rated_below, terms = sides[0], sides[1], sides[2], sides[3]
+    candidate[0], candidate[1] = -1.0, 0.0
+    if column[rows[0]] == column[rows[len(rows) - 1]]:
+        return
+    for position in present:
+        known_weights[position], below[position], rated_below[position] = class_weights[position], 0.0, 0.0
+    known, end = total, len(rows)
+    while end and np.isnan(column[rows[end - 1]]):
+        end -= 1
+        known_weights[y[rows[end]]] -= weight_of[rows[end]]
+        known -= weight_of[rows[end]]
+    class_terms = 0.0
+    for position in present:
+        terms[position] = tabulated_xlogx(known_weights[position], logs)
+        class_terms += terms[position]
+    impurity = tabulated_xlogx(known, logs) - class_terms
+    demanded = 0.1 * known / len(class_weights)
+    demanded = (min_leaf if demanded < min_leaf + TOLERANCE else min(demanded, _MOST_DEMANDED)) - TOLERANCE
+
+    cuts, rated, best, best_saved, best_low = 0, -1, -1, 0.0, 0.0
+    low, value, margin = 0.0, column[rows[0]], TOLERANCE * total
+    for place in range(end - 1):
+        row = np.uint32(rows[place])
+        moved = np.uint32(y[row])
+        below[moved] += weight_of[row]
+        low += weight_of[row]
+        previous, value = value, column[np.uint32(rows[place + 1])]
+        if not previous + _SMALLEST_GAP < value or low < demanded:
+            continue
+        if known - low < demanded:
+            break
+        # Only the classes that moved since the last cut have new terms.
+        for index in range(1 if rated == place - 1 else len(present)):
+            position = moved if rated == place - 1 else np.uint32(present[index])
+            weight = below[position]
+            if weight != rated_below[position]:
+                term = tabulated_xlogx(weight, logs) + tabulated_xlogx(known_weights[position] - weight, logs)
+                class_terms += term - terms[position]
+                terms[position], rated_below[position] = term, weight
+        cuts, rated = cuts + 1, place
+        saved = impurity - tabulated_xlogx(low, logs) - tabulated_xlogx(known - low, logs) + class_terms
+        if saved > best_saved + margin:
+            best, best_saved, best_low = place, saved, low
+    if best < 0:
+        return
+    if mdl_correction:
+        best_saved -= math.log2(cuts)
+    if best_saved >= margin:
+        split_impurity = xlogx(total) - xlogx(total - known) - xlogx(best_low) - xlogx(known - best_low)
+        last_low, first_high = column[rows[best]], column[rows[best + 1]]
+        halfway = last_low / 2 + first_high / 2 + TOLERANCE
+        candidate[0], candidate[1] = best_saved / total, best_saved / split_impurity
+        candidate[2] = halfway if halfway < first_high else last_low
+
+
+@kernel
+def _greatest_value_up_to(limit: float, column: np.ndarray, order: np.ndarray) -> float:
+    """A threshold is a value that occurs in the training data, so that a reader recognises it."""
+    low, high = 0, len(order)
+    while high - low > 1:
+        middle = (low + high) // 2
+        if column[order[middle]] <= limit:
+            low = middle
+        else:
+            high = middle
+    return column[order[low]]
