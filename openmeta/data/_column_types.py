@@ -14,7 +14,14 @@ from openmeta.errors import InputError
 
 _FEW_LABELS = 20
 _ROWS_TO_TELL_A_COUNTER = 20
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*|index|idx|row[\W_]?(id|no|number)?|no\.?|nr\.?|#)|.*[a-z]I[dD]")
+_ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?id|id[\W_].*|index|idx|unnamed(: 0|_1)|row[\W_]?(id|no|number)?|no\.?|nr\.?|#)|.*[a-z]I[dD]"
+)
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = (
+    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d"
+    rf"|\d\d?[- ]{_MONTH}[- ]\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}})(?:(?:T|,? )\d\d?:\d\d.*)?"
+)
 
 
 def is_declared(frame: pd.DataFrame) -> bool:
@@ -42,7 +49,12 @@ def typed_column(column: pd.Series, keep_text: bool, place: str) -> pd.Series:
     text = (column if kind == "string" else column.map(_decoded_label, na_action="ignore")).astype("str")
     distinct, present = text.nunique(), text.count()
     repeats = distinct < present and distinct <= max(_FEW_LABELS, present / 2)
-    return as_nominal(text, place) if repeats and not keep_text else text
+    return as_nominal(text, place) if repeats and not keep_text and not are_dates(text) else text
+
+
+def are_dates(text: pd.Series) -> bool:
+    """Whether text is dates in any usual spelling. They are not parsed, since 01/02/2024 could be either."""
+    return bool(text.count()) and bool(text.dropna().str.fullmatch(_DATE, case=False).all())
 
 
 def as_nominal(column: pd.Series, place: str) -> pd.Series:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import codecs
 import gzip
 import io
+import logging
+import math
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import charset_normalizer
@@ -15,7 +17,10 @@ import charset_normalizer
 from openmeta.data import limits
 from openmeta.errors import InputError
 
+_log = logging.getLogger(__name__)
 _BLOCK_BYTES = 2**21
+# With more to choose from, the detector misreads the few accents of a Western table.
+_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251"]
 
 
 @contextmanager
@@ -38,7 +43,7 @@ def text_blocks(source: Path | bytes, name: str) -> Iterator[str]:
     """Runs of whole lines, each ending in a line feed, whatever the file's own line ends."""
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     rest = ""
-    for text in _decoded(_byte_blocks(source, name), name):
+    for text in _decoded(byte_blocks(source, name), name):
         lines, line_feed, unfinished = newlines.decode(text).rpartition("\n")
         if line_feed:
             yield rest + lines + line_feed
@@ -50,7 +55,8 @@ def text_blocks(source: Path | bytes, name: str) -> Iterator[str]:
         yield rest + "\n"
 
 
-def _byte_blocks(source: Path | bytes, name: str) -> Iterator[bytes]:
+def byte_blocks(source: Path | bytes, name: str) -> Iterator[bytes]:
+    """The content, unpacked if it is gzip."""
     with opened(source, name) as file:
         is_packed = file.peek(2).startswith(b"\x1f\x8b")
         stream = gzip.GzipFile(fileobj=file) if is_packed else file
@@ -68,7 +74,7 @@ def _decoded(blocks: Iterator[bytes], name: str) -> Iterator[str]:
     decoder = None
     try:
         for block in blocks:
-            if decoder is None and not block.isascii():
+            if decoder is None and (not block.isascii() or _is_wide(block)):
                 decoder = codecs.getincrementaldecoder(_encoding(block, name))()
             yield decoder.decode(block) if decoder else block.decode("ascii")
         if decoder:
@@ -78,4 +84,19 @@ def _decoded(blocks: Iterator[bytes], name: str) -> Iterator[str]:
 
 
 def _encoding(block: bytes, name: str) -> str:
-    return "utf-8-sig"
+    # The detector may take sound UTF-8 with a euro sign in it for something else, so it sees only what is not UTF-8.
+    if not _is_wide(block):
+        with suppress(UnicodeError):
+            codecs.getincrementaldecoder("utf-8")().decode(block)
+            return "utf-8-sig"
+    match = charset_normalizer.from_bytes(block, cp_isolation=_ENCODINGS, threshold=math.inf).best()
+    if match is None:
+        raise InputError(f"{name} is not text in a known encoding; save it as UTF-8")
+    if not match.encoding.startswith("utf"):
+        _log.warning("%s is not UTF-8 and is read as %s; if letters look wrong, save it as UTF-8", name, match.encoding)
+    return match.encoding
+
+
+def _is_wide(block: bytes) -> bool:
+    """UTF-16 without a byte-order mark passes for ASCII, but for its zero bytes."""
+    return b"\0" in block[:4]

@@ -13,8 +13,8 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from openmeta.data import limits
-from openmeta.data._column_types import as_nominal, is_declared, is_row_id, typed_column
-from openmeta.data._text import opened, text_blocks
+from openmeta.data._column_types import are_dates, as_nominal, is_declared, is_row_id, typed_column
+from openmeta.data._text import byte_blocks, opened
 from openmeta.data.arff import read_arff
 from openmeta.data.delimited import read_delimited
 from openmeta.data.encoding import as_table
@@ -27,7 +27,7 @@ _log = logging.getLogger(__name__)
 _TARGET_NAMES = ("class", "target", "label")
 _MOST_NUMBERED_CLASSES = 30
 _SUFFIXES = re.compile(r"(\.(arff|csv|tsv|tab|txt|data|dat|parquet|pq))?(\.gz)?$", re.IGNORECASE)
-_ARFF_START = re.compile(r"(?:\s|%.*+)*+@relation\b", re.IGNORECASE)
+_ARFF_START = re.compile(rb"(?:\s|%.*+)*+@relation\b", re.IGNORECASE)
 _OTHER_FORMATS = {b"PK\x03\x04": "a zip archive or a workbook", b"\xd0\xcf\x11\xe0": "an Excel workbook"}
 
 
@@ -93,7 +93,9 @@ def _load(source: str | Path | pd.DataFrame) -> pd.DataFrame:
         return _read_parquet(path, name)
     if magic in _OTHER_FORMATS:
         raise InputError(f"{name} is {_OTHER_FORMATS[magic]}; save the table as CSV, ARFF or Parquet")
-    if path.name.lower().endswith((".arff", ".arff.gz")) or _ARFF_START.match(next(text_blocks(path, name), "")):
+    # Without byte-order marks and zero bytes, the keyword is the same in every encoding.
+    start = next(byte_blocks(path, name), b"").translate(None, b"\0\xef\xbb\xbf\xfe\xff")
+    if path.name.lower().endswith((".arff", ".arff.gz")) or _ARFF_START.match(start):
         return read_arff(path, name)
     return read_delimited(path, name)
 
@@ -152,7 +154,7 @@ def _classes(column: pd.Series, declared: bool, place: str) -> pd.Series:
     typed = typed_column(column, keep_text=False, place=place)
     if isinstance(typed.dtype, pd.CategoricalDtype):
         return typed
-    if typed.dtype.kind == "M":
+    if typed.dtype.kind == "M" or (typed.dtype == "str" and are_dates(typed)):
         raise InputError(f"{subject} holds dates, not classes; name another column")
     distinct = typed.dropna().unique()
     if typed.dtype.kind != "f":
@@ -172,14 +174,11 @@ def _predictors(frame: pd.DataFrame, target: str, ignored: list[str], guess_ids:
     others = frame.drop(columns=[target, *ignored])
     ids = [name for name, column in others.items() if is_row_id(column)] if guess_ids else []
     typed = _typed(others.drop(columns=ids), place)
-    dropped = {
-        "ignored": ignored,
-        "row ids": ids,
-        "strings" if is_declared(frame) else "free text": [
-            name for name, kind in typed.dtypes.items() if kind == "str"
-        ],
-        "dates": [name for name, kind in typed.dtypes.items() if kind.kind == "M"],
-    }
+    dates = [
+        name for name, kind in typed.dtypes.items() if kind.kind == "M" or (kind == "str" and are_dates(typed[name]))
+    ]
+    texts = [name for name, kind in typed.dtypes.items() if kind == "str" and name not in dates]
+    dropped = {"ignored": ignored, "row ids": ids, "free text": texts, "dates": dates}
     notes = [f"{_listed(names)} ({reason})" for reason, names in dropped.items() if names]
     predictors = typed.drop(columns=[name for names in dropped.values() for name in names], errors="ignore")
     if not predictors.shape[1]:

@@ -106,10 +106,11 @@ def splits_from_frame(frame: pd.DataFrame, rows: int, procedure: str) -> Splits:
 
 
 def splits_to_frame(splits: Splits) -> pd.DataFrame:
-    """OpenML's table: each fold's training rows in order, then its test rows. Only a curve has `sample`."""
-    parts = [part for split in splits for part in (split.train, split.test)]
+    """OpenML's table: each fold's training rows in order, then its test rows; a holdout's test rows come first."""
+    step = -1 if splits.procedure.startswith("holdout") else 1
+    parts = [part for split in splits for part in (split.train, split.test)[::step]]
     sizes = [len(part) for part in parts]
-    types = np.repeat(np.tile(np.array([0, 1], dtype=np.int8), len(splits)), sizes)
+    types = np.repeat(np.tile(np.array([0, 1], dtype=np.int8)[::step], len(splits)), sizes)
     columns = {"type": pd.Categorical.from_codes(types, ["TRAIN", "TEST"]), "rowid": np.concatenate(parts)}
     is_curve = splits.procedure.startswith("curve") or any(split.sample for split in splits)
     for key in ("repeat", "fold", "sample") if is_curve else ("repeat", "fold"):
