@@ -11,7 +11,7 @@ from openmeta.learners._kernel import kernel
 from openmeta.learners._tree import NodeArrays, Tree
 
 # A later test must win by this part of the total weight, so that rounding settles no tie.
-_TIE = 1e-11
+TIE = 1e-11
 
 
 class Stump(Learner):
@@ -106,7 +106,7 @@ def _search(
             missing_total += missing[position]
             missing_entropy -= xlogx(missing[position])
         missing_entropy += xlogx(missing_total)
-        tie = _TIE * (known_total + missing_total)
+        tie = TIE * (known_total + missing_total)
 
         # Candidates are labels, or cuts after so many rows; the cut after none only sets the missing values apart.
         for candidate in range(labels if labels else max(known_rows, 1)):

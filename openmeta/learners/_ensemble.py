@@ -1,0 +1,58 @@
+"""What ensembles share: drawing rows, and making and printing members."""
+
+from collections.abc import Iterable
+from textwrap import indent
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_regressor
+
+from openmeta.data.table import Table
+from openmeta.errors import InputError
+from openmeta.learners._base import Learner
+from openmeta.learners.prepared import as_learner, takes_weights
+
+
+def draw_rows(generator: np.random.Generator, weights: np.ndarray, size: int) -> np.ndarray:
+    """So many rows, with replacement and in proportion to their weights."""
+    if weights.min() == weights.max():
+        return generator.integers(len(weights), size=size)
+    return generator.choice(len(weights), size, p=weights / weights.sum())
+
+
+def require_classifier(ensemble: Any) -> None:
+    """Refuse a regressor as the ensemble's `estimator`."""
+    if hasattr(ensemble.estimator, "__sklearn_tags__") and is_regressor(ensemble.estimator):
+        name = type(ensemble.estimator).__name__
+        raise InputError(f"estimator of {type(ensemble).__name__} must be a classifier, but {name} is a regressor")
+
+
+class Members:
+    """Fits copies of a base estimator. Each copy gets seeds of its own, so the ensemble's seed decides everything."""
+
+    def __init__(self, estimator: Any, generator: np.random.Generator, *, resample: bool = False) -> None:
+        self._estimator, self._generator = estimator, generator
+        self.resamples = resample or not takes_weights(estimator)
+        self._seeds = [name for name in estimator.get_params() if name.rpartition("__")[2] == "random_state"]
+
+    def fresh(self) -> Any:
+        """An unfitted copy."""
+        seeds = {name: int(self._generator.integers(2**31)) for name in self._seeds}
+        return clone(self._estimator).set_params(**seeds)
+
+    def fit(self, table: Table, y: np.ndarray, weights: np.ndarray | None = None) -> Learner:
+        """A fitted classifier. If it takes no weights, or with `resample`, it learns from rows drawn by weight."""
+        member = self.fresh()
+        if not isinstance(member, Learner):
+            member = as_learner(member)
+        if weights is None:
+            return member.fit(table, y)
+        if not self.resamples:
+            return member.fit(table, y, weights)
+        rows = draw_rows(self._generator, weights, len(y))
+        return member.fit(table.take(rows), y[rows])
+
+
+def members_text(members: Iterable[tuple[str, object]]) -> str:
+    """Each member, indented under its heading."""
+    return "\n\n".join(f"{heading}\n{indent(str(member), '    ')}" for heading, member in members)

@@ -1,0 +1,280 @@
+"""Growing unpruned trees by plain gain, with a branch per label and missing values shared among the branches."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from openmeta.data.table import Table
+from openmeta.learners._entropy import xlogx_table
+from openmeta.learners._gain import Scratch, best_test, purity, term
+from openmeta.learners._kernel import kernel
+from openmeta.learners._tree import NodeArrays
+
+# Both per unit of weight: the least gain that counts as one, and the lead that a later test needs to win.
+_LEAST_GAIN = 1e-6
+_TIE = 1e-10
+_LIGHTEST = 1e-200  # The search counts on weights above zero, however often they were shared.
+_OUT_OF_NODES, _OUT_OF_ENTRIES = -1, -2
+# Knuth's linear congruential generator for MMIX.
+_MULTIPLIER, _INCREMENT, _HALF = np.uint64(6364136223846793005), np.uint64(1442695040888963407), np.uint64(32)
+
+
+class Entries(NamedTuple):
+    """Weighted rows of a table. A row may come once per class."""
+
+    rows: np.ndarray  # uint32
+    classes: np.ndarray  # uint32
+    weights: np.ndarray  # above 0
+
+    @classmethod
+    def of(cls, rows: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> "Entries":
+        return cls(rows.astype(np.uint32), classes.astype(np.uint32), weights.astype(np.float64))
+
+    @classmethod
+    def empty(cls, capacity: int) -> "Entries":
+        return cls(np.empty(capacity, np.uint32), np.empty(capacity, np.uint32), np.empty(capacity))
+
+    def take(self, mask: np.ndarray) -> "Entries":
+        return Entries(self.rows[mask], self.classes[mask], self.weights[mask])
+
+
+class _Rules(NamedTuple):
+    features: int
+    shuffle: bool
+    min_node: float
+    min_branch: float
+    max_depth: int
+    squared: bool
+
+
+class Grower:
+    """Grows any number of trees on rows of one table, which is ranked once. Numeric tests are strict (`<`).
+
+    A node tries `features` attributes in random order, and more until one gains; with None, all of them in turn.
+    It stays a leaf if it is lighter than `min_node`, or if the best test lacks two branches of `min_branch`.
+    `squared` measures squared error instead of entropy.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        classes: int,
+        *,
+        features: int | None,
+        min_node: float,
+        min_branch: float,
+        max_depth: int | None,
+        squared: bool = False,
+    ) -> None:
+        self._cardinalities = table.cardinalities
+        self._ranks, self._levels = np.empty(table.columns.shape, np.int32), np.empty(table.columns.shape)
+        _rank(table.columns, table.order, table.cardinalities, self._ranks, self._levels)
+        self._rules = _Rules(
+            int(features or len(table.attributes)),
+            features is not None,
+            float(min_node),
+            float(min_branch),
+            -1 if max_depth is None else int(max_depth),
+            squared,
+        )
+        entries, labels = len(table) * (classes if squared else 1), int(table.cardinalities.max(initial=2))
+        self._scratch = Scratch.empty(entries, classes, labels, xlogx_table(len(table)))
+        self._by_branch = np.empty(labels, np.int64)
+        self._by_class = np.empty((2, classes), np.uint32)  # From declared positions to a node's own, and back.
+        self._stack = Entries.empty(2 * entries)
+        self._make_room(len(table) + labels, classes)
+
+    def grow(self, entries: Entries, seed: int = 0) -> NodeArrays:
+        """A tree in which children follow their parents. The next call overwrites it."""
+        while True:
+            for line, given in zip(self._stack, entries, strict=True):
+                line[: len(given)] = given
+            size = _grow(
+                self._ranks,
+                self._levels,
+                self._cardinalities,
+                self._rules,
+                seed,
+                self._stack,
+                len(entries.rows),
+                self._nodes,
+                self._pending,
+                np.arange(len(self._cardinalities), dtype=np.int64),
+                self._by_branch,
+                self._by_class,
+                self._scratch,
+            )
+            if size == _OUT_OF_NODES:
+                self._make_room(4 * len(self._pending), self._by_class.shape[1])
+            elif size == _OUT_OF_ENTRIES:
+                self._stack = Entries.empty(4 * len(self._stack.rows))
+            else:
+                return NodeArrays(*(line[:size] for line in self._nodes))
+
+    def _make_room(self, nodes: int, classes: int) -> None:
+        self._nodes, self._pending = NodeArrays.empty(nodes, classes), np.empty((nodes, 4), np.int64)
+
+
+@kernel
+def _rank(
+    columns: np.ndarray, order: np.ndarray, cardinalities: np.ndarray, ranks: np.ndarray, levels: np.ndarray
+) -> None:
+    """Number each numeric attribute's distinct values, which go to `levels`. Labels keep their codes; missing is -1."""
+    for attribute in range(len(columns)):
+        rank, last = -1, np.nan
+        for place in range(columns.shape[1]):
+            row = order[attribute, place]
+            value = columns[attribute, row]
+            if np.isnan(value):
+                ranks[attribute, row] = -1
+            elif cardinalities[attribute]:
+                ranks[attribute, row] = int(value)
+            else:
+                rank += value != last
+                levels[attribute, rank] = last = value
+                ranks[attribute, row] = rank
+
+
+@kernel
+def _grow(
+    ranks: np.ndarray,
+    levels: np.ndarray,
+    cardinalities: np.ndarray,
+    rules: _Rules,
+    seed: int,
+    stack: Entries,
+    root_size: int,
+    nodes: NodeArrays,
+    pending: np.ndarray,
+    attributes: np.ndarray,
+    by_branch: np.ndarray,
+    by_class: np.ndarray,
+    scratch: Scratch,
+) -> int:
+    """The number of nodes, or what ran out. Depth first: the entries of the next node are the last on `stack`."""
+    tested, thresholds, first_child, branch_counts, shares, class_weights = nodes
+    for position in range(class_weights.shape[1]):
+        class_weights[0, position] = 0.0
+    for entry in range(root_size):
+        class_weights[0, stack.classes[entry]] += stack.weights[entry]
+    branch_counts[0], shares[0] = 0, 1.0
+    pending[0, 0], pending[0, 1], pending[0, 2], pending[0, 3] = 0, 0, root_size, 0
+    waiting, node_count, state = 1, 1, np.uint64(seed)
+    while waiting:
+        waiting -= 1
+        node, start, size, depth = pending[waiting, 0], pending[waiting, 1], pending[waiting, 2], pending[waiting, 3]
+        classes, total, terms = np.int64(0), 0.0, 0.0
+        for position in range(class_weights.shape[1]):
+            weight = class_weights[node, position]
+            by_class[0, position], by_class[1, classes], scratch.totals[classes] = classes, position, weight
+            classes += weight > 0
+            total += weight
+        tie = _TIE * total
+        if classes < 2 or total + tie < rules.min_node or depth == rules.max_depth:
+            continue
+        for position in range(classes):
+            terms += term(scratch.totals[position], rules.squared, scratch.xlogx)
+        for entry in range(size):
+            source = np.uint64(start + entry)
+            scratch.rows[entry], scratch.weights[entry] = stack.rows[source], stack.weights[source]
+            scratch.classes[entry] = by_class[0, stack.classes[source]]
+
+        best = purity(terms, total, rules.squared, scratch.xlogx) + _LEAST_GAIN * total
+        chosen, below, above = np.int64(-1), np.int64(0), np.int64(0)
+        for tried in range(len(attributes)):
+            if tried >= rules.features and chosen >= 0:
+                break
+            if rules.shuffle:
+                state = state * _MULTIPLIER + _INCREMENT
+                drawn = tried + np.int64(((state >> _HALF) * np.uint64(len(attributes) - tried)) >> _HALF)
+                attributes[tried], attributes[drawn] = attributes[drawn], attributes[tried]
+            attribute = attributes[tried]
+            result, low, high = best_test(
+                ranks, attribute, cardinalities[attribute], size, classes, rules.squared, tie, scratch
+            )
+            if result > best + tie:
+                best, chosen, below, above = result, attribute, low, high
+        if chosen < 0:
+            continue
+
+        nominal = cardinalities[chosen] > 0
+        branches, first = np.int64(cardinalities[chosen] if nominal else 2), np.int64(node_count)
+        if first + branches > len(shares):
+            return _OUT_OF_NODES
+        for entry in range(size):
+            rank = ranks[chosen, scratch.rows[entry]]
+            scratch.keys[entry] = rank if nominal or rank < 0 else rank > below
+        lacking = _weigh_branches(scratch.keys, scratch.weights, size, shares, first, branches, by_branch)
+        heavy = 0
+        for child in range(first, first + branches):
+            heavy += shares[child] * total + tie >= rules.min_branch
+        if heavy < 2:
+            continue
+
+        node_count += branches
+        tested[node], first_child[node], branch_counts[node], thresholds[node] = chosen, first, branches, np.nan
+        if not nominal:
+            middle = levels[chosen, below] / 2 + levels[chosen, above] / 2
+            thresholds[node] = middle if middle > levels[chosen, below] else levels[chosen, above]
+        for branch in range(branches):
+            child_size, by_branch[branch] = by_branch[branch], -1
+            if child_size:
+                pending[waiting, 0], pending[waiting, 1] = first + branch, start
+                pending[waiting, 2], pending[waiting, 3] = child_size + lacking, depth + 1
+                waiting += 1
+                by_branch[branch] = start
+                start += child_size + lacking
+        if start > len(stack.rows):
+            return _OUT_OF_ENTRIES
+        _deal(scratch, size, by_class, nodes, first, branches, by_branch, stack)
+    return node_count
+
+
+@kernel
+def _weigh_branches(
+    taken: np.ndarray, weights: np.ndarray, size: int, shares: np.ndarray, first: int, branches: int, sizes: np.ndarray
+) -> int:
+    """Fill in the children's `shares` and `sizes` from the entries that take a branch, and count those that do not."""
+    for branch in range(branches):
+        sizes[branch], shares[first + branch] = 0, 0.0
+    lacking, known_total = 0, 0.0
+    for entry in range(size):
+        if taken[entry] < 0:
+            lacking += 1
+        else:
+            sizes[taken[entry]] += 1
+            shares[first + taken[entry]] += weights[entry]
+            known_total += weights[entry]
+    for branch in range(branches):
+        shares[first + branch] /= known_total
+    return lacking
+
+
+@kernel
+def _deal(
+    scratch: Scratch,
+    size: int,
+    by_class: np.ndarray,
+    nodes: NodeArrays,
+    first: int,
+    branches: int,
+    places: np.ndarray,
+    stack: Entries,
+) -> None:
+    """Put each entry on the stack for the branch in `scratch.keys`, or else a share of it for each that has a place."""
+    for child in range(first, first + branches):
+        nodes.branches[child] = 0
+        for position in range(nodes.class_weights.shape[1]):
+            nodes.class_weights[child, position] = 0.0
+    for entry in range(size):
+        taken, declared = scratch.keys[entry], by_class[1, scratch.classes[entry]]
+        branch, last = (taken, taken) if taken >= 0 else (0, branches - 1)
+        while branch <= last:
+            place, weight = places[branch], scratch.weights[entry]
+            if place >= 0:
+                if taken < 0:
+                    weight = max(weight * nodes.share[first + branch], _LIGHTEST)
+                stack.rows[place], stack.classes[place], stack.weights[place] = scratch.rows[entry], declared, weight
+                nodes.class_weights[first + branch, declared] += weight
+                places[branch] = place + 1
+            branch += 1

@@ -1,0 +1,111 @@
+"""AdaBoost.M1 over any classifier."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import softmax
+
+from openmeta.data.table import Table
+from openmeta.learners._base import Learner, Properties
+from openmeta.learners._ensemble import Members, members_text, require_classifier
+from openmeta.learners._options import SEED, Estimator, Integer, Number, Option, Switch, whole
+from openmeta.learners.stump import Stump
+
+# An error this close to none or to a half counts as that.
+_MARGIN = 1e-6
+_DRAWS = 10
+
+
+class AdaBoost(Learner):
+    """AdaBoost.M1: each round fits the base again, with half the weight on the last one's errors (Freund and Schapire 1996).
+
+    A member with weighted error e votes for its class with the weight log((1 - e) / e), and the probabilities are the
+    softmax of the votes. Boosting stops at a member that errs on nothing, or on half the weight or more. That member is
+    dropped unless it is the first, and a lone member answers with its own probabilities. So stumps are rarely boosted
+    at all when there are many classes. The members are in `estimators_` and their votes in `estimator_weights_`.
+
+    Parameters
+    ----------
+    estimator : the base, one of ours or of scikit-learn's; None is `Stump()`.
+    rounds : the most members.
+    weight_percent : fit each member only to the heaviest rows that hold this much of the weight, and any as heavy.
+    resample : draw rows by weight instead of passing weights on, up to ten times while the member errs on nothing.
+        This always happens for a base that takes no weights.
+    random_state : the seed for resampling, which also replaces the base's own; None draws a fresh one.
+    """
+
+    properties = Properties("ensemble")
+    options: ClassVar[dict[str, Option]] = {
+        "estimator": Estimator(weka="W", also=(None,)),
+        "rounds": Integer(1, weka="I", sweep=whole(1, 128)),
+        "weight_percent": Number(0, 100, above=True, weka="P", sweep=tuple(range(50, 101, 5))),
+        "resample": Switch(weka="Q"),
+        "random_state": SEED,
+    }
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        rounds: int = 10,
+        weight_percent: float = 100,
+        resample: bool = False,
+        random_state: int | None = 1,
+    ) -> None:
+        self.estimator = estimator
+        self.rounds = rounds
+        self.weight_percent = weight_percent
+        self.resample = resample
+        self.random_state = random_state
+
+    def check_options(self) -> None:
+        super().check_options()
+        require_classifier(self)
+
+    def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
+        base = Stump() if self.estimator is None else self.estimator
+        members = Members(base, np.random.default_rng(self.random_state), resample=self.resample)
+        total = weights.sum()
+        self.estimators_: list[Learner] = []
+        votes = []
+        for _ in range(self.rounds):
+            training = _heaviest(table, y, weights, self.weight_percent)
+            for _ in range(_DRAWS if members.resamples else 1):
+                member = members.fit(*training)
+                wrong = member.predict(table) != y
+                error = weights[wrong].sum() / total
+                if error >= _MARGIN:
+                    break
+            if not _MARGIN <= error < 0.5 - _MARGIN:
+                if not votes:
+                    self.estimators_, votes = [member], [1.0]
+                break
+            odds = (1 - error) / error
+            self.estimators_.append(member)
+            votes.append(np.log(odds))
+            weights = np.where(wrong, weights * odds, weights)
+            weights *= total / weights.sum()
+        self.estimator_weights_ = np.array(votes)
+
+    def _predict_proba(self, table: Table) -> np.ndarray:
+        if len(self.estimators_) == 1:
+            return self.estimators_[0].predict_proba(table)
+        votes, rows = np.zeros((len(table), len(self.classes_))), np.arange(len(table))
+        for member, vote in zip(self.estimators_, self.estimator_weights_, strict=True):
+            votes[rows, member.predict(table)] += vote
+        return softmax(votes, axis=1)
+
+    def __str__(self) -> str:
+        if not self.__sklearn_is_fitted__():
+            return repr(self)
+        headings = (f"Round {number}, vote {vote:.2f}" for number, vote in enumerate(self.estimator_weights_, 1))
+        return members_text(zip(headings, self.estimators_, strict=True))
+
+
+def _heaviest(table: Table, y: np.ndarray, weights: np.ndarray, percent: float) -> tuple[Table, np.ndarray, np.ndarray]:
+    if percent == 100:
+        return table, y, weights
+    falling = np.sort(weights)[::-1]
+    last = np.searchsorted(falling.cumsum()[:-1], falling.sum() * percent / 100, side="right")
+    kept = weights >= falling[last]
+    return table.take(kept), y[kept], weights[kept]

@@ -1,0 +1,67 @@
+"""Bootstrap aggregation of any classifier."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from openmeta.data.table import Table
+from openmeta.learners._base import Learner, Properties
+from openmeta.learners._ensemble import Members, draw_rows, members_text, require_classifier
+from openmeta.learners._options import SEED, Estimator, Integer, Number, Option, whole
+from openmeta.learners.reptree import REPTree
+
+
+class Bagging(Learner):
+    """The mean class probabilities of copies of a classifier, each fitted to a bootstrap sample (Breiman 1996).
+
+    Sample weights set each row's chance of being drawn, so the base needs to take none. With the same seed, a larger
+    ensemble starts with the members of a smaller one. The fitted members are in `estimators_`. The random draws are
+    not Weka's, and its out-of-bag estimate, which changes no prediction, is left out.
+
+    Parameters
+    ----------
+    estimator : the base, one of ours or of scikit-learn's; None is `REPTree()`.
+    members : how many copies to fit.
+    bag_percent : the size of a sample, in per cent of the rows, rounded down to one row at least.
+    random_state : the seed, which also replaces the base's own; None draws a fresh one.
+    """
+
+    properties = Properties("ensemble", randomised=True)
+    options: ClassVar[dict[str, Option]] = {
+        "estimator": Estimator(weka="W", also=(None,)),
+        "members": Integer(1, weka="I", sweep=whole(1, 128)),
+        "bag_percent": Number(0, 100, above=True, weka="P", sweep=tuple(range(10, 101, 5))),
+        "random_state": SEED,
+    }
+
+    def __init__(
+        self, estimator: Any = None, *, members: int = 10, bag_percent: float = 100, random_state: int | None = 1
+    ) -> None:
+        self.estimator = estimator
+        self.members = members
+        self.bag_percent = bag_percent
+        self.random_state = random_state
+
+    def check_options(self) -> None:
+        super().check_options()
+        require_classifier(self)
+
+    def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
+        generator = np.random.default_rng(self.random_state)
+        members = Members(REPTree() if self.estimator is None else self.estimator, generator)
+        size = max(int(len(y) * self.bag_percent / 100), 1)
+        self.estimators_ = []
+        for _ in range(self.members):
+            rows = draw_rows(generator, weights, size)
+            self.estimators_.append(members.fit(table.take(rows), y[rows]))
+
+    def _predict_proba(self, table: Table) -> np.ndarray:
+        sums = np.zeros((len(table), len(self.classes_)))
+        for member in self.estimators_:
+            sums += member.predict_proba(table)
+        return sums / sums.sum(axis=1, keepdims=True)
+
+    def __str__(self) -> str:
+        if not self.__sklearn_is_fitted__():
+            return repr(self)
+        return members_text((f"Member {number}", member) for number, member in enumerate(self.estimators_, 1))

@@ -1,0 +1,72 @@
+"""Breiman's random forest."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from openmeta.data.table import Table
+from openmeta.learners._base import Learner, Properties
+from openmeta.learners._ensemble import draw_rows
+from openmeta.learners._grower import Entries
+from openmeta.learners._options import SEED, Integer, Option, whole
+from openmeta.learners._tree import Tree
+from openmeta.learners.random_tree import FEATURES, MAX_DEPTH, random_grower
+
+
+class RandomForest(Learner):
+    """The mean class probabilities of random trees, each grown on a bootstrap sample (Breiman 2001).
+
+    The trees are those of `RandomTree`: information gain, a branch per label, and missing values shared among the
+    branches. Sample weights set each row's chance of being drawn. With the same seed, a larger forest starts with the
+    trees of a smaller one. The fitted trees are in `trees_`. The random draws are not Weka's.
+
+    Parameters
+    ----------
+    trees : how many to grow. Weka's default was 10 in the releases that the filtering study used.
+    features : attributes to try per node; None is log2 of their number, rounded down, plus one.
+    max_depth : the most tests on a path; None sets no limit.
+    random_state : the seed; None draws a fresh one.
+    """
+
+    properties = Properties("ensemble", randomised=True)
+    options: ClassVar[dict[str, Option]] = {
+        "trees": Integer(1, weka="I", sweep=whole(1, 256)),
+        "features": FEATURES,
+        "max_depth": MAX_DEPTH,
+        "random_state": SEED,
+    }
+
+    def __init__(
+        self,
+        *,
+        trees: int = 100,
+        features: int | None = None,
+        max_depth: int | None = None,
+        random_state: int | None = 1,
+    ) -> None:
+        self.trees = trees
+        self.features = features
+        self.max_depth = max_depth
+        self.random_state = random_state
+
+    def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
+        grower = random_grower(table, len(self.classes_), self.features, self.max_depth, min_leaf=1)
+        generator = np.random.default_rng(self.random_state)
+        self.trees_ = []
+        for _ in range(self.trees):
+            copies = np.bincount(draw_rows(generator, weights, len(y)))
+            rows = copies.nonzero()[0]
+            nodes = grower.grow(Entries.of(rows, y[rows], copies[rows]), int(generator.integers(2**63)))
+            self.trees_.append(Tree(table, nodes, strict=True))
+
+    def _predict_proba(self, table: Table) -> np.ndarray:
+        sums = np.zeros((len(table), len(self.classes_)))
+        for tree in self.trees_:
+            tree.add_probabilities(table, sums)
+        return sums / sums.sum(axis=1, keepdims=True)
+
+    def __str__(self) -> str:
+        if not self.__sklearn_is_fitted__():
+            return repr(self)
+        leaves = np.mean([tree.leaves for tree in self.trees_])
+        return f"Random forest. Trees: {len(self.trees_)}. Leaves per tree: {leaves:.1f}."
