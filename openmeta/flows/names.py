@@ -1,0 +1,93 @@
+"""The names that an expression may use, and the classes that they stand for."""
+
+import sys
+from collections.abc import Collection
+from importlib import import_module
+from typing import Any
+
+from openmeta.errors import InputError, unknown
+from openmeta.learners._catalogue import CATALOGUE
+
+# Short name -> module and class.
+SHORT_NAMES = {name: (f"openmeta.learners.{entry.module}", entry.class_name) for name, entry in CATALOGUE.items()} | {
+    "gfilter": ("openmeta.filtering.filters", "GFilter"),
+    "afilter": ("openmeta.filtering.filters", "AFilter"),
+    "weighted": ("openmeta.filtering.alternatives", "Weighted"),
+    "relabel": ("openmeta.filtering.alternatives", "Relabel"),
+    "vote": ("openmeta.filtering.alternatives", "Vote"),
+    "tune": ("openmeta.tuning.tuner", "Tuner"),
+}
+# Spelled out, so that `bagging` and `bagging(reptree)` are one setup.
+DEFAULT_BASE = {
+    "bagging": "reptree",
+    "adaboost": "stump",
+    "logitboost": "stump",
+    "raced_logitboost": "stump",
+    "lwl": "stump",
+}
+
+_BY_CLASS = {place: name for name, place in SHORT_NAMES.items()}
+_ALIASES = {name: name for name in SHORT_NAMES} | {
+    alias.lower(): name
+    for name, entry in CATALOGUE.items()
+    if entry.weka_class
+    for bare in [entry.weka_class.rpartition(".")[2]]
+    for alias in (bare, f"weka.{bare}", f"weka.classifiers.{entry.weka_class}")
+}
+_HELPER_MODULES = ("sklearn.model_selection", "sklearn.feature_selection", "sklearn.compose", "sklearn.metrics")
+
+
+def short_name(name: str) -> str | None:
+    """Ours for one of ours or one of Weka's, in any letter case."""
+    return _ALIASES.get(name.lower())
+
+
+def name_of(thing: Any) -> str:
+    """A class's or function's short name, or else the shortest path at which it can be imported."""
+    module, name = getattr(thing, "__module__", None) or "numpy", thing.__name__
+    if short := _BY_CLASS.get((module, name)):
+        return short
+    parts = module.split(".")
+    parents = (".".join(parts[:length]) for length in range(1, len(parts)))
+    exporter = next((each for each in parents if vars(sys.modules.get(each, sys)).get(name) is thing), module)
+    return f"{exporter}.{name}"
+
+
+def find(name: str, packages: Collection[str] | None = None) -> Any:
+    """The estimator class, or the helper of scikit-learn's, that `name` stands for; nothing else can be named.
+
+    With `packages`, nothing outside them is so much as imported.
+    """
+    if short := short_name(name):
+        module_name, class_name = SHORT_NAMES[short]
+        return getattr(import_module(module_name), class_name)
+    module_name, _, class_name = name.rpartition(".")
+    package = module_name.partition(".")[0]
+    if not module_name or package == "weka":
+        raise _unknown_flow(class_name)
+    if packages is not None and package not in packages:
+        raise InputError(f"{name} is not from {' or '.join(sorted(packages))}, so it is not built")
+    if package in sys.stdlib_module_names or (module_name not in sys.modules and "__" in module_name):
+        raise InputError(f"{name} is not a scikit-learn estimator")
+    try:
+        module = import_module(module_name)
+    except ImportError as error:
+        raise InputError(f"cannot import {module_name} for the flow {name}: {error}") from None
+    found = getattr(module, class_name, None)
+    if found is None:
+        public = getattr(module, "__all__", None) or [each for each in vars(module) if not each.startswith("_")]
+        raise unknown("class", class_name, public, f"in {module_name}")
+    is_estimator = isinstance(found, type) and hasattr(found, "get_params")
+    is_number_type = package == "numpy" and isinstance(found, type) and issubclass(found, module.number)
+    if not (is_estimator or is_number_type or getattr(found, "__module__", "").startswith(_HELPER_MODULES)):
+        raise InputError(f"{name} is not a scikit-learn estimator")
+    return found
+
+
+def _unknown_flow(name: str) -> InputError:
+    if name[:1].isupper():
+        from sklearn.utils import all_estimators
+
+        if found := dict(all_estimators("classifier")).get(name):
+            return InputError(f"unknown flow {name!r}; did you mean {name_of(found)!r}?")
+    return unknown("flow", name, SHORT_NAMES)

@@ -1,0 +1,71 @@
+"""From whatever names a flow to the estimator that runs and the setup that is stored."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn.base import clone, is_classifier, is_regressor
+
+from openmeta.errors import InputError
+from openmeta.flows import names
+from openmeta.flows.build import build
+from openmeta.flows.describe import DEFAULT_SEED, describe
+from openmeta.flows.expression import parse
+from openmeta.flows.setup import Setup
+from openmeta.learners._base import Learner
+from openmeta.learners._options import Number
+from openmeta.learners.identity import estimators_in, is_estimator
+
+
+@dataclass(frozen=True, eq=False)
+class Flow:
+    estimator: Any
+    setup: Setup
+
+    @property
+    def protocol(self) -> str:
+        protocols = {getattr(part, "protocol", None) for part in estimators_in(self.estimator)}
+        return "optimistic" if "optimistic" in protocols else "standard"
+
+
+def resolve(flow: Any, packages: Collection[str] | None = None) -> Flow:
+    """Check an expression or a classifier, and fix what it left open. The caller's estimator is not touched.
+
+    With `packages`, an expression may name classes from these alone, beside our short names.
+    """
+    if isinstance(flow, Flow):
+        return flow
+    estimator = build(parse(flow), packages) if isinstance(flow, str) else flow
+    if not is_estimator(estimator) or not hasattr(estimator, "fit"):
+        advice = "; add () to make one" if isinstance(estimator, type) else ""
+        raise InputError(f"{flow!r} is neither a flow expression nor a scikit-learn estimator{advice}")
+    if hasattr(estimator, "__sklearn_tags__") and not is_classifier(estimator):
+        if is_regressor(estimator) or not hasattr(estimator, "predict"):
+            raise InputError(f"{names.name_of(type(estimator))} is not a classifier; openmeta does classification only")
+    estimator = clone(estimator)
+    for part in estimators_in(estimator):
+        _settle(part)
+    return Flow(estimator, describe(estimator))
+
+
+def normalise(name: str) -> str:
+    """The spelling under which `name` is stored: `IBk(K=5)` gives `knn(k=5)`. Others' flows keep their names."""
+    try:
+        return name if name.startswith("weka.") else resolve(name, packages=["sklearn"]).setup.expression
+    except InputError:
+        return name
+
+
+def _settle(estimator: Any) -> None:
+    """Give one meaning one spelling, and fix the seed."""
+    if estimator.get_params(deep=False).get("random_state", DEFAULT_SEED) is None:
+        estimator.set_params(random_state=DEFAULT_SEED)
+    if not isinstance(estimator, Learner):
+        return
+    base = names.DEFAULT_BASE.get(names.name_of(type(estimator)))
+    if base and estimator.get_params(deep=False)["estimator"] is None:
+        estimator.set_params(estimator=names.find(base)())
+    estimator.check_options()
+    for name, option in estimator.options.items():
+        if isinstance(option, Number) and isinstance(getattr(estimator, name), int):
+            setattr(estimator, name, float(getattr(estimator, name)))

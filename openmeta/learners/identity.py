@@ -1,0 +1,155 @@
+"""What makes two estimators the same: their classes, the versions of those, and every parameter."""
+
+import hashlib
+import inspect
+import sys
+import sysconfig
+from collections.abc import Iterator, Mapping
+from functools import cache, partial
+from importlib import metadata
+from pathlib import Path
+from types import CodeType, FunctionType
+from typing import Any
+
+import numpy as np
+
+from openmeta.learners._base import Learner
+
+
+def fingerprint(estimator: Any) -> str:
+    """Equal, in any process, for estimators that behave alike; fitted or not."""
+    versions = sorted(versions_of(estimator).items())
+    return hashlib.sha256(f"{_spelled(estimator)}{versions}".encode()).hexdigest()[:32]
+
+
+def is_estimator(value: Any) -> bool:
+    return hasattr(value, "get_params") and not isinstance(value, type)
+
+
+def parameters_of(instance: Any) -> dict[str, Any] | None:
+    """The constructor's arguments, or None where the object does not keep them under their own names."""
+    if is_estimator(instance):
+        found = instance.get_params(deep=False)
+        # Constructor order reads better than scikit-learn's alphabetical one.
+        return {name: found[name] for name in defaults_of(type(instance)) if name in found} | found
+    if isinstance(instance, type | FunctionType) or not type(instance).__module__.startswith("sklearn."):
+        return None
+    kept = vars(instance) | getattr(instance, "cvargs", {})
+    names = defaults_of(type(instance))
+    return {name: kept[name] for name in names} if names and all(name in kept for name in names) else None
+
+
+@cache
+def defaults_of(cls: type) -> dict[str, Any]:
+    """Each named argument of the constructor, with its default or `inspect.Parameter.empty`."""
+    arguments = inspect.signature(cls).parameters.values()
+    return {each.name: each.default for each in arguments if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)}
+
+
+def estimators_in(value: Any) -> Iterator[Any]:
+    """`value` and every estimator within it, those that a learner uses by default too."""
+    if is_estimator(value):
+        yield value
+        defaults = value.components() if isinstance(value, Learner) and hasattr(value, "components") else []
+        yield from estimators_in([*value.get_params(deep=False).values(), *defaults])
+    elif isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from estimators_in(item)
+
+
+def versions_of(estimator: Any) -> dict[str, str]:
+    """A revision for each of our classes in it, a release for each library, a digest for the user's own code."""
+    versions = {}
+    for cls in {type(each) for each in estimators_in(estimator)}:
+        if issubclass(cls, Learner) and cls.__module__.startswith("openmeta."):
+            versions[cls.__name__] = str(cls.revision)
+            if library := getattr(cls, "library", None):
+                versions[library] = metadata.version(library)
+        else:
+            versions.update(_outside_versions(cls))
+    return versions
+
+
+def digest_of(value: Any) -> str:
+    """Stands for a value that no expression can say, such as a lambda or an array."""
+    return hashlib.sha256(_spelled(value).encode()).hexdigest()[:12]
+
+
+def _outside_versions(cls: type) -> dict[str, str]:
+    package = cls.__module__.partition(".")[0]
+    if _is_installed(cls.__module__):
+        release = getattr(sys.modules[package], "__version__", None)
+        if release:
+            return {"scikit-learn" if package == "sklearn" else package: str(release)}
+    # Code that is being worked on has no release, and an edit to it must not find the old results.
+    own = [base for base in cls.__mro__ if base is cls or not _is_installed(base.__module__)]
+    members = [
+        (name, member) for base in own for name, member in sorted(vars(base).items()) if _is_written(name, member)
+    ]
+    return {cls.__name__: digest_of(members), "scikit-learn": sys.modules["sklearn"].__version__}
+
+
+def _is_written(name: str, member: Any) -> bool:
+    if isinstance(member, FunctionType | staticmethod | classmethod | property):
+        return True
+    return isinstance(member, bool | int | float | str | tuple) and name.isupper()
+
+
+@cache
+def _is_installed(module: str) -> bool:
+    if module.partition(".")[0] in ("builtins", "openmeta"):
+        return True
+    file = getattr(sys.modules.get(module), "__file__", None)
+    if file is None:
+        return False
+    path = Path(file)
+    return bool({"site-packages", "dist-packages"} & set(path.parts)) or path.is_relative_to(
+        sysconfig.get_path("stdlib")
+    )
+
+
+def _spelled(value: Any, seen: frozenset[int] = frozenset()) -> str:
+    """Text that depends on the value alone: on no address, and on no hash seed."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, bool | int | float | str | bytes | range | slice):
+        return repr(value)
+    if id(value) in seen:
+        return "..."
+    spell = partial(_spelled, seen=seen | {id(value)})
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        return f"array{value.shape}{value.dtype}{hashlib.sha256(value.tobytes()).hexdigest()}"
+    if isinstance(value, list | tuple | np.ndarray):
+        return f"[{','.join(map(spell, value))}]"
+    if isinstance(value, set | frozenset):
+        return f"{{{','.join(sorted(map(spell, value)))}}}"
+    if isinstance(value, CodeType):
+        return spell([value.co_code, value.co_consts, value.co_names])
+    if isinstance(value, FunctionType) and not _is_installed(value.__module__):
+        enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
+        used = [value.__globals__.get(name) for name in value.__code__.co_names]
+        helpers = [each for each in used if isinstance(each, FunctionType)]
+        return spell([value.__code__, value.__defaults__, value.__kwdefaults__, enclosed, helpers])
+    if isinstance(value, staticmethod | classmethod | property):
+        return spell(value.fget if isinstance(value, property) else value.__func__)
+    if isinstance(value, partial):
+        return spell([value.func, value.args, value.keywords])
+    if isinstance(value, type) or inspect.isroutine(value) or isinstance(value, np.ufunc):
+        return f"{getattr(value, '__module__', '')}.{getattr(value, '__qualname__', value.__name__)}"
+    if type(value) is dict:
+        return spell({f"{spell(key)}:{spell(item)}" for key, item in value.items()})
+    return f"{spell(type(value))}{spell(_state(value))}"
+
+
+def _state(value: Any) -> Any:
+    if (parameters := parameters_of(value)) is not None:
+        return parameters
+    if isinstance(value, np.random.RandomState):
+        return value.get_state()
+    if isinstance(value, np.random.Generator):
+        return value.bit_generator.state
+    if hasattr(value, "to_serialized_dict"):  # a ConfigSpace
+        return value.to_serialized_dict()
+    if hasattr(value, "dist") and hasattr(value, "kwds"):  # one of SciPy's distributions
+        return [value.dist.name, value.args, value.kwds]
+    return dict(value) if isinstance(value, Mapping) else getattr(value, "__dict__", None) or repr(value)
