@@ -57,7 +57,7 @@ def other_accuracies(weka, weka_name, name):
 def tree_size(name):
     dataset = shared_dataset(name)
     labelled = dataset.y >= 0
-    return COUNTERPARTS["J48"].build().fit(dataset.X.take(labelled), dataset.y[labelled]).size_
+    return COUNTERPARTS["J48"].build().fit(dataset.X.take(labelled), dataset.y[labelled]).tree_.size
 
 
 def summarise(weka_name, sets):

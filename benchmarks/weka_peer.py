@@ -1,6 +1,7 @@
 """What the benchmarks against Weka share: a running Weka, the choice of learners, and tables of results."""
 
 import csv
+import logging
 import subprocess
 import sys
 import tempfile
@@ -119,6 +120,7 @@ def chosen_sets(names, arguments):
 
 def gather(measure, file_name, arguments):
     """A line per learner and set: from `measure(weka_name)` for each learner chosen, or as saved earlier."""
+    logging.getLogger("openmeta.data").setLevel(logging.ERROR)  # Notes on ignored columns would bury the progress.
     path, learners = RESULTS / file_name, chosen_learners(arguments.learners)
     if arguments.saved:
         saved = pd.read_csv(path)
