@@ -157,13 +157,21 @@ def _grow(search: Search, nodes: NodeArrays, room: _Room, rows: int, partial: bo
 @kernel
 def _turn(class_weights: np.ndarray, min_leaf: float) -> float:
     """The entropy of a node, or infinity if it is pure or too light to divide."""
-    total = heaviest = terms = 0.0
+    total = heaviest = 0.0
     for weight in class_weights:
         total += weight
         heaviest = max(heaviest, weight)
     if total < 2 * min_leaf - TOLERANCE or total - heaviest < TOLERANCE:
         return np.inf
+    return entropy(class_weights)
+
+
+@kernel
+def entropy(class_weights: np.ndarray) -> float:
+    """In bits, of a node that has some weight."""
+    total = terms = 0.0
     for weight in class_weights:
+        total += weight
         terms += xlogx(weight)
     return (xlogx(total) - terms) / total
 
