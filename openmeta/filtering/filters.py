@@ -1,0 +1,266 @@
+"""The G-Filter and the A-Filter of Smith, Martinez and Giraud-Carrier."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from openmeta.data.table import Table
+from openmeta.errors import InputError
+from openmeta.filtering.members import MEMBERS, cross_validated_verdicts, member_names, members_or_g
+from openmeta.filtering.reuse import Candidate, Fold, Model, Sample
+from openmeta.filtering.trial import Trial
+from openmeta.filtering.wrapper import FOLDS, PROTOCOL, RANDOM_STATE, ChoosingWrapper
+from openmeta.learners._options import Choice, Estimator, Number, Option
+
+SHARE = Number(0, 1, sweep=tuple(step / 10 for step in range(10)))
+VANISHING = Choice(("keep", "drop"))
+_THRESHOLDS = (0.5, 0.7, 0.9)
+
+
+@dataclass(frozen=True)
+class _Shares(Option):
+    def _allows(self, value: Any) -> bool:
+        values = value if isinstance(value, list | tuple) else [value]
+        return len(values) > 0 and all(map(SHARE.allows, values))
+
+    def _describe(self) -> str:
+        return "a number from 0 to 1, a list of such"
+
+
+def survivors(hardness: np.ndarray, y: np.ndarray, phi: float, vanishing: str = "keep") -> np.ndarray:
+    """The mask of rows no harder than `phi`, or of all rows if there is no such row.
+
+    With `vanishing="keep"`, a class that would lose every row keeps its easiest ones.
+    """
+    kept = hardness <= phi
+    if not kept.any():
+        return ~kept
+    if vanishing == "keep":
+        for lost in np.setdiff1d(y, y[kept]):
+            kept |= (y == lost) & (hardness == hardness[y == lost].min())
+    return kept
+
+
+def count_per_class(classes: np.ndarray, y: np.ndarray) -> dict[Any, int]:
+    return dict(zip(classes.tolist(), np.bincount(y, minlength=len(classes)).tolist(), strict=True))
+
+
+@dataclass(frozen=True)
+class _Rule:
+    """Drop the rows whose hardness is above `phi`."""
+
+    hardness: np.ndarray
+    phi: float
+
+
+_Weigh = Callable[[dict[str, Any], _Rule], Trial]
+
+
+class _Filter(ChoosingWrapper):
+    members: Sequence[Any] | None
+    folds: int
+    vanishing: str
+
+    def _choose(self, wrong: np.ndarray, weigh: _Weigh) -> _Rule:
+        """The rule to filter by, given `wrong[member, row]`. Marks the trial that stands for it, if there is one."""
+        raise NotImplementedError
+
+    def components(self) -> list[Any]:
+        """The learners that judge the rows."""
+        return members_or_g(self.members)
+
+    def _prepare(self, sample: Sample, seed: int) -> Model:
+        self.trials_: list[Trial] = []
+        rule = self._rule(sample, self._wrong(sample, seed), self._validation(sample, seed))
+        self.hardness_, self.phi_ = rule.hardness, rule.phi
+        self.kept_ = survivors(rule.hardness, sample.y, rule.phi, self.vanishing)
+        self.dropped_ = count_per_class(self.classes_, sample.y[~self.kept_])
+        return Model(self.estimator, sample.take(self.kept_))
+
+    def _wrong(self, sample: Sample, seed: int) -> np.ndarray:
+        return cross_validated_verdicts(self.components(), sample, self.folds, seed) != sample.y
+
+    def _validation(self, sample: Sample, seed: int) -> list[Fold]:
+        return sample.folds(self.folds, seed)
+
+    def _rule(self, sample: Sample, wrong: np.ndarray, folds: list[Fold], split: int | None = None) -> _Rule:
+        """Choose by accuracy on `folds`, whose test rows are never dropped."""
+        target = Candidate(self.estimator)
+        tested = max(sum(len(test) for _, test in folds), 1)
+
+        def weigh(parameters: dict[str, Any], rule: _Rule) -> Trial:
+            results = [target.correct(sample, self._kept(sample, train, rule), test) for train, test in folds]
+            score, seconds = sum(each[0] for each in results) / tested, sum(each[1] for each in results)
+            self.trials_.append(Trial(len(self.trials_), parameters, score, len(folds), seconds=seconds, split=split))
+            return self.trials_[-1]
+
+        return self._choose(wrong, weigh)
+
+    def _kept(self, sample: Sample, train: np.ndarray, rule: _Rule) -> np.ndarray:
+        return train[survivors(rule.hardness[train], sample.y[train], rule.phi, self.vanishing)]
+
+    def _predict_with(self, sample: Sample, train: np.ndarray, rule: _Rule, test: Table) -> np.ndarray:
+        return Model(self.estimator, sample.take(self._kept(sample, train, rule))).predict_proba(test)
+
+
+class GFilter(_Filter):
+    """Drops the training rows that more than a share `phi` of `members` misclassify, then fits `estimator`.
+
+    The verdicts come from one cross-validation of the training rows in `folds` folds. `phi` is a number, or a list
+    to choose from (None: 0.5, 0.7, 0.9) by accuracy on the training rows: on those same folds, or with
+    `validation="resubstitution"` on the rows themselves. A tie goes to the highest, which drops least. A class that
+    would vanish keeps its easiest rows, unless `vanishing="drop"`; a filter that would drop everything drops nothing.
+    With `protocol="optimistic"` the verdicts come from one cross-validation of the whole dataset.
+
+    After `fit`: `hardness_` and `kept_` per row, `dropped_` per class, `phi_`, `trials_` and `estimator_`.
+    """
+
+    options: ClassVar[dict[str, Option]] = {
+        "estimator": Estimator(),
+        "phi": _Shares(also=(None,), sweep=SHARE.sweep),
+        "members": MEMBERS,
+        "folds": FOLDS,
+        "validation": Choice(("folds", "resubstitution")),
+        "vanishing": VANISHING,
+        "protocol": PROTOCOL,
+        "random_state": RANDOM_STATE,
+    }
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        phi: float | Sequence[float] | None = None,
+        members: Sequence[Any] | None = None,
+        folds: int = 5,
+        validation: str = "folds",
+        vanishing: str = "keep",
+        protocol: str = "standard",
+        random_state: int | None = 1,
+    ) -> None:
+        self.estimator = estimator
+        self.phi = phi
+        self.members = members
+        self.folds = folds
+        self.validation = validation
+        self.vanishing = vanishing
+        self.protocol = protocol
+        self.random_state = random_state
+
+    def thresholds(self) -> list[float]:
+        """The values that `phi` allows, lowest first."""
+        return sorted(set(np.atleast_1d(_THRESHOLDS if self.phi is None else self.phi).astype(float).tolist()))
+
+    def _validation(self, sample: Sample, seed: int) -> list[Fold]:
+        rows = np.arange(len(sample.y))
+        return [(rows, rows)] if self.validation == "resubstitution" else super()._validation(sample, seed)
+
+    def _choose(self, wrong: np.ndarray, weigh: _Weigh) -> _Rule:
+        hardness, thresholds = wrong.mean(axis=0), self.thresholds()
+        if len(thresholds) == 1:
+            return _Rule(hardness, thresholds[0])
+        best = _best([weigh({"phi": phi}, _Rule(hardness, phi)) for phi in reversed(thresholds)])
+        best.selected = True
+        return _Rule(hardness, best.parameters["phi"])
+
+    def _predict_folds(self, sample: Sample, folds: list[Fold], tests: list[Table], seed: int) -> list[np.ndarray]:
+        self.trials_ = []
+        wrong = self._wrong(sample, seed)
+        probabilities = []
+        for split, ((train, _), test) in enumerate(zip(folds, tests, strict=True)):
+            part = sample.take(train)
+            rule = self._rule(part, wrong[:, train], self._validation(part, seed), split)
+            probabilities.append(self._predict_with(part, np.arange(len(train)), rule, test))
+        return probabilities
+
+
+class AFilter(_Filter):
+    """Filters by the subset of `members` that a greedy search finds best for `estimator`.
+
+    From no filter, it adds the member that raises cross-validated accuracy most (the first of equals), until none
+    does. A row is dropped when more than a share `phi` of the subset misclassify it. Verdicts and accuracies come
+    from the same `folds` folds of the training rows. `vanishing` is as in `GFilter`.
+
+    With `protocol="optimistic"` the verdicts come from the whole dataset and the accuracies from the task's test
+    folds: `reading="once"` picks one subset for all of them, and `reading="per_fold"` one for each.
+
+    After `fit`: `members_` (the names chosen), `hardness_` by those members and `kept_` per row, `dropped_` per
+    class, `trials_` and `estimator_`.
+    """
+
+    options: ClassVar[dict[str, Option]] = {
+        "estimator": Estimator(),
+        "phi": SHARE,
+        "members": MEMBERS,
+        "folds": FOLDS,
+        "vanishing": VANISHING,
+        "protocol": PROTOCOL,
+        "reading": Choice(("once", "per_fold")),
+        "random_state": RANDOM_STATE,
+    }
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        phi: float = 0.5,
+        members: Sequence[Any] | None = None,
+        folds: int = 5,
+        vanishing: str = "keep",
+        protocol: str = "standard",
+        reading: str = "once",
+        random_state: int | None = 1,
+    ) -> None:
+        self.estimator = estimator
+        self.phi = phi
+        self.members = members
+        self.folds = folds
+        self.vanishing = vanishing
+        self.protocol = protocol
+        self.reading = reading
+        self.random_state = random_state
+
+    def check_options(self) -> None:
+        super().check_options()
+        if self.reading == "per_fold" and self.protocol != "optimistic":
+            raise InputError("reading=per_fold of AFilter chooses on each test fold, so it needs protocol=optimistic")
+
+    @property
+    def members_(self) -> list[str]:
+        return next(trial.parameters["members"] for trial in self.trials_ if trial.selected)
+
+    def _choose(self, wrong: np.ndarray, weigh: _Weigh) -> _Rule:
+        names = member_names(self.components())
+
+        def rule(subset: list[str]) -> _Rule:
+            mistakes = wrong[[names.index(name) for name in subset]].sum(axis=0)
+            return _Rule(mistakes / max(len(subset), 1), self.phi)
+
+        best = weigh({"members": []}, rule([]))
+        while True:
+            chosen = best.parameters["members"]
+            subsets = [[*chosen, name] for name in names if name not in chosen]
+            leader = _best([best, *(weigh({"members": subset}, rule(subset)) for subset in subsets)])
+            if leader is best:
+                best.selected = True
+                return rule(chosen)
+            best = leader
+
+    def _predict_folds(self, sample: Sample, folds: list[Fold], tests: list[Table], seed: int) -> list[np.ndarray]:
+        self.trials_ = []
+        wrong = self._wrong(sample, seed)
+        if self.reading == "once":
+            rules = [self._rule(sample, wrong, folds)] * len(folds)
+        else:
+            rules = [self._rule(sample, wrong, [fold], split) for split, fold in enumerate(folds)]
+        return [
+            self._predict_with(sample, train, rule, test)
+            for (train, _), rule, test in zip(folds, rules, tests, strict=True)
+        ]
+
+
+def _best(trials: list[Trial]) -> Trial:
+    """The first of highest score."""
+    return max(trials, key=lambda trial: trial.score or 0.0)

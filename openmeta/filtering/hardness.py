@@ -1,0 +1,123 @@
+"""Which rows are hard to classify, and measures of why (Smith, Martinez and Giraud-Carrier, 2014)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.neighbors import NearestNeighbors
+
+from openmeta.data.table import Table
+from openmeta.data.task import Dataset
+from openmeta.errors import InputError
+from openmeta.filtering.members import MEMBERS, count_votes, cross_validated_verdicts, members_or_g
+from openmeta.filtering.reuse import Sample
+from openmeta.filtering.wrapper import FOLDS, RANDOM_STATE
+from openmeta.learners._catalogue import learner_class
+
+_NEIGHBOURS = 5
+
+
+def instance_hardness(
+    dataset: Dataset, members: Sequence[Any] | None = None, *, folds: int = 10, random_state: int = 1
+) -> pd.DataFrame:
+    """A line per labelled row, indexed by `row`, from one cross-validation of `members` (None: G).
+
+    `hardness` is the share of them that miss its `label`. `instead` is their commonest wrong answer (missing if
+    all are right), and `instead_share` the share that gives it.
+    """
+    given = {"members": (members, MEMBERS), "folds": (folds, FOLDS), "random_state": (random_state, RANDOM_STATE)}
+    for name, (value, option) in given.items():
+        if not option.allows(value):
+            raise InputError(f"{name} must be {option.describe()}, not {value!r}")
+    rows, sample = _labelled(dataset)
+    verdicts = cross_validated_verdicts(members_or_g(members), sample, folds, random_state)
+    wrong_votes = count_votes(verdicts, len(dataset.classes))
+    wrong_votes[np.arange(len(rows)), sample.y] = 0
+    classes = np.array(dataset.classes, dtype=object)
+    columns = {
+        "label": classes[sample.y],
+        "hardness": (verdicts != sample.y).mean(axis=0),
+        "instead": pd.array(classes[wrong_votes.argmax(axis=1)], dtype="str"),
+        "instead_share": wrong_votes.max(axis=1) / len(verdicts),
+    }
+    frame = pd.DataFrame(columns, index=rows)
+    return frame.assign(instead=frame["instead"].where(frame["hardness"] > 0))
+
+
+def hardness_measures(dataset: Dataset) -> pd.DataFrame:
+    """A line per labelled row, indexed by `row`: kdn, ds, dcp, td_pruned, td_unpruned, cl, cld, mv and cb."""
+    rows, sample = _labelled(dataset)
+    sizes = np.bincount(sample.y)
+    j48 = learner_class("j48")
+    pruned, pruned_depth = _leaves(j48(), sample)
+    unpruned, unpruned_depth = _leaves(j48(prune=False, collapse=False, min_leaf=1), sample)
+    leaf_sizes = np.bincount(unpruned)
+    _, alike, alike_sizes = np.unique(pruned * len(sizes) + sample.y, return_inverse=True, return_counts=True)
+    own, rival = _class_likelihoods(sample)
+    columns = {
+        "kdn": _disagreeing_neighbours(sample),
+        "ds": leaf_sizes[unpruned] / leaf_sizes.max(),
+        "dcp": alike_sizes[alike] / np.bincount(pruned)[pruned],
+        "td_pruned": pruned_depth,
+        "td_unpruned": unpruned_depth,
+        "cl": own,
+        "cld": own - rival,
+        "mv": 1 - sizes[sample.y] / sizes.max(),
+        "cb": sizes[sample.y] / len(rows) - 1 / np.count_nonzero(sizes),
+    }
+    return pd.DataFrame(columns, index=rows)
+
+
+def _labelled(dataset: Dataset) -> tuple[pd.Index, Sample]:
+    rows = np.flatnonzero(dataset.y >= 0)
+    if len(rows) < 2:
+        raise InputError(f"{dataset.name or 'the dataset'} has {len(rows)} labelled rows; hardness needs at least 2")
+    return pd.Index(rows, name="row"), Sample(dataset.X, dataset.y).take(rows)
+
+
+def _leaves(learner: Any, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's leaf, and that leaf's depth."""
+    tree = learner.fit(sample.table, sample.y).tree_
+    depths = np.zeros(tree.size, dtype=np.int64)
+    for node in tree.nodes():
+        depths[node.index] = node.depth
+    leaves = tree.apply(sample.table).astype(np.int64)
+    return leaves, depths[leaves]
+
+
+def _class_likelihoods(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+    """Naive Bayes's likelihood of each row under its own class and under the best other, scaled to sum to one."""
+    table, rows = sample.table, np.arange(len(sample.y))
+    model = learner_class("naive_bayes")(numeric="kernel").fit(table, sample.y)
+    # With every value missing, the prediction is the prior.
+    prior = model.predict_proba(Table(np.full((1, table.shape[1]), np.nan), table.attributes))
+    likelihoods = model.predict_proba(table) / prior * np.isin(model.classes_, sample.y)
+    likelihoods /= np.maximum(likelihoods.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+    own = likelihoods[rows, sample.y]
+    likelihoods[rows, sample.y] = 0
+    return own, likelihoods.max(axis=1)
+
+
+def _disagreeing_neighbours(sample: Sample) -> np.ndarray:
+    search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(sample.y) - 1)).fit(_coordinates(sample.table))
+    return (sample.y[search.kneighbors(return_distance=False)] != sample.y[:, None]).mean(axis=1)
+
+
+def _coordinates(table: Table) -> np.ndarray:
+    """Points at which a numeric attribute's range, and any two labels, are 1 apart. A gap lies at the mean."""
+    blocks = [np.zeros((len(table), 1))]
+    for column, nominal in zip(table.columns, table.cardinalities > 0, strict=True):
+        known = ~np.isnan(column)
+        distinct = np.unique(column[known])
+        if len(distinct) < 2:
+            continue
+        if nominal:
+            # A label that occurs once, as in a column of names, brings no two rows closer.
+            shared = distinct[np.unique(column[known], return_counts=True)[1] > 1]
+            block = (column[:, None] == shared) / np.sqrt(2)
+        else:
+            block = (column[:, None] - distinct[0]) / (distinct[-1] - distinct[0])
+        block[~known] = block[known].mean(axis=0)
+        blocks.append(block)
+    return np.hstack(blocks)

@@ -1,0 +1,165 @@
+"""Fitting once: results are kept in the memo under a key of their data, rows and learner. Models never are."""
+
+import json
+import struct
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from openmeta.data.table import Table
+from openmeta.errors import InputError
+from openmeta.learners._base import Learner
+from openmeta.learners.identity import fingerprint
+from openmeta.learners.prepared import as_learner
+from openmeta.memo import MemoryMemo, content_key, remembering
+
+Fold = tuple[np.ndarray, np.ndarray]  # training rows, test rows
+_SECONDS = struct.Struct("<d")
+
+
+@dataclass
+class Savings:
+    """The CPU seconds that work found in the memo once took, each piece counted once."""
+
+    seconds: float = 0.0
+    counted: set[str] = field(default_factory=set)
+
+
+_savings: ContextVar[Savings | None] = ContextVar("savings", default=None)
+
+
+@contextmanager
+def counting_savings() -> Iterator[Savings]:
+    """Count what the memo saves in this block, so that a flow's cost does not depend on what ran before it."""
+    savings = Savings()
+    token = _savings.set(savings)
+    try:
+        yield savings
+    finally:
+        _savings.reset(token)
+
+
+def remembered(key: str, compute: Callable[[], bytes]) -> tuple[bytes, float]:
+    """What `compute` gives and the CPU seconds that it takes, from the memo if they are there. Errors are not kept."""
+    savings = _savings.get() or Savings()
+    with remembering() as memo:
+        if (stored := memo.get(key)) is not None:
+            value, (seconds,) = stored[_SECONDS.size :], _SECONDS.unpack_from(stored)
+            savings.seconds += 0.0 if key in savings.counted else seconds
+        else:
+            start = time.process_time() + savings.seconds
+            value = compute()
+            seconds = time.process_time() + savings.seconds - start
+            memo.put(key, _SECONDS.pack(seconds) + value)
+    savings.counted.add(key)
+    return value, seconds
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """A table with a target, and its labels."""
+
+    table: Table
+    y: np.ndarray
+
+    @cached_property
+    def key(self) -> str:
+        # Names count, since a pipeline may pick columns by them.
+        attributes = (*self.table.attributes, self.table.target)
+        header = json.dumps([(each.name, each.labels) for each in attributes if each is not None])
+        return content_key(header, self.table.values, self.y)
+
+    def take(self, rows: np.ndarray) -> "Sample":
+        return Sample(self.table.take(rows), self.y[rows])
+
+    def folds(self, count: int, seed: int) -> list[Fold]:
+        """Stratified folds: fewer if rows are, and none for a single row. Classes may be of any size."""
+        order = np.random.default_rng(seed).permutation(len(self.y))
+        numbers = np.empty(len(order), dtype=np.intp)
+        numbers[order[np.argsort(self.y[order], kind="stable")]] = np.arange(len(order)) % count
+        count = min(count, len(order)) if len(order) > 1 else 0
+        return [(np.flatnonzero(numbers != fold), np.flatnonzero(numbers == fold)) for fold in range(count)]
+
+
+class Candidate:
+    """An unfitted classifier, to be tried on parts of a sample."""
+
+    def __init__(self, estimator: Any) -> None:
+        self._estimator, self._identity = estimator, fingerprint(estimator)
+
+    def probabilities(self, sample: Sample, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        """Fit and predict, keeping nothing."""
+        model = as_learner(self._estimator).fit(sample.table.take(train), sample.y[train])
+        # A nested filter would otherwise keep the probabilities of every passing model for good.
+        with remembering(MemoryMemo()):
+            probabilities = model.predict_proba(sample.table.take(test))
+        if not np.isfinite(probabilities).all():
+            raise InputError(f"{type(self._estimator).__name__} predicted probabilities that are not finite")
+        return probabilities
+
+    def correct(self, sample: Sample, train: np.ndarray, test: np.ndarray) -> tuple[int, float]:
+        """How many of the rows `test` it gets right after learning from `train`, and the CPU seconds of that."""
+
+        def count() -> bytes:
+            return b"%d" % (self.probabilities(sample, train, test).argmax(axis=1) == sample.y[test]).sum()
+
+        key = content_key("correct", self._identity, sample.key, train.astype(np.int32), test.astype(np.int32))
+        value, seconds = remembered(key, count)
+        return int(value), seconds
+
+    def verdicts(self, sample: Sample, folds: int, seed: int) -> np.ndarray:
+        """The class predicted for each row while its fold is held out. A lone row gets its own label."""
+
+        def predict() -> bytes:
+            predicted = sample.y.astype("<i4")
+            for train, test in sample.folds(folds, seed):
+                predicted[test] = self.probabilities(sample, train, test).argmax(axis=1)
+            return zlib.compress(predicted.tobytes())
+
+        value, _ = remembered(content_key("verdicts", self._identity, sample.key, f"{folds} {seed}"), predict)
+        return np.frombuffer(zlib.decompress(value), "<i4")
+
+
+class Model:
+    """A classifier on its final training set.
+
+    If the memo holds predictions of the same classifier on the same rows, fitting is put off until something
+    is asked that the memo cannot answer. Until then the rows are held here, so a pickle needs no memo.
+    """
+
+    def __init__(self, estimator: Any, sample: Sample, weights: np.ndarray | None = None) -> None:
+        self._learner = as_learner(estimator)
+        self._pending: tuple[Sample, np.ndarray | None] | None = (sample, weights)
+        self._key = content_key("model", fingerprint(estimator), sample.key, "" if weights is None else weights)
+        self._classes = len(sample.table.target.labels or ()) if sample.table.target else 0
+        self._seconds = 0.0
+        with remembering() as memo:
+            if memo.get(self._key) is None:
+                self.fitted()
+
+    def fitted(self) -> Learner:
+        if self._pending is not None:
+            sample, weights = self._pending
+            start = time.process_time()
+            self._learner.fit(sample.table, sample.y, *(() if weights is None else (weights,)))
+            self._pending, self._seconds = None, time.process_time() - start
+        return self._learner
+
+    def predict_proba(self, table: Table) -> np.ndarray:
+        def predict() -> bytes:
+            probabilities = self.fitted().predict_proba(table)
+            memo.put(self._key, _SECONDS.pack(self._seconds))
+            return zlib.compress(probabilities.astype("<f8").tobytes(), 1)
+
+        with remembering() as memo:
+            value, _ = remembered(content_key(self._key, table.values), predict)
+            if self._pending is not None:  # Count the fit that was saved.
+                remembered(self._key, bytes)
+        return np.frombuffer(zlib.decompress(value), "<f8").reshape(len(table), self._classes).copy()

@@ -1,0 +1,69 @@
+"""SMAC as Auto-WEKA runs it: the default first, then expected improvement under a forest and chance in turn."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from ConfigSpace import Configuration, ConfigurationSpace
+from smac import AlgorithmConfigurationFacade, Scenario
+from smac.acquisition.maximizer import RandomSearch
+from smac.main.config_selector import ConfigSelector
+from smac.main.exceptions import ConfigurationSpaceExhaustedException
+from smac.model.random_forest import RandomForest
+from smac.random_design import ModulusRandomDesign
+from smac.runhistory import TrialValue
+
+from openmeta.tuning.proposals import REPEATS, Proposals, point
+
+_RANKED_POINTS = 500
+_PROPOSALS_PER_FOREST = 4
+
+
+def by_smac(space: ConfigurationSpace, seed: int) -> Proposals:
+    with TemporaryDirectory(prefix="openmeta-smac-") as folder:
+        # SMAC is not told the budget, so a longer search begins as a shorter one did.
+        scenario = Scenario(space, "tune", Path(folder), deterministic=True, n_trials=2**31, seed=seed)
+        smac = AlgorithmConfigurationFacade(
+            scenario,
+            model=_Forest(space, n_trees=10, max_leaf_nodes=None, n_jobs=1, splitter="best", seed=seed),
+            acquisition_maximizer=_RankedRandomSearch(space, challengers=_RANKED_POINTS, seed=seed),
+            random_design=ModulusRandomDesign(modulus=2, seed=seed),
+            intensifier=AlgorithmConfigurationFacade.get_intensifier(scenario, max_config_calls=1),
+            config_selector=ConfigSelector(scenario, retrain_after=_PROPOSALS_PER_FOREST, max_new_config_tries=REPEATS),
+            logging_level=False,
+            overwrite=True,
+        )
+    while True:
+        try:
+            trial = smac.ask()
+        except (ConfigurationSpaceExhaustedException, StopIteration):
+            return
+        smac.tell(trial, TrialValue(cost=(yield trial.config)), save=False)
+
+
+class _RankedRandomSearch(RandomSearch):
+    """Ranks random points by expected improvement. SMAC's local search is slow, and varies with PYTHONHASHSEED."""
+
+    def _maximize(self, previous_configs: list[Configuration], n_points: int, _sorted: bool = True) -> Any:
+        seen = {point(configuration) for configuration in previous_configs}
+        ranked = super()._maximize(previous_configs, n_points, _sorted=True)
+        fresh = []
+        for value, configuration in ranked:
+            if point(configuration) not in seen and len(fresh) < 8 * _PROPOSALS_PER_FOREST:
+                seen.add(point(configuration))
+                fresh.append((value, configuration))
+        return fresh or ranked[:1]
+
+
+class _Forest(RandomForest):
+    """Predicts its training points in one batch, since SMAC goes on to ask for each of them singly."""
+
+    def train(self, X: np.ndarray, Y: np.ndarray) -> Any:
+        super().train(X, Y)
+        means, variances = super().predict_marginalized(X)
+        self._known = {row.tobytes(): (means[[i]], variances[[i]]) for i, row in enumerate(X)}
+        return self
+
+    def predict_marginalized(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self._known.get(X.tobytes()) or super().predict_marginalized(X)

@@ -1,0 +1,174 @@
+"""What to search: Auto-WEKA's ranges in this library's parameter names, or a space of the user's."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+from ConfigSpace import Categorical, Configuration, ConfigurationSpace, Float, InCondition, Integer
+from sklearn.base import clone
+
+from openmeta.errors import InputError, unknown
+from openmeta.filtering.filters import GFilter
+from openmeta.filtering.members import member_names
+from openmeta.filtering.wrapper import Wrapper
+from openmeta.learners._base import Learner
+from openmeta.learners._options import Switch
+
+_When = tuple[str, Sequence[Any]] | None  # another parameter, and its values for which this one is searched
+
+
+class Space:
+    """The configurations of one estimator."""
+
+    def __init__(self, estimator: Any, given: Any = None) -> None:
+        self._estimator = estimator
+        # A gate exists only in the space. Closed, it gives its parameter a value outside the range.
+        self._gates: dict[str, tuple[str, Any]] = {}
+        if given is None:
+            self.configurations = ConfigurationSpace()
+            self._add_ranges()
+        else:
+            self.configurations = _copy(given)
+        self._paths = {name: _path(estimator, name) for name in self.configurations if name not in self._gates}
+
+    def parameters(self, configuration: Configuration) -> dict[str, Any]:
+        """The arguments of the estimator's `set_params`."""
+        parameters = {}
+        for name, value in configuration.items():
+            if name not in self._gates:
+                parameters[self._paths[name]] = value.item() if isinstance(value, np.generic) else value
+            elif not value:
+                gated, closed = self._gates[name]
+                parameters[self._paths[gated]] = closed
+        return dict(sorted(parameters.items()))
+
+    def build(self, parameters: Mapping[str, Any]) -> Any:
+        return clone(self._estimator).set_params(**deepcopy(parameters))
+
+    def _add_ranges(self) -> None:
+        learner, prefix = self._estimator, ""
+        while isinstance(learner, Wrapper):
+            # One more dimension is far cheaper than a choice of threshold within every fit.
+            if isinstance(learner, GFilter) and len(thresholds := learner.thresholds()) > 1:
+                self.configurations.add(Categorical(f"{prefix}phi", thresholds, ordered=True, default=thresholds[0]))
+            learner, prefix = learner.estimator, f"{prefix}estimator__"
+        if isinstance(learner, Learner):
+            _add_learner(_Ranges(self.configurations, self._gates, learner, prefix), learner)
+        if not len(self.configurations):
+            raise InputError(f"{type(learner).__name__} has no built-in search space; pass one as space= in Python")
+
+
+class _Ranges:
+    """Adds one learner's parameters to a space. Its own values are the defaults, where they lie in range."""
+
+    def __init__(self, space: ConfigurationSpace, gates: dict[str, tuple[str, Any]], learner: Any, prefix: str):
+        self._space, self._gates, self._given, self._prefix = space, gates, learner.get_params(deep=False), prefix
+
+    def number(self, name: str, low: float, high: float, *, log: bool = False, when: _When = None) -> None:
+        """Whole numbers if `low` is an int."""
+        given = self._given[name]
+        default = min(max(given, low), high) if isinstance(given, int | float | np.number) else low
+        kind: Any = Integer if isinstance(low, int) else Float
+        self._add(kind(self._prefix + name, (low, high), log=log, default=type(low)(default)), when)
+
+    def choice(self, name: str, *values: Any, weights: list[float] | None = None, when: _When = None) -> None:
+        choices = list(values) if self._given[name] in values else [*values, self._given[name]]
+        self._add(Categorical(self._prefix + name, choices, default=self._given[name], weights=weights), when)
+
+    def switches(self, *names: str, when: _When = None) -> None:
+        for name in names:
+            self.choice(name, False, True, when=when)
+
+    def gated(self, name: str, low: int, high: int, *, closed: Any, log: bool = False) -> None:
+        gate = f"search {name}"
+        self._gates[self._prefix + gate] = (self._prefix + name, closed)
+        self._add(Categorical(self._prefix + gate, [False, True], default=self._given[name] != closed), None)
+        self.number(name, low, high, log=log, when=(gate, [True]))
+
+    def _add(self, parameter: Any, when: _When) -> None:
+        self._space.add(parameter)
+        if when is not None:
+            self._space.add(InCondition(parameter, self._space[self._prefix + when[0]], list(when[1])))
+
+
+def _add_learner(add: _Ranges, learner: Learner) -> None:
+    match member_names([learner])[0]:
+        case "mlp":
+            add.number("learning_rate", 0.1, 1.0)
+            add.number("momentum", 0.1, 1.0)
+            add.choice("hidden", "a", "i", "o", "t")
+            add.switches("binarise", "restart", "decay")
+        case "j48":
+            add.number("min_leaf", 1, 64, log=True)
+            # Auto-WEKA reaches an unpruned tree through three two-way choices.
+            add.choice("prune", True, False, weights=[7, 1])
+            add.number("confidence", 0.001, 0.999, when=("prune", [True]))
+            add.switches("subtree_raising", when=("prune", [True]))
+            add.switches("collapse", "binary_splits", "mdl_correction", "laplace")
+        case "knn":
+            add.number("k", 1, 64, log=True)
+            add.switches("select_k")
+            add.choice("weighting", "uniform", "inverse", "similarity")
+        case "naive_bayes":
+            add.choice("numeric", "normal", "kernel", "discretised")
+        case "random_forest":
+            add.number("trees", 2, 256, log=True)
+            add.gated("features", 1, 32, closed=None, log=True)
+            add.gated("max_depth", 1, 20, closed=None)
+        case "ripper":
+            add.number("min_weight", 1.0, 5.0)
+            add.number("optimisations", 1, 5)
+            add.switches("check_error_rate", "prune")
+        case "oner":
+            add.number("min_bucket", 1, 32, log=True)
+        case "logistic":
+            add.number("ridge", 1e-12, 10.0, log=True)
+        case "smo":
+            add.number("C", 0.5, 1.5)
+            add.choice("scaling", "normalise", "standardise", "none")
+            add.switches("calibrate")
+            add.choice("kernel", "normalised_polynomial", "polynomial", "puk", "rbf")
+            polynomial = ("kernel", ["normalised_polynomial", "polynomial"])
+            add.number("exponent", 0.2, 5.0, when=polynomial)
+            add.switches("lower_order", when=polynomial)
+            add.number("sigma", 0.1, 10.0, when=("kernel", ["puk"]))
+            add.number("omega", 0.1, 1.0, when=("kernel", ["puk"]))
+            add.number("gamma", 0.0001, 1.0, log=True, when=("kernel", ["rbf"]))
+        case "bagging":
+            add.number("members", 2, 128, log=True)
+            add.number("bag_percent", 10, 100)
+        case "adaboost":
+            add.number("rounds", 2, 128, log=True)
+            add.gated("weight_percent", 50, 99, closed=100)
+            add.switches("resample")
+        case "lwl":
+            add.choice("k", None, 10, 30, 60, 90, 120)
+            add.choice("kernel", "linear", "epanechnikov", "tricube", "inverse", "gaussian", when=("k", [None]))
+        case _:
+            for name, option in learner.options.items():
+                if isinstance(option, Switch):
+                    add.switches(name)
+                elif option.sweep and name != "random_state":
+                    add.choice(name, *dict.fromkeys(option.sweep))
+
+
+def _copy(given: Any) -> ConfigurationSpace:
+    """A copy, since sampling advances a space's generator."""
+    try:
+        space = deepcopy(given) if isinstance(given, ConfigurationSpace) else ConfigurationSpace(space=dict(given))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the space cannot be used: {' '.join(str(error).split())}") from None
+    if not len(space):
+        raise InputError("the space has no parameters")
+    return space
+
+
+def _path(estimator: Any, name: str) -> str:
+    """`name` as `set_params` takes it: a name that a filter lacks is meant for the classifier inside."""
+    known = estimator.get_params()
+    if name in known:
+        return name
+    if isinstance(estimator, Wrapper):
+        return f"estimator__{_path(estimator.estimator, name)}"
+    raise unknown("parameter", name, known, f"in the space for {type(estimator).__name__}")
