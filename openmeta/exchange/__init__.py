@@ -1,0 +1,1 @@
+"""Exchange with others: OpenML and files of results."""

@@ -1,0 +1,53 @@
+"""Scenarios of ASlib, the algorithm selection library: a folder of ARFF files with a description."""
+
+from pathlib import Path
+
+import yaml
+
+from openmeta.errors import InputError
+from openmeta.exchange._import_layouts import Contents, known_measure, read_qualities, read_scores
+from openmeta.exchange._import_table import Hints, ResultTable
+
+
+def read_scenario(folder: Path, hints: Hints, contents: Contents) -> None:
+    """Add the runs, and the features and folds if the scenario has them. `hints` are about the runs."""
+    runs_file = _find(folder, "algorithm_runs.arff")
+    if runs_file is None:
+        raise InputError(f"{folder} is no ASlib scenario, as it has no algorithm_runs.arff; name a table in it")
+    runs = ResultTable(runs_file, hints.ignore)
+    stated = [] if hints.score or hints.measure else _performance_measures(folder / "description.txt")
+    measures = {column: known_measure(column) or column for column in stated}
+    keys = runs.take_keys(hints.task, hints.dataset)
+    read_scores(runs, keys, hints, contents, measures)
+
+    if features_file := _find(folder, "feature_values.arff"):
+        features = ResultTable(features_file)
+        read_qualities(features, features.take_keys(hints.task, hints.dataset), contents)
+    if folds_file := _find(folder, "cv.arff"):
+        folds = ResultTable(folds_file)
+        tasks = folds.take_keys(hints.task, hints.dataset)["task"]
+        repetitions = folds.texts(folds.claim("repetition"))
+        for task, repetition, fold in zip(tasks, repetitions, folds.scalars(folds.claim("fold")), strict=True):
+            name = "cv_fold" if repetition == "1" else f"cv_fold_{repetition}"
+            contents.properties.setdefault(task, {})[name] = fold[0] if fold else None
+        folds.detected["property cv_fold"] = "fold"
+        contents.detected.append(folds.description())
+
+
+def _find(folder: Path, name: str) -> Path | None:
+    return next((path for path in (folder / name, folder / f"{name}.gz") if path.exists()), None)
+
+
+def _performance_measures(path: Path) -> list[str]:
+    """The columns that hold scores, by the description's word."""
+    if not path.exists():
+        return []
+    try:
+        description = yaml.safe_load(path.read_bytes())
+    except (OSError, RecursionError, yaml.YAMLError) as error:
+        raise InputError(f"cannot read {path}: {' '.join(str(error).split())}") from None
+    stated = description.get("performance_measures") if isinstance(description, dict) else None
+    names = stated if isinstance(stated, list) else [stated]
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(f"{path} does not list its performance_measures")
+    return [str(name) for name in names]

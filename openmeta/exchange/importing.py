@@ -1,0 +1,217 @@
+"""Import other people's scores and qualities from files."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from openmeta.errors import InputError, unknown
+from openmeta.exchange._import_aslib import read_scenario
+from openmeta.exchange._import_layouts import Contents, Key, SetupName, read_table, read_task_map
+from openmeta.exchange._import_table import Hints, ResultTable
+from openmeta.flows.names import short_name
+from openmeta.flows.setup import Scalar, Setup
+from openmeta.measures.catalogue import MEASURES
+from openmeta.store.aliases import PUBLIC_SERVER, USER, server_name
+from openmeta.store.runs import LOCAL, Run
+from openmeta.store.store import Store
+
+_log = logging.getLogger(__name__)
+
+# The dot tells `2361_weka.OneR` from a name such as `3_layer_net`.
+_NUMBERED_SETUP = re.compile(r"(\d+)_(\w+\..+)")
+
+
+@dataclass(frozen=True)
+class ImportSummary:
+    """What a file held. `str()` of it is the report for the user."""
+
+    origin: str
+    suite: str | None  # None if the file named no task
+    tasks: int
+    setups: int
+    runs: int
+    new_runs: int
+    changed_runs: int  # known from an earlier import under this origin, with other scores
+    skipped: int  # rows or cells without a result
+    datasets_with_qualities: int
+    detected: tuple[str, ...]  # a line per table: the meaning that each column was given
+
+    def __str__(self) -> str:
+        parts = []
+        if self.runs:
+            changed = f", {self.changed_runs:,} changed" if self.changed_runs else ""
+            parts.append(f"{self.runs:,} runs ({self.new_runs:,} new{changed}) of {self.setups:,} setups")
+        if self.datasets_with_qualities:
+            parts.append(f"the qualities of {self.datasets_with_qualities:,} datasets")
+        sentences = [f"Imported {' and '.join(parts)} under the origin {self.origin!r}."]
+        if self.suite:
+            sentences.append(f"The {self.tasks:,} tasks are in the suite {self.suite!r}.")
+        if self.skipped:
+            sentences.append(f"Skipped {self.skipped:,} entries without a result.")
+        return "\n".join([*self.detected, " ".join(sentences)])
+
+
+def import_results(
+    store: Store,
+    path: str | Path,
+    *,
+    task: str | None = None,
+    dataset: str | None = None,
+    flow: str | None = None,
+    score: str | None = None,
+    measure: str | None = None,
+    status: str | None = None,
+    parameters: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    percent: bool = False,
+    kind: Literal["scores", "qualities"] | None = None,
+    task_map: str | Path | None = None,
+    suite: str | None = None,
+    origin: str | None = None,
+    server: str = PUBLIC_SERVER,
+) -> ImportSummary:
+    """Import an ASlib folder, or a table of scores or qualities: all of it, or on any error nothing.
+
+    `task`, `dataset`, `score`, `status`, `parameters` and `ignore` name columns; usual names need no option. `flow`
+    and `measure` name a column or, if there is none, the one flow or measure of the table. `percent` says that scores
+    run to 100. `task_map` is a table of each task's dataset. `suite` and `origin` default to the file's stem, and
+    `server` says whose ids the numbers are.
+    """
+    path = Path(path).expanduser()
+    if kind not in (None, "scores", "qualities"):
+        raise unknown("kind", kind, ["scores", "qualities"])
+    server = server_name(server)
+    origin = origin or _stem(path)
+    if origin in (LOCAL, PUBLIC_SERVER, server):
+        raise InputError(f"imported results cannot have the origin {origin!r}, which is taken; give another --origin")
+
+    hints = Hints(kind, task, dataset, flow, score, measure, status, _names(parameters), _names(ignore), percent)
+    contents = Contents()
+    if path.is_dir():
+        read_scenario(path, hints, contents)
+    else:
+        read_table(ResultTable(path, hints.ignore), hints, contents)
+    mapped: dict[str, Key] = {}
+    if task_map is not None:
+        mapped, properties = read_task_map(ResultTable(Path(task_map)))
+        for name, values in properties.items():
+            contents.properties[name] = values | contents.properties.get(name, {})
+    with store.transaction():
+        return _Writer(store, server, origin, mapped).write(contents, suite or _stem(path))
+
+
+def _stem(path: Path) -> str:
+    return path.resolve().name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem
+
+
+def _names(columns: Sequence[str]) -> Sequence[str]:
+    return [columns] if isinstance(columns, str) else columns
+
+
+class _Writer:
+    def __init__(self, store: Store, server: str, origin: str, mapped: dict[str, Key]) -> None:
+        self._store, self._server, self._origin, self._mapped = store, server, origin, mapped
+
+    def write(self, contents: Contents, suite: str) -> ImportSummary:
+        keys = dict.fromkeys([*(row.key for row in contents.scores), *(key for key in contents.qualities if key.task)])
+        task_ids = {key: self._task_id(key) for key in keys}
+        if own := sum(not key.task.isdigit() and self._store.tasks.has_data(task_ids[key]) for key in keys):
+            _log.warning("%d names are those of tasks in the cache; the results are taken to be on their folds", own)
+        for key, task_id in task_ids.items():
+            self._store.tasks.set_properties(task_id, contents.properties.get(key.task, {}))
+        if task_ids:
+            self._store.tasks.add_suite(suite, task_ids.values())
+        for key, values in contents.qualities.items():
+            dataset_id = self._store.tasks.dataset_id(task_ids[key]) if key.task else self._dataset_id(key)
+            reasons = {name: "the file gives no value" for name, value in values.items() if value is None}
+            self._store.qualities.put(dataset_id, self._origin, values, reasons)
+
+        before = self._stored_scores()
+        setup_ids = self._add_setups(list(dict.fromkeys(row.setup for row in contents.scores)))
+        for row in contents.scores:
+            run = Run(
+                task_ids[row.key],
+                setup_ids[row.setup],
+                self._origin,
+                # Two ids can mean one task of ours, and the run of each must stay.
+                origin_key=f"{row.key.task or row.key.dataset}/{row.repetition}",
+                status="failed" if row.failure else "ok",
+                reason=row.failure,
+                protocol=row.protocol,
+                measures=row.measures,
+            )
+            self._store.runs.put(run)
+        after = self._stored_scores()
+        changed = int((before.notna() & (before != after.loc[before.index])).any(axis=1).sum())
+        if changed:
+            _log.warning("%d runs of the origin %r had other scores, which are replaced", changed, self._origin)
+        return ImportSummary(
+            origin=self._origin,
+            suite=suite if task_ids else None,
+            tasks=len(set(task_ids.values())),
+            setups=len(set(setup_ids.values())),
+            runs=len(contents.scores),
+            new_runs=len(after) - len(before),
+            changed_runs=changed,
+            skipped=contents.skipped,
+            datasets_with_qualities=len(contents.qualities),
+            detected=tuple(contents.detected),
+        )
+
+    def _stored_scores(self) -> pd.DataFrame:
+        query = f"SELECT run_id, {', '.join(MEASURES)} FROM results WHERE origin = ?"
+        return self._store.sql(query, (self._origin,)).set_index("run_id").astype(float)
+
+    def _task_id(self, key: Key) -> int:
+        """A number is the server's id, and any other key is a name of the user's."""
+        task, dataset, dataset_name = self._mapped.get(key.task, key)
+        task = task or (f"dataset-{dataset}" if dataset.isdigit() else dataset)
+        if named := self._store.aliases.find(USER, "task", task):
+            return named
+        if dataset.isdigit():
+            return self._store.tasks.stub(self._server, task, dataset, dataset_name or None)
+        if task.isdigit():
+            # Several datasets of a server can share a name, so a name alone joins no tasks.
+            return self._store.tasks.stub(self._server, task, None, dataset_name or dataset or None)
+        return self._store.tasks.stub(USER, task, dataset or task)
+
+    def _dataset_id(self, key: Key) -> int:
+        if named := self._store.aliases.find(USER, "task", key.dataset):
+            return self._store.tasks.dataset_id(named)
+        server = self._server if key.dataset.isdigit() else USER
+        return self._store.tasks.dataset_stub(server, key.dataset, key.dataset_name or None)
+
+    def _add_setups(self, names: list[SetupName]) -> dict[SetupName, int]:
+        # A parameter that all of a flow's setups share would only lengthen their expressions.
+        shared: dict[str, set[tuple[str, Scalar]]] = {}
+        counts: dict[str, int] = defaultdict(int)
+        for name in names:
+            counts[name.flow] += 1
+            shared.setdefault(name.flow, set(name.parameters)).intersection_update(name.parameters)
+        return {
+            name: self._store.setups.add(self._setup(name, shared[name.flow] if counts[name.flow] > 1 else set()))
+            for name in names
+        }
+
+    def _setup(self, name: SetupName, unsaid: set[tuple[str, Scalar]]) -> Setup:
+        flow, number = name.flow, name.setup if name.setup.isdigit() else ""
+        if numbered := _NUMBERED_SETUP.fullmatch(flow):
+            number, flow = numbered.groups()
+        expression = f"{number}_{flow}" if number else name.setup or flow
+        distinction = f"setup {number} of {self._server}" if number else f"imported as {expression}"
+        settings = ", ".join(f"{pair[0]}={pair[1]}" for pair in name.parameters if pair not in unsaid)
+        return Setup(
+            flow=flow,
+            expression=f"{expression}({settings})" if settings and not name.setup else expression,
+            parameters=dict(name.parameters),
+            learner=short_name(flow) or "",
+            distinction=distinction,
+        )
