@@ -1,0 +1,1 @@
+"""Questions to the experiment database. Each answer is a table, a figure and a sentence."""

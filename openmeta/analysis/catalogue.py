@@ -1,0 +1,109 @@
+"""Every analysis by name. A module is imported when its analysis is first asked for.
+
+An analysis is a function `(store, <positional strings>, *, <typed options>) -> Result`. Its signature is all that
+the command line and study files need to know of it.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import import_module
+from types import NoneType, UnionType
+from typing import TYPE_CHECKING, Any, Literal, Union, get_args, get_origin
+
+from openmeta.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from openmeta.analysis.result import Result
+    from openmeta.store.store import Store
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """`module` is the name of a module in this package, and of the function in it."""
+
+    module: str
+    description: str
+
+    @property
+    def function(self) -> Callable[..., Result]:
+        return getattr(import_module(f"openmeta.analysis.{self.module}"), self.module)
+
+    @property
+    def arguments(self) -> list[str]:
+        """The names of the positional strings."""
+        return [each.name for each in self._parameters if each.kind is not each.KEYWORD_ONLY]
+
+    @property
+    def options(self) -> dict[str, inspect.Parameter]:
+        """The keyword options, each with its type and default."""
+        return {each.name: each for each in self._parameters if each.kind is each.KEYWORD_ONLY}
+
+    @property
+    def _parameters(self) -> list[inspect.Parameter]:
+        return list(inspect.signature(self.function, eval_str=True).parameters.values())[1:]
+
+
+ANALYSES = {
+    "versus": Analysis("versus", "Two flows on every dataset: a scatter, and counts of draws, wins and large wins."),
+    "meta-tree": Analysis(
+        "meta_tree", "A decision tree that tells from a dataset's qualities which of two flows wins."
+    ),
+}
+
+
+def analyze(store: Store, name: str, /, *args: str, **options: Any) -> Result:
+    """Run one analysis. Options may be given as text, as a command line has them."""
+    checked = check_call(name, args, options)
+    return find_analysis(name).function(store, *args, **checked)
+
+
+def find_analysis(name: str) -> Analysis:
+    try:
+        return ANALYSES[name.replace("_", "-")]
+    except KeyError:
+        raise unknown("analysis", name, ANALYSES) from None
+
+
+def check_call(name: str, args: Sequence[str], options: Mapping[str, Any]) -> dict[str, Any]:
+    """Refuse a call that cannot work, with no need of a database. Returns the options as the function takes them."""
+    analysis = find_analysis(name)
+    expected, known = analysis.arguments, analysis.options
+    if len(args) != len(expected) or not all(isinstance(each, str) for each in args):
+        usage = " ".join([name, *(each.upper() for each in expected)])
+        raise InputError(f"{name} takes {len(expected)} names, as in `{usage}`, but got {list(args)}")
+    checked = {}
+    for key, value in options.items():
+        option = known.get(key.replace("-", "_"))
+        if option is None:
+            raise unknown("option", key, known, f"of {name}")
+        checked[option.name] = _converted(value, option.annotation, f"option {key} of {name}")
+    return checked
+
+
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+
+
+def _converted(value: Any, annotation: Any, place: str) -> Any:
+    """`value` as the annotated type: a scalar, a Literal, a Sequence or a union of these."""
+    container, parts = get_origin(annotation), get_args(annotation)
+    if container in (Union, UnionType):
+        if type(value) in parts:
+            return value
+        return _converted(value, next(part for part in parts if part is not NoneType), place)
+    if container is Literal:
+        if value not in parts:
+            raise unknown("value", str(value), parts, f"for {place}")
+        return value
+    if container is Sequence:
+        values = value if hasattr(value, "__iter__") and not isinstance(value, str) else [value]
+        return [_converted(each, parts[0], place) for each in values]
+    with suppress(KeyError, ValueError):
+        if annotation is bool:
+            return {"true": True, "false": False}[str(value).lower()]
+        if hasattr(value, "__float__") or isinstance(value, str):
+            return annotation(str(value))
+    raise InputError(f"{place} must be {_KINDS[annotation]}, not {value!r}")

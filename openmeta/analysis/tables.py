@@ -1,0 +1,168 @@
+"""Tables as text, in which names stay names: never markup, a formula or a terminal command."""
+
+from __future__ import annotations
+
+import csv
+import html
+import io
+import json
+import math
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import pandas as pd
+from rich.cells import cell_len
+
+from openmeta.errors import unknown
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+# An underscore between letters or digits is no emphasis, and names are full of those.
+_MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]|$~]|(?<![^\W_])_|_(?![^\W_])")
+_LATEX_SIGNS = str.maketrans(
+    {sign: "\\" + sign for sign in "&%$#_{}"}
+    | {sign: "{" + sign + "}" for sign in "[]*"}  # After a line's end they would be read as its options.
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+    }
+)
+_FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
+_SIGNED_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+
+def format_table(frame: pd.DataFrame, format: str = "table") -> str:
+    """The frame, without its index or a final line break. csv and json keep every digit; the others round."""
+    if format not in _WRITERS:
+        raise unknown("format", format, _WRITERS)
+    return _WRITERS[format](frame)
+
+
+def printable(text: str) -> str:
+    """The text on one line, with control characters spelled out."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def markdown_text(text: str) -> str:
+    """The text, escaped so that Markdown shows it as it is."""
+    return html.escape(_MARKDOWN_SIGNS.sub(r"\\\g<0>", printable(text)), quote=False)
+
+
+class _Column(NamedTuple):
+    """A heading and the cells below it, as people read them."""
+
+    cells: list[str]
+    is_numeric: bool
+
+
+def _values(column: pd.Series) -> list[Any]:
+    """Plain Python values, with None for a gap."""
+    return [None if missing else value for value, missing in zip(column.tolist(), column.isna(), strict=True)]
+
+
+def _rounded(value: Any, whole_column: bool) -> str:
+    if not isinstance(value, float):
+        return "" if value is None else str(value)
+    if whole_column:
+        return f"{value:.0f}"
+    return f"{value:.4f}" if value == 0 or 1e-3 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def _columns(frame: pd.DataFrame, escape: Callable[[str], str]) -> list[_Column]:
+    columns = []
+    for name, column in frame.items():
+        values = _values(column)
+        # A gap turns a column of ids or counts into floats.
+        whole = all(value.is_integer() and abs(value) < 1e15 for value in values if isinstance(value, float))
+        cells = [str(name), *(_rounded(value, whole) for value in values)]
+        columns.append(_Column([escape(cell) for cell in cells], column.dtype.kind in "fiu"))
+    return columns
+
+
+def _aligned_rows(columns: list[_Column]) -> list[tuple[str, ...]]:
+    padded = []
+    for cells, is_numeric in columns:
+        width = max(map(cell_len, cells))
+        gaps = [" " * (width - cell_len(cell)) for cell in cells]
+        padded.append([gap + cell if is_numeric else cell + gap for cell, gap in zip(cells, gaps, strict=True)])
+    return list(zip(*padded, strict=True)) or [()]
+
+
+def _as_table(frame: pd.DataFrame) -> str:
+    heading, *rows = _aligned_rows(_columns(frame, printable))
+    rule = tuple("-" * cell_len(cell) for cell in heading)
+    return "\n".join("  ".join(row).rstrip() for row in [heading, rule, *rows])
+
+
+def _as_markdown(frame: pd.DataFrame) -> str:
+    columns = _columns(frame, markdown_text)
+    heading, *rows = _aligned_rows(columns)
+    rule = tuple("---:" if column.is_numeric else "---" for column in columns)
+    return "\n".join(f"| {' | '.join(row)} |" for row in [heading, rule, *rows])
+
+
+def _as_latex(frame: pd.DataFrame) -> str:
+    columns = _columns(frame, lambda text: printable(text).translate(_LATEX_SIGNS))
+    heading, *rows = (" & ".join(row) + r" \\" for row in _aligned_rows(columns))
+    alignment = "".join("r" if column.is_numeric else "l" for column in columns)
+    opening = [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", heading, r"\hline"]
+    return "\n".join([*opening, *rows, r"\hline", r"\end{tabular}"])
+
+
+def _as_html(frame: pd.DataFrame) -> str:
+    columns = _columns(frame, lambda text: html.escape(printable(text)))
+    sides = ["right" if column.is_numeric else "left" for column in columns]
+
+    def line(row: int, tag: str) -> str:
+        cells = zip(columns, sides, strict=True)
+        return "".join(f'<{tag} style="text-align:{side}">{column.cells[row]}</{tag}>' for column, side in cells)
+
+    body = "".join(f"<tr>{line(row + 1, 'td')}</tr>\n" for row in range(len(frame)))
+    return f"<table>\n<thead><tr>{line(0, 'th')}</tr></thead>\n<tbody>\n{body}</tbody>\n</table>"
+
+
+def _rows(frame: pd.DataFrame) -> list[tuple[Any, ...]]:
+    return list(zip(*(_values(column) for _, column in frame.items()), strict=True))
+
+
+def _no_formula(value: Any) -> Any:
+    """An apostrophe makes a spreadsheet show a cell as text."""
+    if isinstance(value, str) and value.startswith(_FORMULA_SIGNS) and not _SIGNED_NUMBER.fullmatch(value):
+        return "'" + value
+    return value
+
+
+def _as_csv(frame: pd.DataFrame) -> str:
+    text = io.StringIO()
+    rows = [tuple(frame.columns), *_rows(frame)]
+    csv.writer(text, lineterminator="\n").writerows(map(_no_formula, row) for row in rows)
+    return text.getvalue().removesuffix("\n")
+
+
+def _as_json(frame: pd.DataFrame) -> str:
+    # A join can give two columns one name, and an object would keep only the last.
+    keys: list[str] = []
+    for name in map(str, frame.columns):
+        while name in keys:
+            name += "_"
+        keys.append(name)
+    records = [
+        {key: None if value in (math.inf, -math.inf) else value for key, value in zip(keys, row, strict=True)}
+        for row in _rows(frame)
+    ]
+    return json.dumps(records, indent=2, ensure_ascii=False, default=str)
+
+
+_WRITERS = {
+    "table": _as_table,
+    "csv": _as_csv,
+    "json": _as_json,
+    "markdown": _as_markdown,
+    "latex": _as_latex,
+    "html": _as_html,
+}
+FORMATS = tuple(_WRITERS)

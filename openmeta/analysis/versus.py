@@ -1,0 +1,115 @@
+"""Two flows against each other on every dataset."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from openmeta.analysis.outcomes import Outcomes
+from openmeta.analysis.result import Result
+from openmeta.analysis.scope import Pick, Scope, counted
+from openmeta.analysis.selection import select
+from openmeta.store.store import Store
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+# Shapes as well as colours, for print in grey.
+_MARKERS = ("D", "^", "o", "v", "s")
+_MOST_NAMED = 8
+
+
+def versus(
+    store: Store,
+    a: str,
+    b: str,
+    *,
+    suite: str | None = None,
+    tasks: Sequence[str] = (),
+    origin: str | None = None,
+    where: str | None = None,
+    measure: str = "accuracy",
+    pick: Pick = "default",
+    per: Literal["dataset", "task"] = "dataset",
+    optimistic: bool = False,
+    win: float = 4,
+    large_win: float = 20,
+) -> Result:
+    """Class each dataset as a draw, a win or a large win for `a` or `b`, and plot one's score against the other's."""
+    selection = select(Scope(store, suite, tasks, origin, where, measure, pick, per, optimistic), [a, b])
+    outcomes = Outcomes(selection, win, large_win)
+    large_a, wins_a, draws, wins_b, large_b = outcomes.counts
+    return Result(
+        title=f"{a} against {b}",
+        summary=f"By {outcomes.measure} on {selection.count()}, {a} has {counted(large_a, 'large win')} and "
+        f"{counted(wins_a, 'win')}, {b} has {counted(large_b, 'large win')} and {counted(wins_b, 'win')}, and there "
+        f"{'is' if draws == 1 else 'are'} {counted(draws, 'draw')}.",
+        table=outcomes.table(),
+        draw=partial(_draw, outcomes),
+        notes=(outcomes.note, *selection.notes),
+        run_ids=selection.all_run_ids,
+        sql=selection.sql,
+    )
+
+
+def _draw(outcomes: Outcomes, figure: Figure) -> None:
+    from openmeta.analysis.style import GREY, OUTCOME_COLOURS, PALE, shortened
+
+    y, x = outcomes.selection.scores.to_numpy().T
+    low, high = min(x.min(), y.min()), max(x.max(), y.max())
+    margin = 0.05 * (high - low) or 0.05
+    ends = np.array([low - margin, high + margin])
+    figure.set_size_inches(6.4, 7.0)
+    axes = figure.add_subplot(xlim=tuple(ends), ylim=tuple(ends), aspect="equal")
+    axes.fill_between(ends, ends - outcomes.win / 100, ends + outcomes.win / 100, color=PALE, alpha=0.6, linewidth=0)
+    for points, style in [(0, "-"), (outcomes.large_win, "--"), (-outcomes.large_win, "--")]:
+        axes.plot(ends, ends + points / 100, color=GREY, linewidth=0.7, linestyle=style, zorder=1)
+    handles = [
+        axes.scatter(
+            x[outcomes.codes == code],
+            y[outcomes.codes == code],
+            s=38 if len(x) < 150 else 22,
+            color=colour,
+            marker=marker,
+            edgecolors="white",
+            linewidths=0.4,
+        )
+        for code, (colour, marker) in enumerate(zip(OUTCOME_COLOURS, _MARKERS, strict=True))
+    ]
+    _name_extremes(axes, outcomes, x, y)
+    a, b = shortened(outcomes.a, 30), shortened(outcomes.b, 30)
+    axes.set(xlabel=f"{b}: {outcomes.measure}", ylabel=f"{a}: {outcomes.measure}")
+    axes.set_title(f"{a} against {b} on {outcomes.selection.count()}", wrap=True)
+    labels = [f"{shortened(label)}: {count}" for label, count in zip(outcomes.labels, outcomes.counts, strict=True)]
+    # The legend fills by column: one for each flow, and the draws beneath the first.
+    order = (0, 1, 2, 4, 3)
+    rule = f"band: within {outcomes.win:g} points; dashes: {outcomes.large_win:g} points"
+    figure.legend(
+        [handles[i] for i in order], [labels[i] for i in order], loc="outside lower center", ncols=2, title=rule
+    )
+
+
+def _name_extremes(axes: Axes, outcomes: Outcomes, x: np.ndarray, y: np.ndarray) -> None:
+    """Name the datasets with the widest gaps, where a name covers no other name and no point."""
+    from openmeta.analysis.style import shortened
+
+    low, high = axes.get_xlim()
+    across, up = (x - low) / (high - low), (y - low) / (high - low)
+    taken: list[tuple[float, float, float]] = []  # left, right and height, as shares of the axes
+    for row in np.argsort(-np.abs(outcomes.gains), kind="stable")[: 3 * _MOST_NAMED]:
+        if len(taken) == _MOST_NAMED or outcomes.labels[outcomes.codes[row]] == "draw":
+            break
+        name = shortened(outcomes.selection.tasks["dataset"].iloc[row], 24)
+        for side, alignment in [(1, "left"), (-1, "right")]:
+            left, right = sorted([across[row] + side * 0.005, across[row] + side * (0.025 + 0.011 * len(name))])
+            on_point = ((across > left) & (across < right) & (np.abs(up - up[row]) < 0.016)).any()
+            on_name = any(left < end and start < right and abs(level - up[row]) < 0.025 for start, end, level in taken)
+            if left > 0 and right < 1 and not on_point and not on_name:
+                place = (x[row], y[row])
+                axes.annotate(name, place, (side * 5, 0), textcoords="offset points", size=7, ha=alignment, va="center")
+                taken.append((left, right, up[row]))
+                break
