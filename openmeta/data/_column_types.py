@@ -72,11 +72,12 @@ def is_row_id(column: pd.Series) -> bool:
 
     Floats never are, so a dataset's own frame, which holds every number as a float, loses nothing.
     """
-    if column.dtype.kind not in "iu" or column.hasnans:
+    if column.dtype.kind not in "iu":
         return False
+    present = column.dropna()
     if _ID_NAME.fullmatch(str(column.name)):
-        return column.is_unique
-    numbers = column.to_numpy()
+        return present.is_unique and 2 * len(present) > len(column)
+    numbers = present.to_numpy()
     return len(numbers) >= _ROWS_TO_TELL_A_COUNTER and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
 
 

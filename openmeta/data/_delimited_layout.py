@@ -71,7 +71,7 @@ def names_numbers(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     """Whether a word in this row stands above a column of numbers, as only a header's does."""
     for position, cell in enumerate(cells):
         if _has_value(cell) and not is_number(cell.strip()):
-            values = [row[position].strip() for row in below if _has_value(row[position])]
+            values = [row[position].strip() for row in below if _has_value(row[position]) and row != cells]
             if values and all(map(is_number, values)):
                 return True
     return False

@@ -35,6 +35,12 @@ def opened(source: Path | bytes, name: str) -> Iterator[io.BufferedReader]:
         raise InputError(f"{name}: the gzip file is truncated or damaged ({error})") from None
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror or error}") from None
+
+
+@contextmanager
+def within_memory(name: str) -> Iterator[None]:
+    try:
+        yield
     except MemoryError:
         raise InputError(f"{name} does not fit in memory") from None
 

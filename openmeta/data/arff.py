@@ -15,7 +15,7 @@ from openmeta.data import limits
 from openmeta.data._arff_columns import ISO_DATE, Column, declared_column
 from openmeta.data._arff_rows import plain_rows, read_row
 from openmeta.data._arff_syntax import LineError, quote, shown, tokenise, unquote
-from openmeta.data._text import text_blocks
+from openmeta.data._text import text_blocks, within_memory
 from openmeta.data.encoding import label_text
 from openmeta.errors import InputError
 
@@ -31,12 +31,10 @@ def read_arff(source: Path | bytes, name: str = "") -> pd.DataFrame:
     """
     source = source if isinstance(source, bytes) else Path(source)
     reader = _Reader(name or ("ARFF data" if isinstance(source, bytes) else str(source)))
-    try:
+    with within_memory(reader.name):
         for block in text_blocks(source, reader.name):
             reader.feed(block)
         return reader.frame()
-    except MemoryError:
-        raise InputError(f"{reader.name} does not fit in memory") from None
 
 
 class _Reader:
@@ -74,8 +72,7 @@ class _Reader:
         columns = list(self.columns.values())
         lines = block.count("\n")
         # A short sparse row can stand for many cells, so they are counted before any is made.
-        cells = len(self.codes) // 8 + min(lines, block.count("}")) * len(columns)
-        limits.check(cells, limits.CELLS, "cells (rows times columns)", self.name)
+        self._check_cells(min(lines, block.count("}")))
         rows = plain_rows(block, columns)
         if rows is None:
             for line in block[:-1].split("\n"):
@@ -83,6 +80,11 @@ class _Reader:
         else:
             self.codes += rows.data
             self.lines_read += lines
+        self._check_cells(0)
+
+    def _check_cells(self, rows_to_come: int) -> None:
+        cells = len(self.codes) // 8 + rows_to_come * len(self.columns)
+        limits.check(cells, limits.CELLS, "cells (rows times columns)", self.name)
 
     def _read_line(self, line: str, columns: list[Column]) -> None:
         self.lines_read += 1

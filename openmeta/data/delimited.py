@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import re
+import unicodedata
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -24,18 +25,23 @@ from openmeta.errors import InputError
 
 _log = logging.getLogger(__name__)
 _SAMPLED_ROWS = 200
+_LABELS_COMPARED = 1000
 _CELLS_AT_ONCE = 2**18
+_BINARY = re.compile(r"[\x01-\x06]")
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\n])"?[,;\t]*\n', re.IGNORECASE)
 
 
 def read_delimited(source: Path | bytes, name: str) -> pd.DataFrame:
-    """Read a plain or gzipped table. Numbers become int64 or float64, and all else `str`.
+    """Read a plain or gzipped table. Numbers become Int64 or float64, and all else `str`.
 
     Whatever had to be decided is logged as a warning, and what cannot be decided is an error.
     """
-    lines = (line + "\n" for block in text_blocks(source, name) for line in block[:-1].split("\n"))
+    # One spelling for each accent, and none of the padding that fixed-width exports leave.
+    blocks = (unicodedata.normalize("NFC", block).replace("\0", "") for block in text_blocks(source, name))
+    lines = (line + "\n" for block in blocks for line in block[:-1].split("\n"))
     first_lines = list(islice(lines, _SAMPLED_ROWS))
-    if any("\0" in line for line in first_lines):
+    if any(map(_BINARY.search, first_lines)):
         raise InputError(f"{name} is not text; openmeta reads ARFF, CSV, TSV and Parquet")
     if stated := _SEPARATOR_LINE.fullmatch("".join(first_lines[:1])):
         separator, first_lines[0] = stated[1], "\n"
@@ -60,9 +66,12 @@ def read_delimited(source: Path | bytes, name: str) -> pd.DataFrame:
     else:
         header = [f"column_{position}" for position in range(1, width + 1)]
         header = [title if _has_content(column) else "" for title, column in zip(header, columns, strict=True)]
+    if len(line_numbers) > 1 and _ends_with_totals(columns):
+        _log.warning("%s, line %d: the row of totals is skipped", name, line_numbers[-1])
+        columns = [column[:-1] for column in columns]
     kept = [(title, column) for title, column in zip(header, columns, strict=True) if title or _has_content(column)]
     cells = dict(zip(_distinct_names([title for title, _ in kept], name), (column for _, column in kept), strict=True))
-    return pd.DataFrame(_values(cells, separator, line_numbers, name))
+    return pd.DataFrame(_values(cells, separator, line_numbers, name), copy=False)
 
 
 def _columns(rows: Iterable[Row], width: int, name: str) -> tuple[list[pa.Array], Sequence[int]]:
@@ -78,7 +87,7 @@ def _columns(rows: Iterable[Row], width: int, name: str) -> tuple[list[pa.Array]
         if not cells:
             break
         limits.check(len(line_numbers) * width, limits.CELLS, "cells (rows times columns)", name)
-        trimmed = pc.utf8_trim_whitespace(pa.array(cells, pa.large_string()))
+        trimmed = pc.utf8_trim_whitespace(pa.array(cells, pa.string()))
         for position, column in enumerate(chunks):
             column.append(trimmed[position::width])
     return [pa.chunked_array(column) for column in chunks], line_numbers
@@ -121,6 +130,13 @@ def _refuse_repeated_header(header: list[str], columns: list[pa.Array], lines: S
         raise InputError(f"{name}, line {lines[position]}: the header is repeated; remove that line")
 
 
+def _ends_with_totals(columns: list[pa.Array]) -> bool:
+    first = columns[0][-1].as_py()
+    if not _TOTAL.fullmatch(first) or pc.index(columns[0][:-1], first).as_py() >= 0:
+        return False
+    return all(cell in MISSING or is_number(cell) for cell in (column[-1].as_py() for column in columns[1:]))
+
+
 def _distinct_names(titles: list[str], name: str) -> list[str]:
     titles = [title or f"unnamed_{position}" for position, title in enumerate(titles, 1)]
     taken = set(titles)
@@ -151,7 +167,19 @@ def _values(cells: dict[str, pa.Array], separator: str, lines: Sequence[int], na
                 "%s, line %d: %r is unlike the numbers in %r, so that column is text", name, lines[stray], text, title
             )
         values[title] = pd.array(without(column, MISSING), dtype="str")
+        _note_similar_labels(values[title], f"{name}, column {title!r}")
     return values
+
+
+def _note_similar_labels(text: Any, place: str) -> None:
+    """They stay apart, since `a` and `A` can be two labels on purpose."""
+    labels = text.dropna().unique()
+    first_spellings: dict[str, str] = {}
+    for label in labels if len(labels) < len(text) and len(labels) <= _LABELS_COMPARED else ():
+        first = first_spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+        if first != label:
+            _log.warning("%s: %r and %r count as different values", place, first, label)
+            return
 
 
 def _decimal_mark(numbers: Numbers, evident_marks: set[str], separator: str, lines: Sequence[int], name: str) -> str:

@@ -8,9 +8,9 @@ COLUMNS = 200_000
 NOMINAL_VALUES = 1_000_000
 CELLS = 2_000_000_000
 SPLIT_ROWS = 500_000_000
-# Real tables shrink by a factor of 5 to 50, and nearly constant ones by 300; gzip's own ceiling is 1,030.
-EXPANSION = 500
-EXPANSION_FREE_BYTES = 32 * 2**20
+# Gzip shrinks by a factor of 1,030 at most, and comes near that only on one short text repeated.
+EXPANSION = 800
+EXPANSION_FREE_BYTES = 8 * 2**20
 
 
 def check(amount: int, limit: int, what: str, place: str) -> None:

@@ -14,7 +14,7 @@ from pyarrow import parquet
 
 from openmeta.data import limits
 from openmeta.data._column_types import are_dates, as_nominal, is_declared, is_row_id, typed_column
-from openmeta.data._text import byte_blocks, opened
+from openmeta.data._text import byte_blocks, opened, within_memory
 from openmeta.data.arff import read_arff
 from openmeta.data.delimited import read_delimited
 from openmeta.data.encoding import as_table
@@ -37,7 +37,8 @@ def read_frame(source: str | Path | pd.DataFrame) -> pd.DataFrame:
     Each column comes out as float64, a categorical of text labels, `str` (free text) or datetimes.
     """
     place = _place(source)
-    return _typed(_with_text_names(_load(source), place), place)
+    with within_memory(place):
+        return _typed(_with_text_names(_load(source), place), place)
 
 
 def read_dataset(
@@ -46,7 +47,8 @@ def read_dataset(
     """Read a classification dataset. It is named after its file, unless a `name` is given."""
     if name is None:
         name = "" if isinstance(source, pd.DataFrame) else _SUFFIXES.sub("", Path(source).name)
-    return dataset_from_frame(_load(source), target, ignore, name)
+    with within_memory(_place(source)):
+        return dataset_from_frame(_load(source), target, ignore, name)
 
 
 def dataset_from_frame(
@@ -108,10 +110,8 @@ def _read_parquet(path: Path, name: str) -> pd.DataFrame:
         unpacked = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
         limits.check(unpacked, limits.FILE_BYTES, "bytes", name)
         return pd.read_parquet(path)
-    except InputError:
+    except (InputError, MemoryError):
         raise
-    except MemoryError:
-        raise InputError(f"{name} does not fit in memory") from None
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{name} is truncated or not Parquet: {' '.join(str(error).split())}") from None
 
