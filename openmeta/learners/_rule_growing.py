@@ -1,0 +1,235 @@
+"""Growing one rule on some rows and counting what it covers on others, as incremental reduced-error pruning does.
+
+Rows are uint32, which spares the kernels a test for negative indices. `positive[row]` is 1 for the rows that the
+rule should cover and 0 for the rest.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from openmeta.data.table import Table
+from openmeta.learners._kernel import kernel
+from openmeta.learners._rules import ATTRIBUTE, HIGH, LOW, keep_covered
+
+_TIE = 1e-9
+_MOST_ROWS_DEMANDED = 25.0
+# Powers of two below 2**32 leave different remainders by 37, which gives the position of a word's lowest bit.
+_BIT_BY_REMAINDER = np.zeros(37, dtype=np.int64)
+_BIT_BY_REMAINDER[2 ** np.arange(32, dtype=np.int64) % 37] = np.arange(32)
+
+
+class Sample(NamedTuple):
+    """Training rows with each value replaced by its rank, so that a histogram does the work of sorting."""
+
+    columns: np.ndarray
+    ranks: np.ndarray  # [attribute, row]; a missing value ranks just past the last known one
+    levels: np.ndarray  # the distinct values of one attribute after another
+    first_level: np.ndarray
+    nominal: np.ndarray
+    weights: np.ndarray
+    histogram: np.ndarray  # [rank, positive]; this and the next are zero between uses
+    rank_bits: np.ndarray
+    ranks_met: np.ndarray
+
+    @classmethod
+    def of(cls, table: Table, weights: np.ndarray) -> "Sample":
+        ranks = np.empty(table.columns.shape, dtype=np.uint32)
+        levels = [np.empty(0)]
+        for attribute, (column, labels) in enumerate(zip(table.columns, table.cardinalities, strict=True)):
+            if labels:
+                ranks[attribute] = np.fmin(column, labels)
+                levels.append(np.arange(labels, dtype=np.float64))
+            else:
+                distinct, ranks[attribute] = np.unique(column, return_inverse=True)
+                levels.append(distinct[:-1] if np.isnan(distinct[-1]) else distinct)
+        sizes = [len(each) for each in levels]
+        most = max(sizes) + 1
+        return cls(
+            table.columns,
+            ranks,
+            np.concatenate(levels),
+            np.cumsum(sizes, dtype=np.int64),
+            table.cardinalities > 0,
+            weights,
+            np.zeros((most, 2)),
+            np.zeros(most // 32 + 1, dtype=np.int64),
+            np.empty(most, dtype=np.uint32),
+        )
+
+
+def generator_state(seed: int | None) -> np.ndarray:
+    """The state with which `shuffle` draws as `java.util.Random(seed)` does."""
+    start = np.random.default_rng().integers(2**32) if seed is None else seed
+    return np.array([int(start) ^ 0x5DEECE66D], dtype=np.int64)
+
+
+@kernel
+def shuffle(rows: np.ndarray, state: np.ndarray) -> None:
+    current = state[0]
+    for size in range(len(rows), 1, -1):
+        current = (current * 0x5DEECE66D + 11) & (2**48 - 1)
+        draw = current >> 17
+        other = np.int64(np.uint32(draw) % np.uint32(size)) if size & (size - 1) else (size * draw) >> 31
+        rows[size - 1], rows[other] = rows[other], rows[size - 1]
+    state[0] = current
+
+
+@kernel
+def deal(rows: np.ndarray, folds: int, dealt: np.ndarray) -> None:
+    """Deal rows out to the folds in turn, and write one fold after another."""
+    count = 0
+    for fold in range(min(folds, len(rows))):
+        for position in range(fold, len(rows), folds):
+            dealt[count] = rows[position]
+            count += 1
+
+
+@kernel
+def count_prefixes(
+    sample: Sample, positive: np.ndarray, rule: np.ndarray, rows: np.ndarray, counts: np.ndarray
+) -> None:
+    """Set `counts[k]` to the negative and the positive weight under the first k conditions. `rows` is overwritten."""
+    count, weights = len(rows), sample.weights
+    for length in range(len(rule) + 1):
+        if length:
+            count = keep_covered(sample.columns, rule, length - 1, rows, count)
+        negatives = positives = 0.0
+        for position in range(count):
+            row = rows[position]
+            negatives += weights[row] * (1 - positive[row])
+            positives += weights[row] * positive[row]
+        counts[length, 0], counts[length, 1] = negatives, positives
+
+
+@kernel
+def grow(
+    sample: Sample,
+    positive: np.ndarray,
+    rows: np.ndarray,
+    rule: np.ndarray,
+    length: int,
+    min_weight: float,
+    as_ridor: bool,
+) -> int:
+    """Add the conditions of highest FOIL gain to the first `length` lines of `rule`, and return the new length.
+
+    Each condition sheds a row, so `rule` needs a spare line per row. `rows` is overwritten. RIPPER smooths its
+    accuracies and cuts at a value that it covers. Ridor cuts halfway, and demands some weight on both sides.
+    """
+    columns, ranks, levels, first_level, nominal, weights, histogram, rank_bits, ranks_met = sample
+    prior = 0.0 if as_ridor else 1.0
+    count = len(rows)
+    for line in range(length):
+        count = keep_covered(columns, rule, line, rows, count)
+    while length < len(rule):
+        negatives = positives = 0.0
+        for position in range(count):
+            row = rows[position]
+            negatives += weights[row] * (1 - positive[row])
+            positives += weights[row] * positive[row]
+        if negatives == 0 or positives < min_weight:
+            break
+        accuracy = (positives + prior) / (positives + negatives + prior)
+        most_per_row = -math.log(accuracy)
+        least_side = min(max((positives + negatives) / 20, min_weight), _MOST_ROWS_DEMANDED) if as_ridor else 0.0
+        best_gain = best_positives = 0.0
+        for attribute in range(len(nominal)):
+            first = first_level[attribute]
+            size = first_level[attribute + 1] - first
+            met = _fill_histogram(
+                ranks[attribute], size, positive, weights, rows[:count], histogram, rank_bits, ranks_met
+            )
+            known_negatives, known_positives = negatives - histogram[size, 0], positives - histogram[size, 1]
+            usable = known_positives * most_per_row > best_gain
+            if usable and as_ridor and nominal[attribute]:
+                heavy_labels = 0
+                for step in range(met):
+                    heavy_labels += histogram[ranks_met[step], 0] + histogram[ranks_met[step], 1] >= min_weight
+                # Weka overlooks an attribute whose first label covers negative rows only.
+                usable = heavy_labels > 1 and (histogram[0, 1] > 0 or histogram[0, 0] == 0)
+            low_negatives = low_positives = 0.0
+            for step in range((met if nominal[attribute] else met - 1) if usable else 0):
+                rank = ranks_met[step]
+                if nominal[attribute]:
+                    above = rank
+                    low_negatives, low_positives = histogram[rank, 0], histogram[rank, 1]
+                    high_negatives = high_positives = 0.0
+                else:
+                    above = ranks_met[step + 1]
+                    low_negatives += histogram[rank, 0]
+                    low_positives += histogram[rank, 1]
+                    high_negatives, high_positives = known_negatives - low_negatives, known_positives - low_positives
+                    if as_ridor and min(low_negatives + low_positives, high_negatives + high_positives) < least_side:
+                        continue
+                for upper in range(2):
+                    gained = high_positives if upper else low_positives
+                    total = gained + (high_negatives if upper else low_negatives) + prior
+                    # Two bounds spare nearly every logarithm: an accuracy is at most 1, and ln x <= x - 1.
+                    if (gained * most_per_row <= best_gain) | (
+                        gained * (gained + prior - accuracy * total) <= best_gain * accuracy * total
+                    ):
+                        continue
+                    gain = gained * (math.log((gained + prior) / total) + most_per_row)
+                    if gain > best_gain + _TIE * positives:
+                        best_gain, best_positives = gain, gained
+                        below_cut, above_cut = levels[first + rank], levels[first + above]
+                        _write_condition(rule[length], attribute, below_cut, above_cut, upper, as_ridor)
+            for step in range(met):
+                histogram[ranks_met[step], 0] = histogram[ranks_met[step], 1] = 0.0
+            histogram[size, 0] = histogram[size, 1] = 0.0
+        if best_gain == 0 or best_positives < min_weight:
+            break
+        count = keep_covered(columns, rule, length, rows, count)
+        length += 1
+    return length
+
+
+@kernel
+def _fill_histogram(
+    ranks: np.ndarray,
+    size: int,
+    positive: np.ndarray,
+    weights: np.ndarray,
+    rows: np.ndarray,
+    histogram: np.ndarray,
+    rank_bits: np.ndarray,
+    ranks_met: np.ndarray,
+) -> int:
+    """Add up the rows' weights, list the ranks of their known values in rising order, and count those."""
+    for position in range(len(rows)):
+        row = rows[position]
+        histogram[ranks[row], positive[row]] += weights[row]
+    met = 0
+    if size < 4 * len(rows):
+        for rank in range(size):
+            ranks_met[np.uintp(met)] = rank
+            met += histogram[rank, 0] + histogram[rank, 1] > 0
+        return met
+    # Few rows among many values: a bit set skips the gaps.
+    for position in range(len(rows)):
+        rank = ranks[rows[position]]
+        rank_bits[np.uintp(rank >> 5)] |= 1 << (rank & 31)
+    for word in range(size // 32 + 1):
+        bits = rank_bits[word]
+        rank_bits[word] = 0
+        while bits:
+            rank = 32 * word + _BIT_BY_REMAINDER[np.uint32(bits & -bits) % np.uint32(37)]
+            ranks_met[np.uintp(met)] = rank
+            met += rank < size
+            bits &= bits - 1
+    return met
+
+
+@kernel
+def _write_condition(
+    condition: np.ndarray, attribute: int, below: float, above: float, upper: int, halfway: bool
+) -> None:
+    """Cover one side of the gap between two values, or a label if they are the same."""
+    condition[ATTRIBUTE], condition[LOW], condition[HIGH] = attribute, below, above
+    if below < above:
+        middle = below / 2 + above / 2
+        if halfway and below <= middle < above:
+            below, above = middle, np.nextafter(middle, np.inf)
+        condition[LOW], condition[HIGH] = (above, np.inf) if upper else (-np.inf, below)

@@ -1,0 +1,237 @@
+"""Ridor: a default rule, its exceptions, and theirs in turn."""
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from openmeta.data.table import Table
+from openmeta.learners._base import Learner, Properties
+from openmeta.learners._kernel import kernel
+from openmeta.learners._options import SEED, Integer, Number, Option, Switch, linear, whole
+from openmeta.learners._rule_growing import Sample, count_prefixes, deal, generator_state, grow, shuffle
+from openmeta.learners._rules import EMPTY_RULE, RuleTree, covered_by, mark_covered
+
+_MOST_ROWS_PER_LEVEL = 100_000
+_TIE = 1e-12
+
+
+class Ridor(Learner):
+    """Ripple-down rules (Gaines and Compton 1995), with exceptions found by incremental reduced-error pruning.
+
+    Every class with `folds` rows or more is tried as the default, and rules are learnt that cover the other classes.
+    Each is grown by FOIL gain on all but one of `folds` stratified parts and cut back on the last, where it must be
+    right half of the time. The default whose rules promise the highest accuracy is kept; with `majority_default`, only
+    the commonest class is tried. The rows of other classes under each exception are then treated in the same way.
+
+    `min_weight` is the least weight that a condition must keep of the classes sought, and leave on either side of a cut.
+    A missing value passes no condition. Ties go to the first class, the first attribute and the longer rule. The
+    predicted class gets probability one. With the default seed the parts are those that Weka draws.
+
+    Like Weka, and at some cost in accuracy, it overlooks a nominal attribute whose first label covers rows of the
+    default class only. Unlike Weka, it does not depend on where the class column stands. Weka hands an exception all
+    the rows that it covers, also those that an earlier one takes, so its model grows exponentially with the number of
+    classes. Here that holds while a level has at most 100,000 rows in all; past that, each row goes to one exception.
+    """
+
+    properties = Properties("rules", randomised=True)
+    options: ClassVar[dict[str, Option]] = {
+        "min_weight": Number(0, weka="N", sweep=linear(1, 20)),
+        "folds": Integer(2, weka="F", sweep=whole(2, 10)),
+        "majority_default": Switch(weka="M"),
+        "random_state": replace(SEED, weka=None),
+    }
+
+    def __init__(
+        self, *, min_weight: float = 2.0, folds: int = 3, majority_default: bool = False, random_state: int | None = 1
+    ) -> None:
+        self.min_weight = min_weight
+        self.folds = folds
+        self.majority_default = majority_default
+        self.random_state = random_state
+
+    def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
+        sample, state = Sample.of(table, weights), generator_state(self.random_state)
+        search = _Search(self, sample, y, state)
+        rules, conclusions, exception_counts = [EMPTY_RULE], [], []
+        level = [np.argsort(y, kind="stable").astype(np.uint32)]
+        while level:
+            with_overlap: list[np.ndarray] | None = []
+            without_overlap, overlapping_rows = [], 0
+            for rows in level:
+                default, exceptions = search.best_default(rows)
+                conclusions.append(default)
+                exception_counts.append(len(exceptions))
+                rules += exceptions
+                others = rows[y[rows] != default] if exceptions else rows
+                free = np.ones(len(others), dtype=np.bool_)
+                for rule in exceptions:
+                    covered = covered_by(sample.columns, rule, others)
+                    without_overlap.append(others[covered & free])
+                    free &= ~covered
+                    if with_overlap is not None:
+                        with_overlap.append(others[covered])
+                        overlapping_rows += len(with_overlap[-1])
+                        if overlapping_rows > _MOST_ROWS_PER_LEVEL:
+                            with_overlap = None
+            level = with_overlap or without_overlap
+        self.rules_ = RuleTree(rules, exception_counts)
+        self.conclusions_ = np.array(conclusions)
+        deciding = self.rules_.deciding_rules(table)
+        cells = 2 * deciding + (self.conclusions_[deciding] == y)
+        self.wrong_and_right_ = np.bincount(cells, weights, 2 * len(rules)).reshape(-1, 2)
+
+    def _predict_proba(self, table: Table) -> np.ndarray:
+        probabilities = np.zeros((len(table), len(self.classes_)))
+        probabilities[np.arange(len(table)), self.conclusions_[self.rules_.deciding_rules(table)]] = 1
+        return probabilities
+
+    def __str__(self) -> str:
+        """Each rule ends with the weight of the training rows that it decides, and of those that it gets wrong."""
+        if not self.__sklearn_is_fitted__():
+            return repr(self)
+        assert self.target_ is not None and self.target_.labels is not None
+        lines, pending = [], [(0, 0)]
+        while pending:
+            rule, depth = pending.pop()
+            premise = f"{'    ' * depth}except {self.rules_.premise(rule, self.attributes_, strict=True)} => "
+            wrong, right = self.wrong_and_right_[rule]
+            lines.append(
+                f"{premise if depth else ''}{self.target_.name} = {self.target_.labels[self.conclusions_[rule]]} "
+                f"({wrong + right:g}/{wrong:g})"
+            )
+            pending += [(exception, depth + 1) for exception in reversed(self.rules_.exceptions(rule))]
+        return "\n".join(lines)
+
+
+class _Workspace(NamedTuple):
+    """Room for the exceptions to one default. Each condition sheds a row, so a line per row is enough for one rule."""
+
+    positive: np.ndarray
+    queue: np.ndarray
+    shuffled: np.ndarray
+    dealt: np.ndarray
+    covered: np.ndarray
+    counts: np.ndarray
+    state: np.ndarray
+
+
+class _Search:
+    def __init__(self, settings: Ridor, sample: Sample, y: np.ndarray, state: np.ndarray) -> None:
+        self.settings, self.sample, self.y, self.seeded = settings, sample, y, int(state[0])
+        size = len(y)
+        self.room = _Workspace(
+            np.empty(size, dtype=np.uint8),
+            np.empty(2 * size, dtype=np.uint32),
+            np.empty(size, dtype=np.uint32),
+            np.empty(size, dtype=np.uint32),
+            np.empty(size, dtype=np.bool_),
+            np.empty((size + 1, 2)),
+            state,
+        )
+        self.conditions, self.ends = np.empty((2 * size, 3)), np.zeros(size + 1, dtype=np.int64)
+
+    def best_default(self, rows: np.ndarray) -> tuple[int, list[np.ndarray]]:
+        """The default class of these rows, which lie class by class, and its exceptions."""
+        classes = self.y[rows]
+        sizes = np.bincount(classes)
+        best = int(np.bincount(classes, self.sample.weights[rows]).argmax())
+        folds, min_weight = int(self.settings.folds), float(self.settings.min_weight)
+        highest, exceptions = -1.0, []
+        for default in [best] if self.settings.majority_default else np.flatnonzero(sizes >= folds).tolist():
+            accuracy, count = _find_exceptions(
+                self.sample, rows, sizes, default, folds, min_weight, self.seeded, self.room, self.conditions, self.ends
+            )
+            if accuracy > highest + _TIE:
+                highest, best = accuracy, default
+                ends = self.ends[: count + 1].tolist()
+                conditions = self.conditions[: ends[-1]].copy()
+                exceptions = [conditions[start:stop] for start, stop in pairwise(ends)]
+        return best, exceptions
+
+
+@kernel
+def _line_up(rows: np.ndarray, sizes: np.ndarray, default: int, positive: np.ndarray, queue: np.ndarray) -> np.ndarray:
+    """The rows in the order that Weka shuffles: each class goes ahead of those before it if it outnumbers them."""
+    head = len(rows)
+    tail = head + sizes[default]
+    start = 0
+    for label in range(len(sizes)):
+        if label == default:
+            place = len(rows)
+        elif sizes[label] > tail - head:
+            head -= sizes[label]
+            place = head
+        else:
+            place = tail
+            tail += sizes[label]
+        for position in range(sizes[label]):
+            queue[place + position] = rows[start + position]
+            positive[rows[start + position]] = label != default
+        start += sizes[label]
+    return queue[head:tail]
+
+
+@kernel
+def _find_exceptions(
+    sample: Sample,
+    rows: np.ndarray,
+    sizes: np.ndarray,
+    default: int,
+    folds: int,
+    min_weight: float,
+    seeded: int,
+    room: _Workspace,
+    conditions: np.ndarray,
+    ends: np.ndarray,
+) -> tuple[float, int]:
+    """Write rules for the other classes to `conditions`; return the accuracy that they promise, and their number."""
+    positive, queue, shuffled, dealt, covered, counts, state = room
+    weights = sample.weights
+    left = _line_up(rows, sizes, default, positive, queue)
+    right = total = 0.0
+    rules = 0
+    while len(left) >= folds:
+        size = len(left)
+        for position in range(size):
+            shuffled[position] = left[position]
+        state[0] = seeded
+        shuffle(shuffled[:size], state)
+        gathered = 1
+        for position in range(1, size):
+            row = shuffled[position]
+            if positive[row] == positive[shuffled[0]]:
+                shuffled[position] = shuffled[gathered]
+                shuffled[gathered] = row
+                gathered += 1
+        deal(shuffled[:size], folds, dealt)
+        boundary = size - size // folds
+        rule = conditions[ends[rules] :]
+        length = grow(sample, positive, dealt[:boundary], rule, np.int64(0), min_weight, np.bool_(True))
+        count_prefixes(sample, positive, rule[:length], dealt[boundary:size], counts)
+        precision = -1.0
+        for shorter in range(length, 0, -1):
+            weight = counts[shorter, 0] + counts[shorter, 1]
+            rate = counts[shorter, 1] / weight if weight > 0 else 0.0
+            if rate <= precision:
+                break
+            length, precision = shorter, rate
+        if precision < 0.5:
+            break
+        mark_covered(sample.columns, rule[:length], left, covered)
+        kept, taken = 0, 0.0
+        for position in range(size):
+            row = left[position]
+            left[kept] = row
+            kept += not covered[position]
+            taken += weights[row] * covered[position]
+        left = left[:kept]
+        right += precision * taken
+        total += taken
+        ends[rules + 1] = ends[rules] + length
+        rules += 1
+    for row in left:
+        right += weights[row] * (1 - positive[row])
+        total += weights[row]
+    return right / total, rules
