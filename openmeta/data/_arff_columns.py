@@ -18,6 +18,8 @@ from openmeta.data.table import Attribute, decode
 MISSING_NUMBERS = ("?", "null")
 ISO_DATE = "yyyy-MM-dd'T'HH:mm:ss"
 
+# As C prints it, and as Arrow reads it in a plain block.
+_C_NAN = re.compile(r"[-+]?nan\(\w*\)", re.IGNORECASE | re.ASCII)
 _DATE_PART = re.compile(r"'([^']*)'|([A-Za-z])\2*|%")
 _DATE_LETTERS = dict(zip("yMdDHhmsSaEZXz", "YmdjHIMSfpazzZ", strict=True))
 _DATE_WORDS = {"yy": "y", "MMM": "b", "MMMM": "B", "EEEE": "A"}
@@ -39,7 +41,7 @@ class Column:
 
 class Numeric(Column):
     def encode(self, token: str) -> float:
-        if token in MISSING_NUMBERS:
+        if token in MISSING_NUMBERS or (token[-1] == ")" and _C_NAN.fullmatch(token)):
             return math.nan
         try:
             # Python alone would read 1_000.

@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 
@@ -24,7 +25,7 @@ _ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251"]
 
 
 @contextmanager
-def opened(source: Path | bytes, name: str) -> Iterator[io.BufferedReader]:
+def opened(source: Path | bytes, name: str) -> Iterator[io.BufferedReader[Any]]:
     """The file as it is stored. What goes wrong while it is read becomes an InputError."""
     try:
         size = len(source) if isinstance(source, bytes) else source.stat().st_size

@@ -43,6 +43,7 @@ def test_types_follow_the_declarations():
         ("1,a\n% 5,b\n\n  \n2,b % 3,a\n", [[1, "a"], [2, "b"]]),
         ("null,a\n-1E-2 , b ", [[None, "a"], [-0.01, "b"]]),
         ("1,a\n\0", [[1, "a"]]),
+        ("-nan(ind) a\n", [[None, "a"]]),
         ("{0 5}\n{1 'p, q'}\n{}\n{0 ?, 1 ?}\n1,a\n", [[5, "b"], [0, "p, q"], [0, "b"], [None, None], [1, "a"]]),
         ("", []),
     ],
