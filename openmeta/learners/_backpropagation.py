@@ -18,6 +18,7 @@ from openmeta.learners._vectors import LANES, aligned_zeros, any_beyond, lane_su
 
 _INITIAL_WEIGHT = 0.05
 _NEGLIGIBLE_ERROR = 1e-3
+_CHECK_EVERY = 8
 _NEGLIGIBLE_MOMENTUM = 1e-10
 _WORK_PER_CALL = 2**27  # Python handles Ctrl-C only between calls.
 
@@ -74,9 +75,10 @@ def train(
     fading = float(momentum) ** np.arange(1, len(y) + 2)
     idle = np.column_stack([fading.cumsum() - fading, np.where(fading < _NEGLIGIBLE_MOMENTUM, 0, fading)])
 
+    streaks = np.zeros(len(y), dtype=np.int32)
     step = max(_WORK_PER_CALL // ((len(rows.inputs) + len(y) * classes) * width), 1)
     with np.errstate(all="ignore"):
-        data = (rows.starts, rows.inputs, rows.reads, rows.writes, y, weights.astype(np.float32))
+        data = (rows.starts, rows.inputs, rows.reads, rows.writes, y, weights.astype(np.float32), streaks)
         state = (idle.astype(np.float32), first.ravel(), second.ravel(), units.ravel(), outputs.ravel(), marks)
         for start in range(0, len(rates), step):
             _run_epochs(*data, rates[start : start + step].astype(np.float32), *state)
@@ -96,6 +98,7 @@ def _run_epochs(
     writes: np.ndarray,
     y: np.ndarray,
     weights: np.ndarray,
+    streaks: np.ndarray,
     rates: np.ndarray,
     idle: np.ndarray,
     first: np.ndarray,
@@ -104,7 +107,10 @@ def _run_epochs(
     outputs: np.ndarray,
     marks: np.ndarray,
 ) -> None:
-    """`idle[n]`: how many times its last step a weight has drifted in n idle steps, and what is left for the next."""
+    """`idle[n]`: how many times its last step a weight has drifted in n idle steps, and what is left for the next.
+
+    `streaks[row]`: for how many epochs the row has needed no step. After a while it is checked only now and then.
+    """
     width, middle = len(units) // 4, len(marks) // 2
     classes, sources = len(second) // (2 * width), len(first) // (2 * width)
     is_unit, is_bias, activations, deltas = 0, width, 2 * width, 3 * width  # Places in `units`.
@@ -113,6 +119,10 @@ def _run_epochs(
     for rate in rates:
         now = np.uint64(0)
         for row in range(len(y)):
+            streak = streaks[row]
+            streaks[row] += 1
+            if streak > _CHECK_EVERY and streak % _CHECK_EVERY:
+                continue
             begin, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
 
             lane = 0
@@ -156,6 +166,7 @@ def _run_epochs(
                 store(outputs, middle + group, error * (output * (one - output)))
             if fits:
                 continue
+            streaks[row] = 0
 
             gain = splat(rate * weights[row])
             for lane in range(0, width, LANES):
