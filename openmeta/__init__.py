@@ -1,6 +1,20 @@
 """Ask questions about learning algorithms: reuse what anyone ran, run only what is missing."""
 
+from typing import TYPE_CHECKING, Any
+
 from openmeta._version import __version__
 from openmeta.errors import OpenMetaError
 
-__all__ = ["OpenMetaError", "__version__"]
+if TYPE_CHECKING:
+    from openmeta.lab import Lab
+
+__all__ = ["Lab", "OpenMetaError", "__version__"]
+
+
+def __getattr__(name: str) -> Any:
+    # Late, because the command imports this package just to print its help.
+    if name != "Lab":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from openmeta.lab import Lab
+
+    return Lab

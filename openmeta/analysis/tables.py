@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import csv
 import html
-import io
 import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import groupby
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -45,6 +46,12 @@ def format_table(frame: pd.DataFrame, format: str = "table") -> str:
 def printable(text: str) -> str:
     """The text on one line, with control characters spelled out."""
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def id_ranges(ids: Iterable[int]) -> str:
+    """Such as `1-96, 104`."""
+    spans = ([each for _, each in span] for _, span in groupby(enumerate(sorted(ids)), lambda pair: pair[1] - pair[0]))
+    return ", ".join(str(span[0]) if len(span) == 1 else f"{span[0]}-{span[-1]}" for span in spans)
 
 
 def markdown_text(text: str) -> str:
@@ -137,10 +144,11 @@ def _no_formula(value: Any) -> Any:
 
 
 def _as_csv(frame: pd.DataFrame) -> str:
-    text = io.StringIO()
-    rows = [tuple(frame.columns), *_rows(frame)]
-    csv.writer(text, lineterminator="\n").writerows(map(_no_formula, row) for row in rows)
-    return text.getvalue().removesuffix("\n")
+    lines: list[str] = []
+    # The writer quotes a carriage return only if its own lines end in one.
+    writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
+    writer.writerows(map(_no_formula, row) for row in [tuple(frame.columns), *_rows(frame)])
+    return "\n".join(line.removesuffix("\r\n") for line in lines)
 
 
 def _as_json(frame: pd.DataFrame) -> str:

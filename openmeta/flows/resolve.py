@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import clone, is_regressor
 
 from openmeta.errors import InputError
 from openmeta.flows import names
@@ -39,21 +39,12 @@ def resolve(flow: Any, packages: Collection[str] | None = None) -> Flow:
     if not is_estimator(estimator) or not hasattr(estimator, "fit"):
         advice = "; add () to make one" if isinstance(estimator, type) else ""
         raise InputError(f"{flow!r} is neither a flow expression nor a scikit-learn estimator{advice}")
-    if hasattr(estimator, "__sklearn_tags__") and not is_classifier(estimator):
-        if is_regressor(estimator) or not hasattr(estimator, "predict"):
-            raise InputError(f"{names.name_of(type(estimator))} is not a classifier; openmeta does classification only")
+    if not hasattr(estimator, "predict") or (hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator)):
+        raise InputError(f"{names.name_of(type(estimator))} is not a classifier; openmeta does classification only")
     estimator = clone(estimator)
     for part in estimators_in(estimator):
         _settle(part)
     return Flow(estimator, describe(estimator))
-
-
-def normalise(name: str) -> str:
-    """The spelling under which `name` is stored: `IBk(K=5)` gives `knn(k=5)`. Others' flows keep their names."""
-    try:
-        return name if name.startswith("weka.") else resolve(name, packages=["sklearn"]).setup.expression
-    except InputError:
-        return name
 
 
 def _settle(estimator: Any) -> None:

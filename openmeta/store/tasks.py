@@ -120,9 +120,16 @@ class Tasks:
     def dataset_id(self, task_id: int) -> int:
         return self._database.value("SELECT dataset_id FROM task WHERE id = ?", (task_id,))
 
+    def dataset_name(self, task_id: int) -> str:
+        return self._database.value("SELECT dataset FROM tasks WHERE task_id = ?", (task_id,))
+
     def find(self, name: int | str, server: str | None = None) -> int:
         """The task with this name, or with this id on `server`, or else on any server."""
         return self._find("task", str(name), server)
+
+    def properties(self, task_id: int) -> dict[str, Scalar]:
+        rows = self._database.rows("SELECT name, value FROM property WHERE task_id = ? ORDER BY name", (task_id,))
+        return {row["name"]: row["value"] for row in rows}
 
     def set_properties(self, task_id: int, properties: Mapping[str, Scalar]) -> None:
         rows = [(task_id, name, value) for name, value in properties.items()]
@@ -211,9 +218,10 @@ class Tasks:
         return task_id
 
     def _describe(self, task_id: int, task: Task) -> int:
+        size = sum(len(split.train) for split in task.splits) * (len(task.dataset.X.attributes) + 1)
         self._database.write(
-            "UPDATE task SET procedure = coalesce(procedure, ?), splits_hash = ? WHERE id = ?",
-            (task.splits.procedure, task.splits.hash, task_id),
+            "UPDATE task SET procedure = coalesce(procedure, ?), splits_hash = ?, folds = ?, size = ? WHERE id = ?",
+            (task.splits.procedure, task.splits.hash, len(task.splits), size, task_id),
         )
         self._database.write(
             "UPDATE dataset SET target = ? WHERE id = ?", (task.dataset.target.name, self.dataset_id(task_id))

@@ -14,7 +14,9 @@ CREATE TABLE task (
     dataset_id INTEGER NOT NULL REFERENCES dataset,
     procedure TEXT,
     hash TEXT UNIQUE,
-    splits_hash TEXT  -- NULL unless the data and splits are in the cache
+    splits_hash TEXT,  -- NULL unless the data and splits are in the cache
+    folds INTEGER,
+    size REAL  -- training rows times columns, summed over the folds: what time estimates scale by
 );
 CREATE INDEX task_by_dataset ON task (dataset_id);
 

@@ -1,0 +1,3 @@
+from openmeta.cli import main
+
+main()

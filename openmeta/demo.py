@@ -1,0 +1,68 @@
+"""The whole loop on the built-in suite, with a hub on loopback in the place of openml.org."""
+
+import logging
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from openmeta.data.builtin import BUILTIN_GROUPS, builtin_datasets
+from openmeta.data.splits import make_splits
+from openmeta.data.task import Task
+from openmeta.errors import InputError
+from openmeta.hub.keys import create_key
+from openmeta.hub.server import running_hub
+from openmeta.lab import Lab
+from openmeta.store.store import Store
+from openmeta.study.own_data import add_tasks
+from openmeta.study.report import Report, Section, write_report
+
+logger = logging.getLogger(__name__)
+
+_FLOWS = ["j48", "oner", "zeror"]
+_READER = "demo-cache"
+
+
+def run_demo(folder: Path) -> Path:
+    """Returns the report's path. The reader's cache stays beside it, to be queried."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file; the demo needs a folder for its report")
+    with TemporaryDirectory() as scratch:
+        with Store(Path(scratch, "hub")) as hub, running_hub(hub) as address:
+            task_ids = add_tasks(hub, [(Task(each, make_splits(each)), {}) for each in builtin_datasets()], "built-in")
+            logger.info("1/5 a hub at %s serves the %d built-in tasks", address, len(task_ids))
+            with Lab(Path(scratch, "author"), address, create_key(hub, "demo")) as author:
+                logger.info("2/5 one cache pulls them by id, and runs %s", ", ".join(_FLOWS))
+                runs = author.run(task_ids, _FLOWS)
+                logger.info("3/5 it publishes the %d runs", len(runs))
+                author.publish(runs)
+            with Lab(Path(scratch, _READER), address, "") as reader:
+                logger.info("4/5 a second cache pulls the tasks and those runs")
+                reader.pull_tasks(task_ids)
+                reader.pull_runs(tasks=task_ids, flows=_FLOWS)
+                logger.info("5/5 it compares j48 with oner, and learns the meta-tree")
+                report = _report(reader)
+        path = write_report(report, folder)
+        shutil.rmtree(folder / _READER, ignore_errors=True)
+        shutil.move(Path(scratch, _READER), folder)
+    logger.info("%s", report.sections[0].result and report.sections[0].result.summary)
+    logger.info("to go on with these results: openmeta --cache %s list runs", folder / _READER)
+    return path
+
+
+def _report(reader: Lab) -> Report:
+    store = reader._store
+    for task_id in store.tasks.select():
+        if group := BUILTIN_GROUPS.get(store.tasks.dataset_name(task_id)):
+            store.tasks.set_properties(task_id, {"group": group})
+    results = {name: reader.analyze(name, "j48", "oner") for name in ("versus", "meta-tree")}
+    return Report(
+        title="When does a decision tree beat a single rule?",
+        description="One cache pulled the built-in tasks from a hub, ran C4.5 (j48), OneR and ZeroR on their folds, "
+        "and published the runs. A second cache pulled those runs, ran nothing itself, and made this report.",
+        facts=[
+            "A dozen datasets only illustrate the method: they are too few to support a conclusion. "
+            "`openmeta study j48-vs-oner` asks the same question of many more."
+        ],
+        sections=[Section(name, result.title, None, result) for name, result in results.items()],
+        runs=reader.sql("SELECT * FROM results"),
+    )

@@ -1,0 +1,235 @@
+"""The Python front door. Each method does what the command of the same name does."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import pandas as pd
+
+from openmeta.errors import InputError
+from openmeta.store import listings
+from openmeta.store.store import Store
+
+if TYPE_CHECKING:
+    from openmeta.analysis.meta_data import MetaDataset
+    from openmeta.analysis.result import Result
+    from openmeta.exchange.client import Client
+    from openmeta.exchange.importing import ImportSummary
+
+logger = logging.getLogger(__name__)
+
+
+class Lab:
+    """A cache folder with its experiment database, and the server that OpenML ids refer to.
+
+    The defaults come from `OPENMETA_CACHE` (else `./cache`), `OPENMETA_SERVER` (else openml.org), `OPENMETA_API_KEY`
+    and openml-python's config file. Making one touches neither the disk nor the network.
+    """
+
+    def __init__(self, cache: str | Path | None = None, server: str | None = None, api_key: str | None = None) -> None:
+        self._store = Store(cache or os.environ.get("OPENMETA_CACHE") or "cache")
+        self._connection = (server, api_key)
+
+    @cached_property
+    def _client(self) -> Client:
+        from openmeta.exchange.client import Client
+
+        return Client(*self._connection)
+
+    @property
+    def cache(self) -> Path:
+        return self._store.folder
+
+    def add(
+        self,
+        source: str | Path | pd.DataFrame,
+        target: str | None = None,
+        *,
+        name: str | None = None,
+        ignore: Sequence[str] = (),
+        folds: str | Path | Sequence[int] | None = None,
+        procedure: str | None = None,
+        suite: str | None = None,
+    ) -> str:
+        """Make a task of an ARFF, CSV or Parquet file or a DataFrame, and return its name.
+
+        `folds` holds a fold number per row; without it, `procedure` (default `1x10`) splits as OpenML does.
+        """
+        from openmeta.study.own_data import add_tasks, read_task
+
+        task = read_task(source, target, name, ignore, folds, procedure)
+        add_tasks(self._store, [(task, {})], suite)
+        return task.dataset.name
+
+    def add_index(self, index: str | Path, suite: str | None = None, *, procedure: str | None = None) -> pd.DataFrame:
+        """Add every file that a CSV lists (`file`, `target`, `name`, `ignore_attributes`, `folds`) as a task."""
+        from openmeta.study.own_data import add_tasks, read_index
+
+        return listings.tasks(self._store, add_tasks(self._store, read_index(Path(index), procedure), suite))
+
+    def pull_tasks(self, ids: Iterable[Any], *, data: bool = True) -> pd.DataFrame:
+        """Fetch tasks with the server's splits and qualities. Without `data`, big files wait until a run needs them."""
+        from openmeta.exchange.pull import pull_tasks
+
+        return self._listed(pull_tasks(self._store, self._client, _task_names(ids), data))
+
+    def pull_suite(self, suite: int | str, *, data: bool = True) -> pd.DataFrame:
+        from openmeta.exchange.pull import pull_suite
+
+        return self._listed(pull_suite(self._store, self._client, suite, data))
+
+    def pull_runs(self, *, tasks: Iterable[Any] = (), flows: Iterable[int | str] = (), **filters: Any) -> pd.DataFrame:
+        """Fetch others' results with their parameters, and return their rows of `results`.
+
+        `flows` are ids or names. The other filters are `suite`, `study`, `runs`, `tag`, `uploader` and `predictions`.
+        """
+        from openmeta.exchange.mirror import pull_runs
+
+        pulled = pull_runs(self._store, self._client, tasks=_task_names(tasks), flows=_as_list(flows), **filters)
+        logger.info("%s run(s) from %s, %s of them new", len(pulled.run_ids), self._client.name, pulled.new)
+        return listings.results(self._store, pulled.run_ids)
+
+    def import_results(self, path: str | Path, **options: Any) -> ImportSummary:
+        """Read an ASlib folder, or a table of scores or qualities. The options are those of `openmeta import`."""
+        from openmeta.exchange.importing import import_results
+
+        return import_results(self._store, path, **options)
+
+    def run(
+        self,
+        tasks: Iterable[Any] = (),
+        flows: Iterable[Any] = (),
+        *,
+        suite: int | str | None = None,
+        where: str | None = None,
+        dry_run: bool = False,
+        **options: Any,
+    ) -> pd.DataFrame:
+        """Run the cells that are missing, and return the rows of `results` for all; with `dry_run`, the missing cells.
+
+        A task is an OpenML id, an openml-python task or a local name; a flow is an expression or any classifier.
+        The options are `jobs`, `timeout` (seconds per cell), `memory` (MiB), `budget` (seconds) and `retry_failed`.
+        """
+        from openmeta.flows.resolve import resolve
+        from openmeta.runner.run import RunOptions
+        from openmeta.study import cells
+
+        settings, names = RunOptions(**options), _task_names(tasks)
+        resolved = [resolve(flow) for flow in _as_list(flows)]
+        if not resolved:
+            raise InputError("there is no flow to run; name one, such as --flow j48")
+        if not names and suite is None and not where:
+            raise InputError("there is no task to run on; name one with --task, or a suite with --suite")
+        task_ids = cells.find_tasks(self._store, self._client, names, suite, where, data=not dry_run)
+        if dry_run:
+            return cells.preview(self._store, [(task_ids, resolved)], settings.retry_failed)
+        return listings.results(
+            self._store, cells.complete(self._store, self._client, [(task_ids, resolved)], settings)
+        )
+
+    def publish(
+        self,
+        runs: pd.DataFrame | Iterable[int] | None = None,
+        *,
+        tasks: Iterable[Any] = (),
+        dry_run: bool = False,
+        confirm: Callable[[str], bool] | None = None,
+        **options: Any,
+    ) -> pd.DataFrame:
+        """Upload local runs: those given, those on `tasks`, or else all. Safe to repeat.
+
+        Before anything goes to the public server, `confirm`, if given, is asked with a description of it.
+        The options are `tags`, and `datasets`: the local tasks whose data may be uploaded too.
+        """
+        from openmeta.exchange.publish import plan_publication, publish
+
+        run_ids = self._run_ids(runs, _task_names(tasks))
+        planned = plan_publication(self._store, self._client, run_ids)
+        if dry_run:
+            logger.info("%s", planned.describe())
+            return listings.results(self._store, planned.run_ids)
+        if confirm and self._client.is_public and (planned.run_ids or options.get("datasets")):
+            self._client.require_key()
+            if not confirm(planned.describe()):
+                raise InputError("nothing was published")
+        return publish(self._store, self._client, run_ids, **options)
+
+    def sql(self, query: str, arguments: Sequence[Any] = ()) -> pd.DataFrame:
+        """The rows of a read-only query on the views; `arguments` fill its question marks."""
+        return self._store.sql(query, arguments)
+
+    def predictions(self, run_id: int) -> pd.DataFrame:
+        """A run's predictions: repeat, fold, sample, row, label, prediction, and a probability per class."""
+        return listings.predictions(self._store, int(run_id))
+
+    def analyze(self, name: str, /, *arguments: str, **options: Any) -> Result:
+        """One analysis, with `.summary`, `.table` and `.figure`. It shows itself in a notebook."""
+        from openmeta.analysis.catalogue import analyze
+
+        return analyze(self._store, name, *arguments, **options)
+
+    def meta_dataset(self, flows: Iterable[str] = (), **options: Any) -> MetaDataset:
+        """`.qualities` and `.scores` as aligned DataFrames. It takes the options that all analyses share."""
+        from openmeta.analysis.meta_data import meta_dataset
+
+        return meta_dataset(self._store, *_as_list(flows), **options)
+
+    def study(
+        self,
+        file_or_name: str | Path,
+        *,
+        suite: int | str | None = None,
+        profile: str | None = None,
+        where: str | None = None,
+        out: str | Path | None = None,
+        dry_run: bool = False,
+        **options: Any,
+    ) -> Path | pd.DataFrame:
+        """Do what a study lacks and return its report's path; `dry_run` and the options are as for `run`."""
+        from openmeta.runner.run import RunOptions
+        from openmeta.study.conduct import Conductor
+        from openmeta.study.file import read_study
+
+        settings, study = RunOptions(**options), read_study(file_or_name, profile)
+        conductor = Conductor(self._store, self._client, study, suite, where, Path(out) if out else None)
+        return conductor.missing(settings.retry_failed) if dry_run else conductor.conduct(settings)
+
+    def close(self) -> None:
+        self._store.close()
+        if "_client" in vars(self):
+            self._client.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Lab({str(self.cache)!r})"
+
+    def _listed(self, task_ids: Sequence[int]) -> pd.DataFrame:
+        self._store.qualities.compute_missing(task_ids)
+        return listings.tasks(self._store, task_ids)
+
+    def _run_ids(self, runs: pd.DataFrame | Iterable[int] | None, tasks: Sequence[Any]) -> list[int]:
+        named = [] if runs is None else _as_list(runs["run_id"] if isinstance(runs, pd.DataFrame) else runs)
+        if runs is not None and not tasks:
+            return [int(run_id) for run_id in named]
+        task_ids = self._store.tasks.select(tasks, server=self._client.name)
+        return list(dict.fromkeys([*map(int, named), *listings.local_run_ids(self._store, task_ids)]))
+
+
+def _as_list(things: Any) -> list[Any]:
+    """One thing stands for a list of it. A pipeline or a forest can be iterated over, yet is one flow."""
+    is_one = isinstance(things, str) or hasattr(things, "get_params") or not isinstance(things, Iterable)
+    return [things] if is_one else list(things)
+
+
+def _task_names(tasks: Any) -> list[Any]:
+    return [getattr(task, "task_id", task) for task in _as_list(tasks)]

@@ -1,0 +1,1 @@
+"""Planning the cells that are missing, and running them."""

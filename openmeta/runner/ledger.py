@@ -1,0 +1,147 @@
+"""The parent's books: it hands out jobs, takes their results, and alone writes to the database."""
+
+import logging
+import platform
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from importlib import metadata
+
+import numpy as np
+
+from openmeta._version import __version__
+from openmeta.data.predictions import Predictions
+from openmeta.data.task import Task
+from openmeta.learners.identity import estimators_in
+from openmeta.measures.scores import score
+from openmeta.runner.plan import Cell
+from openmeta.runner.progress import Progress
+from openmeta.runner.work import Failure, FoldResult, needs_all_splits
+from openmeta.store.runs import Run
+from openmeta.store.store import Store
+
+logger = logging.getLogger(__name__)
+
+# A quicker fold costs less to redo than to write down.
+_CHECKPOINT_SECONDS = 0.25
+
+
+@dataclass(eq=False)
+class OpenCell:
+    cell: Cell
+    task: Task
+    results: dict[int, FoldResult] = field(default_factory=dict)
+    checkpoints: list[str] = field(default_factory=list)
+    seconds_spent: float = 0.0
+    is_closed: bool = False
+
+    @property
+    def checkpoint_prefix(self) -> str:
+        return f"fold:{self.task.hash}:{self.cell.flow.setup.key}:"
+
+    @property
+    def shares_work(self) -> bool:
+        """Filters and tuners reuse what others did on the same fold."""
+        parts = estimators_in(self.cell.flow.estimator)
+        return any(getattr(getattr(part, "properties", None), "family", None) == "meta" for part in parts)
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Some folds of one cell."""
+
+    open_cell: OpenCell
+    positions: tuple[int, ...]
+
+
+class Ledger:
+    def __init__(self, store: Store, progress: Progress, on_run: Callable[[int], None] | None = None) -> None:
+        self.store, self._progress, self._on_run = store, progress, on_run
+        self.run_ids: list[int] = []
+        self._load = lru_cache(maxsize=2)(store.tasks.load)
+        self._warned: set[tuple[str, str]] = set()
+
+    def jobs(self, cells: Sequence[Cell], split_above: float) -> Iterator[Job]:
+        """Made as they are asked for. A cell estimated above `split_above` seconds goes out fold by fold."""
+        for cell in cells:
+            opened = OpenCell(cell, self._load(cell.task_id))
+            for key, packed in self.store.memo.starting_with(opened.checkpoint_prefix).items():
+                opened.checkpoints.append(key)
+                self._keep(opened, FoldResult.from_bytes(packed))
+            positions = tuple(each for each in range(len(opened.task.splits)) if each not in opened.results)
+            if not positions:
+                continue
+            if not needs_all_splits(cell.flow.estimator) and (cell.seconds > split_above or opened.shares_work):
+                yield from (Job(opened, (position,)) for position in positions if not opened.is_closed)
+            else:
+                yield Job(opened, positions)
+
+    def take(self, opened: OpenCell, outcome: FoldResult | Failure) -> None:
+        if opened.is_closed:
+            return
+        if isinstance(outcome, Failure):
+            self._close(opened, outcome)
+            return
+        flow = opened.cell.flow.setup.flow
+        for warning in outcome.warnings:
+            if (flow, warning[:40]) not in self._warned:
+                self._warned.add((flow, warning[:40]))
+                logger.warning("%s warns: %s", flow, warning)
+        if outcome.fit_seconds + outcome.predict_seconds >= _CHECKPOINT_SECONDS:
+            opened.checkpoints.append(f"{opened.checkpoint_prefix}{outcome.position}")
+            self.store.memo.put(opened.checkpoints[-1], outcome.to_bytes())
+        self._keep(opened, outcome)
+
+    def _keep(self, opened: OpenCell, result: FoldResult) -> None:
+        if result.position not in opened.results:
+            opened.results[result.position] = result
+            self._progress.advance(opened.cell.seconds / len(opened.task.splits))
+        if len(opened.results) == len(opened.task.splits):
+            self._close(opened, None)
+
+    def _close(self, opened: OpenCell, failure: Failure | None) -> None:
+        cell, store = opened.cell, self.store
+        opened.is_closed = True
+        outcome = {"status": "failed", "reason": failure.reason} if failure else _scored(opened)
+        with store.transaction():
+            setup_id = store.setups.add(cell.flow.setup)
+            run_id = store.runs.put(
+                Run(cell.task_id, setup_id, protocol=cell.flow.protocol, versions=_versions(), **outcome)  # type: ignore[arg-type]
+            )
+            if not failure:
+                store.memo.forget(opened.checkpoints)
+        self.run_ids.append(run_id)
+        if failure:
+            task = store.tasks.name(cell.task_id)
+            logger.warning("%s failed on %s: %s", cell.flow.setup.expression, task, failure.reason)
+        self._progress.advance(cell.seconds * (1 - len(opened.results) / len(opened.task.splits)), cells=1)
+        if self._on_run:
+            self._on_run(run_id)
+
+
+def _scored(opened: OpenCell) -> dict[str, object]:
+    splits = opened.task.splits.folds
+    results = [opened.results[position] for position in range(len(splits))]
+    keys = [(split.repeat, split.fold, split.sample) for split in splits]
+    repeat, fold, sample = np.repeat(np.array(keys, np.int32).T, [len(split.test) for split in splits], axis=1)
+    probabilities = np.concatenate([result.probabilities for result in results], dtype=np.float64)
+    rows = np.concatenate([split.test for split in splits])
+    predictions = Predictions(repeat, fold, sample, rows, probabilities.argmax(axis=1).astype(np.int32), probabilities)
+    scores = score(predictions, opened.task.dataset)
+    return {
+        "predictions": predictions,
+        "measures": scores.pooled | _times(results),
+        "folds": {key: scores.folds.get(key, {}) | _times([result]) for key, result in zip(keys, results, strict=True)},
+    }
+
+
+def _times(results: Sequence[FoldResult]) -> dict[str, float]:
+    fitting = sum(result.fit_seconds for result in results)
+    predicting = sum(result.predict_seconds for result in results)
+    return {"cpu_seconds": fitting + predicting, "fit_seconds": fitting, "predict_seconds": predicting}
+
+
+@cache
+def _versions() -> dict[str, str]:
+    libraries = {name: metadata.version(name) for name in ("numpy", "numba", "scikit-learn")}
+    return {"openmeta": __version__, "python": platform.python_version(), **libraries}

@@ -1,0 +1,73 @@
+"""Which cells a question needs, which of them the database has, and what the rest may cost."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from openmeta.flows.resolve import Flow
+from openmeta.store.runs import LOCAL
+from openmeta.store.store import Store
+
+# The guess for a flow that never ran here, per value in a training set: about what a decision tree needs.
+_UNTRIED_RATE = 3e-7
+_SECONDS_PER_FOLD = 5e-4
+_UNKNOWN_SIZE = (10, 1e6)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Cell:
+    task_id: int
+    flow: Flow
+    seconds: float  # an estimate
+    is_guess: bool  # no run of this flow was there to go by
+
+
+@dataclass(frozen=True)
+class Plan:
+    missing: list[Cell]
+    stored: list[int]  # the ids of runs, failed ones too
+
+
+def plan(store: Store, task_ids: Sequence[int], flows: Sequence[Flow], retry_failed: bool = False) -> Plan:
+    """Only local runs fill a cell. Nothing is written."""
+    sizes = {row[0]: row[1:] for row in store.database.rows("SELECT id, folds, size FROM task WHERE size NOT NULL")}
+    rates_by_flow: dict[str, float | None] = {}
+    missing, stored = [], []
+    for flow in {flow.setup.key: flow for flow in flows}.values():
+        runs = store.database.rows(
+            "SELECT task_id, run.id, status, cpu_seconds FROM run JOIN setup ON setup.id = setup_id "
+            "WHERE key = ? AND origin = ?",
+            (flow.setup.key, LOCAL),
+        )
+        done = {task_id: run_id for task_id, run_id, status, _ in runs if status == "ok" or not retry_failed}
+        if flow.setup.flow not in rates_by_flow:
+            rates_by_flow[flow.setup.flow] = _rate(_times_of_flow(store, flow.setup.flow), sizes)
+        rate = _rate([(run["task_id"], run["cpu_seconds"]) for run in runs], sizes) or rates_by_flow[flow.setup.flow]
+        for task_id in dict.fromkeys(task_ids):
+            if task_id in done:
+                stored.append(done[task_id])
+            else:
+                folds, size = sizes.get(task_id, _UNKNOWN_SIZE)
+                seconds = folds * _SECONDS_PER_FOLD + size * (rate or _UNTRIED_RATE)
+                missing.append(Cell(task_id, flow, seconds, is_guess=rate is None))
+    return Plan(missing, stored)
+
+
+def largest_first(cells: Sequence[Cell]) -> list[Cell]:
+    """A task's cells stay together, so that it is loaded once; long work goes first, so that cores end together."""
+    totals: dict[int, float] = defaultdict(float)
+    for cell in cells:
+        totals[cell.task_id] += cell.seconds
+    return sorted(cells, key=lambda cell: (-totals[cell.task_id], cell.task_id, -cell.seconds))
+
+
+def _times_of_flow(store: Store, flow: str) -> list[tuple[int, float]]:
+    query = "SELECT task_id, cpu_seconds FROM results WHERE flow = ? AND origin = ? LIMIT 500"
+    return [(row[0], row[1]) for row in store.database.rows(query, (flow, LOCAL))]
+
+
+def _rate(times: Sequence[tuple[int, float | None]], sizes: dict[int, tuple[int, float]]) -> float | None:
+    """Seconds per unit of size, judged by the larger half of the tasks, where fixed costs distort least."""
+    known = sorted((sizes[task_id][1], seconds) for task_id, seconds in times if seconds and task_id in sizes)
+    return median(seconds / size for size, seconds in known[len(known) // 2 :]) if known else None

@@ -1,0 +1,61 @@
+"""What the cache holds, as tables for people."""
+
+import json
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from openmeta.data.table import decode
+from openmeta.errors import InputError
+from openmeta.store.runs import LOCAL
+from openmeta.store.store import Store
+
+_AMONG = "IN (SELECT value FROM json_each(?))"
+_COUNT = (
+    "(SELECT CAST(value AS INTEGER) FROM quality WHERE dataset_id = tasks.dataset_id AND name = '{}' "
+    "ORDER BY source != 'local' LIMIT 1)"
+)
+
+
+def tasks(store: Store, task_ids: Iterable[int]) -> pd.DataFrame:
+    counts = {"rows": "NumberOfInstances", "attributes": "NumberOfFeatures", "classes": "NumberOfClasses"}
+    columns = ", ".join(f"{_COUNT.format(quality)} AS {name}" for name, quality in counts.items())
+    return store.sql(
+        f"SELECT task, dataset, target, procedure, {columns}, has_data, "
+        f"(SELECT count(*) FROM run WHERE task_id = tasks.task_id) AS runs FROM tasks WHERE task_id {_AMONG}",
+        _ids(task_ids),
+    )
+
+
+def suites(store: Store) -> pd.DataFrame:
+    return store.sql("SELECT suite, count(*) AS tasks FROM suites GROUP BY suite")
+
+
+def results(store: Store, run_ids: Iterable[int]) -> pd.DataFrame:
+    return store.sql(f"SELECT * FROM results WHERE run_id {_AMONG} ORDER BY task_id, setup, run_id", _ids(run_ids))
+
+
+def results_on(store: Store, task_ids: Iterable[int]) -> pd.DataFrame:
+    return store.sql(f"SELECT * FROM results WHERE task_id {_AMONG} ORDER BY run_id", _ids(task_ids))
+
+
+def local_run_ids(store: Store, task_ids: Iterable[int]) -> list[int]:
+    return store.database.column(f"SELECT id FROM run WHERE task_id {_AMONG} AND origin = ?", [*_ids(task_ids), LOCAL])
+
+
+def predictions(store: Store, run_id: int) -> pd.DataFrame:
+    task_id = store.runs.load(run_id).task_id
+    stored = store.runs.predictions(run_id)
+    if stored is None:
+        raise InputError(f"run {run_id} came without predictions: it failed, or was pulled, imported or restored")
+    dataset = store.tasks.load(task_id).dataset
+    columns = {name: getattr(stored, name) for name in ("repeat", "fold", "sample", "row")}
+    for name, codes in {"label": dataset.y[stored.row], "prediction": stored.predicted}.items():
+        columns[name] = decode(dataset.target, np.where(codes < 0, np.nan, codes))
+    confidences = zip(dataset.classes, stored.probabilities.T, strict=True)
+    return pd.DataFrame(columns | {f"confidence.{label}": column for label, column in confidences})
+
+
+def _ids(ids: Iterable[int]) -> list[str]:
+    return [json.dumps([int(each) for each in ids])]

@@ -1,0 +1,1 @@
+"""Study files: what to pull, run and ask; and their reports."""

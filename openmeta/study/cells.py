@@ -1,0 +1,85 @@
+"""Getting cells: each is found in the database or run, and its task is pulled when that is needed."""
+
+import logging
+from collections.abc import Callable, Sequence
+
+import pandas as pd
+
+from openmeta.errors import InputError
+from openmeta.exchange.client import Client
+from openmeta.exchange.pull import ensure_data, pull_suite, pull_tasks
+from openmeta.flows.resolve import Flow
+from openmeta.runner.plan import Cell, plan
+from openmeta.runner.run import RunOptions, describe_cost, run_cells
+from openmeta.store.aliases import USER
+from openmeta.store.store import Store
+
+logger = logging.getLogger(__name__)
+
+Designs = Sequence[tuple[Sequence[int], Sequence[Flow]]]  # each is tasks by flows
+
+
+def find_tasks(
+    store: Store,
+    client: Client,
+    tasks: Sequence[int | str],
+    suite: int | str | None,
+    where: str | None,
+    data: bool = True,
+) -> list[int]:
+    """A number is the id on the client's server, and is pulled if it is new; anything else is a name in the cache."""
+    names = list(dict.fromkeys(map(str, tasks)))
+    for name in names:
+        if not name.isdecimal():
+            store.tasks.find(name)  # A slip of the pen is found before anything is fetched.
+    # With a condition, the qualities come first and decide whose data is needed.
+    data = data and not where
+    if suite is not None and str(suite).isdecimal() and not _is_known(store, client, "suite", suite):
+        pull_suite(store, client, int(suite), data=data)
+    if new := [int(name) for name in names if name.isdecimal() and not _is_known(store, client, "task", name)]:
+        pull_tasks(store, client, new, data=data)
+    if where:
+        store.qualities.compute_missing(store.tasks.select(names, suite, server=client.name))
+    task_ids = store.tasks.select(names, suite, where, client.name)
+    if not task_ids:
+        raise InputError(f"no task meets the condition {where!r}" if where else f"the suite {suite} has no tasks")
+    return task_ids
+
+
+def complete(
+    store: Store,
+    client: Client,
+    designs: Designs,
+    options: RunOptions,
+    on_run: Callable[[int], None] | None = None,
+) -> list[int]:
+    """Run what is missing of each design, and return the runs of all their cells."""
+    needed = dict.fromkeys(cell.task_id for cell in missing_cells(store, designs, options.retry_failed))
+    # A task whose data arrives may turn out to be one that has the runs already.
+    merged = {task_id: ensure_data(store, client, task_id) for task_id in needed}
+    designs = [([merged.get(task_id, task_id) for task_id in task_ids], flows) for task_ids, flows in designs]
+    store.qualities.compute_missing(merged.values())
+    run_cells(store, missing_cells(store, designs, options.retry_failed), options, on_run)
+    return stored_runs(store, designs)
+
+
+def missing_cells(store: Store, designs: Designs, retry_failed: bool = False) -> list[Cell]:
+    cells = (cell for task_ids, flows in designs for cell in plan(store, task_ids, flows, retry_failed).missing)
+    return list({(cell.task_id, cell.flow.setup.key): cell for cell in cells}.values())
+
+
+def stored_runs(store: Store, designs: Designs) -> list[int]:
+    return list(dict.fromkeys(run_id for task_ids, flows in designs for run_id in plan(store, task_ids, flows).stored))
+
+
+def preview(store: Store, designs: Designs, retry_failed: bool) -> pd.DataFrame:
+    """The missing cells with their estimated times."""
+    cells = missing_cells(store, designs, retry_failed)
+    logger.info("missing: %s", describe_cost(cells) if cells else "nothing")
+    names = {task_id: store.tasks.name(task_id) for task_id in {cell.task_id for cell in cells}}
+    rows = [(names[cell.task_id], cell.flow.setup.flow, cell.flow.setup.expression, cell.seconds) for cell in cells]
+    return pd.DataFrame(rows, columns=["task", "flow", "setup", "estimated_seconds"])
+
+
+def _is_known(store: Store, client: Client, kind: str, key: int | str) -> bool:
+    return any(store.aliases.find(server, kind, key) for server in (client.name, USER))

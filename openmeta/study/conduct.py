@@ -1,0 +1,175 @@
+"""Doing a study: restore, pull, run what is missing, analyse, report."""
+
+import logging
+import os
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from openmeta.analysis.catalogue import analyze, find_analysis
+from openmeta.errors import InputError
+from openmeta.exchange.client import Client
+from openmeta.exchange.mirror import pull_runs
+from openmeta.exchange.pull import ensure_data
+from openmeta.flows.resolve import Flow
+from openmeta.runner.run import RunOptions
+from openmeta.store import listings
+from openmeta.store.aliases import USER
+from openmeta.store.store import Store
+from openmeta.study import cells
+from openmeta.study.derived import derive, derived_name
+from openmeta.study.file import Experiment, Question, Study, study_folders
+from openmeta.study.report import Report, Section, write_report
+from openmeta.study.saved import SavedResults, named_by
+
+logger = logging.getLogger(__name__)
+_SECONDS_BETWEEN_SAVES = 20
+
+
+@dataclass
+class Conductor:
+    """`suite` stands in for the study's own tasks, and for the runs that it would pull; `where` narrows them."""
+
+    store: Store
+    client: Client
+    study: Study
+    suite: int | str | None = None
+    where: str | None = None
+    out: Path | None = None
+
+    def __post_init__(self) -> None:
+        path = self.study.path
+        stem = "" if path.stem == "study" else f"{path.stem}."
+        is_ours_to_write = os.access(path.parent, os.W_OK) and not path.is_relative_to(study_folders()[-1])
+        self._home = path.parent if is_ours_to_write else self.out or Path(path.resolve().parent.name)
+        self._report_folder = self.out or (self._home / f"{stem}report" if stem else self._home)
+        self._saved = SavedResults(self.store, path.parent, self._home, stem)
+        self._last_save = time.monotonic()
+
+    def missing(self, retry_failed: bool = False) -> pd.DataFrame:
+        """The cells that `conduct` would run. It restores saved results, and pulls no more than descriptions."""
+        return cells.preview(self.store, self._designs(data=False), retry_failed)
+
+    def conduct(self, options: RunOptions) -> Path:
+        """Returns the path of the HTML report."""
+        study, store = self.study, self.store
+        options = replace(options, timeout=options.timeout or study.timeout, memory=options.memory or study.memory)
+        pulled = (
+            []
+            if self.suite
+            else [each for pull in study.pulls for each in pull_runs(store, self.client, **pull).run_ids]
+        )
+        designs = self._designs(data=True)
+        try:
+            self._saved.note_runs(cells.stored_runs(store, designs))
+            run_ids = cells.complete(store, self.client, designs, options, self._save_now_and_then)
+            designs = self._designs(data=True)  # Data may have arrived, with qualities and new ids.
+        finally:
+            self._saved.write()
+        task_ids = [task_id for task_ids, _ in designs for task_id in task_ids]
+        task_ids += store.tasks.meeting(listings.results(store, pulled)["task_id"].tolist(), self.where)
+        names = [store.tasks.name(task_id) for task_id in dict.fromkeys(task_ids)]
+        setups = list(dict.fromkeys(flow.setup.expression for _, flows in designs for flow in flows))
+        sections = [self._answer(question, names, setups) for question in study.questions]
+        used = {run_id for section in sections if section.result for run_id in section.result.run_ids}
+        report = Report(
+            title=study.title,
+            description=study.description,
+            facts=self._facts(len(names), len(cells.missing_cells(store, designs))),
+            sections=sections,
+            runs=listings.results(store, sorted({*run_ids, *used})),
+        )
+        path = write_report(report, self._report_folder)
+        if unanswered := [section for section in sections if section.result is None]:
+            raise InputError(f"{path} lacks {len(unanswered)} of its analyses: {unanswered[0].problem}")
+        return path
+
+    def _designs(self, data: bool) -> list[tuple[list[int], tuple[Flow, ...]]]:
+        main = self.study.main if self.suite is None else replace(self.study.main, tasks=(), suite=self.suite)
+        has_tasks = bool(main.tasks) or main.suite is not None
+        common = self._named_tasks(main, data) if has_tasks else []
+        designs = []
+        for experiment in (main, *self.study.experiments):
+            if experiment is not main and self.suite is None and (experiment.tasks or experiment.suite is not None):
+                task_ids = self._named_tasks(experiment, data)
+            elif experiment.flows and not has_tasks:
+                raise InputError(f"{self.study.path} has flows but no tasks; give it tasks or a suite, or use --suite")
+            else:
+                task_ids = self.store.tasks.meeting(common, experiment.where)
+            if experiment.procedure or experiment.max_rows:
+                task_ids = [self._derived(task_id, experiment) for task_id in task_ids]
+                self._note_tasks(task_ids)
+            designs.append((task_ids, experiment.flows))
+        if restored := sum(self._saved.restore_runs(*design) for design in designs):
+            logger.info("restored %s run(s) from the results saved with the study", f"{restored:,}")
+        return designs
+
+    def _named_tasks(self, experiment: Experiment, data: bool) -> list[int]:
+        server, suite = self.client.name, experiment.suite
+        for name in experiment.tasks:
+            self._saved.restore_task(named_by(server, name), name)
+        if suite is not None:
+            self._saved.restore_suite(named_by(server, suite), suite)
+        needs_data = data and bool(experiment.flows or self.study.experiments)
+        where = " and ".join(f"({each})" for each in (experiment.where, self.where) if each)
+        task_ids = cells.find_tasks(self.store, self.client, experiment.tasks, suite, where, needs_data)
+        self._note_tasks(task_ids)
+        if suite is not None:
+            self._saved.note_tasks(self.store.tasks.suite(suite, server), (named_by(server, suite), str(suite)))
+        return task_ids
+
+    def _derived(self, task_id: int, experiment: Experiment) -> int:
+        name = derived_name(self.store.tasks.name(task_id), experiment.procedure, experiment.max_rows)
+        self._saved.restore_task(USER, name)
+        known = self.store.aliases.find(USER, "task", name)
+        if known and (self.store.tasks.has_data(known) or not self.store.tasks.has_data(task_id)):
+            return known
+        return derive(
+            self.store, ensure_data(self.store, self.client, task_id), experiment.procedure, experiment.max_rows
+        )
+
+    def _note_tasks(self, task_ids: list[int]) -> None:
+        self.store.qualities.compute_missing(task_ids)
+        self._saved.note_tasks(task_ids)
+
+    def _save_now_and_then(self, run_id: int) -> None:
+        self._saved.note_runs([run_id])
+        if time.monotonic() - self._last_save > _SECONDS_BETWEEN_SAVES:
+            self._saved.write()
+            self._last_save = time.monotonic()
+
+    def _answer(self, question: Question, tasks: list[str], setups: list[str]) -> Section:
+        """An analysis is about the study's tasks and flows, unless it names others."""
+        accepted = find_analysis(question.name).options
+        options: dict[str, Any] = dict(question.options)
+        if "tasks" in accepted and tasks and not {"tasks", "suite"} & options.keys():
+            options["tasks"] = tasks
+        if "flows" in accepted and setups and "flows" not in options:
+            options["flows"] = setups
+        logger.info("analysing: %s", " ".join([question.name, *question.arguments]))
+        try:
+            result = analyze(self.store, question.name, *question.arguments, **options)
+        except InputError as error:
+            return Section(question.name, question.title or question.name, question.comment, None, str(error))
+        return Section(question.name, question.title or result.title, question.comment, result)
+
+    def _facts(self, tasks: int, missing: int) -> list[str]:
+        study, facts = self.study, []
+        if self.suite is not None:
+            replaced = f"the {len(study.main.tasks)} tasks" if study.main.tasks else "the tasks"
+            facts.append(
+                f"These results are from {tasks} tasks of the suite {str(self.suite)!r} in the cache (--suite), "
+                f"in place of {replaced} that the study file names."
+            )
+        if self.where:
+            facts.append(f"Only tasks that meet the condition {self.where} were used (--where).")
+        if study.profile:
+            facts.append(f"Profile: {study.profile}.")
+        if study.note:
+            facts.append(study.note.strip())
+        if missing:
+            facts.append(f"The study is incomplete: {missing:,} of its cells have not been run.")
+        return facts

@@ -1,0 +1,37 @@
+"""Tasks made from others: with fewer rows, or split by another procedure."""
+
+import numpy as np
+
+from openmeta.data.splits import make_splits
+from openmeta.data.task import Dataset, Task
+from openmeta.store.store import Store
+
+
+def derived_name(name: str, procedure: str | None, max_rows: int | None) -> str:
+    return "/".join([name, *([f"max{max_rows}"] if max_rows else []), *([procedure] if procedure else [])])
+
+
+def derive(store: Store, task_id: int, procedure: str | None, max_rows: int | None) -> int:
+    """The task itself where nothing would change. A cut-down dataset stays in its original's `group`."""
+    task = store.tasks.load(task_id)
+    dataset = task.dataset
+    if max_rows and np.count_nonzero(dataset.y >= 0) > max_rows:
+        rows = stratified_sample(dataset.y, max_rows)
+        dataset = Dataset(f"{dataset.name}/max{max_rows}", dataset.X.take(rows), dataset.y[rows])
+    if dataset is not task.dataset or procedure not in (None, task.splits.procedure):
+        original = "1x10" if task.splits.procedure.startswith("custom") else task.splits.procedure
+        task = Task(dataset, make_splits(dataset, procedure or original))
+    with store.transaction():
+        derived = store.tasks.add(task, derived_name(store.tasks.name(task_id), procedure, max_rows))
+        if derived != task_id:
+            group = {"group": store.tasks.dataset_name(task_id)}
+            store.tasks.set_properties(derived, group | store.tasks.properties(task_id))
+    return derived
+
+
+def stratified_sample(y: np.ndarray, size: int) -> np.ndarray:
+    """`size` labelled rows, in file order, with the classes in their shares; always the same ones."""
+    # RandomState's stream is frozen, and task hashes depend on it.
+    shuffled = np.random.RandomState(1).permutation(np.flatnonzero(y >= 0))
+    by_class = shuffled[np.argsort(y[shuffled], kind="stable")]
+    return np.sort(by_class[((np.arange(size) + 0.5) * len(by_class) / size).astype(int)])

@@ -1,0 +1,197 @@
+"""Reading and checking a study file. Every mistake is found here, before anything is pulled or run."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from openmeta.analysis.catalogue import check_call
+from openmeta.errors import InputError, unknown
+from openmeta.flows.resolve import Flow, resolve
+
+_NAME = (str, int)
+# A list stands for a list of its one item's kind.
+_TASK_KEYS = {"tasks": [_NAME], "suite": _NAME, "where": str}
+_EXPERIMENT_KEYS = _TASK_KEYS | {"flows": [str], "procedure": str, "max_rows": int}
+_PULL_KEYS = {"flows": [_NAME], "tasks": [int], "runs": [int], "suite": _NAME, "study": _NAME, "predictions": bool}
+_PROFILE_KEYS = _EXPERIMENT_KEYS | {
+    "description": str,
+    "note": str,
+    "experiments": [dict],
+    "pull": [dict],
+    "analyses": [dict],
+    "timeout": (int, float),
+    "memory": (int, float),
+}
+_STUDY_KEYS = _PROFILE_KEYS | {"title": str, "profiles": dict, "default_profile": str}
+_KINDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false", dict: "a table"}
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Flows on some of the study's tasks, which `procedure` splits anew and `max_rows` cuts down."""
+
+    flows: tuple[Flow, ...]
+    tasks: tuple[int | str, ...] = ()
+    suite: int | str | None = None
+    where: str | None = None
+    procedure: str | None = None
+    max_rows: int | None = None
+
+
+@dataclass(frozen=True)
+class Question:
+    name: str
+    arguments: tuple[str, ...]
+    options: Mapping[str, Any]
+    title: str | None = None
+    comment: str | None = None
+
+
+@dataclass(frozen=True)
+class Study:
+    path: Path
+    title: str
+    description: str
+    profile: str | None
+    note: str  # what the profile scales down
+    main: Experiment  # names the study's tasks
+    experiments: tuple[Experiment, ...]
+    pulls: tuple[Mapping[str, Any], ...]
+    questions: tuple[Question, ...]
+    timeout: float | None
+    memory: float | None
+
+
+def study_folders() -> list[Path]:
+    """Where studies are found by name: here, in the checkout, and in the installed package."""
+    package = Path(__file__).parents[1]
+    return [Path("studies"), package.parent / "studies", package / "_studies"]
+
+
+def named_studies() -> dict[str, Path]:
+    found = [file for folder in reversed(study_folders()) for file in folder.glob("*/study.toml")]
+    return dict(sorted({file.parent.name: file for file in found}.items()))
+
+
+def read_study(file_or_name: str | Path, profile: str | None = None) -> Study:
+    path = _locate(file_or_name)
+    with _at(str(path)):
+        content = read_toml(path)
+        _check_keys(content, _STUDY_KEYS)
+        profiles = content.get("profiles", {})
+        variants = {}
+        for name, overrides in profiles.items():
+            with _at(f"profiles.{name}"):
+                _check_keys(overrides, _PROFILE_KEYS)
+            variants[name] = content | overrides
+        profile = profile or content.get("default_profile")
+        if profile is not None and profile not in profiles:
+            raise unknown("profile", profile, profiles)
+        return _study(path, profile, variants[profile] if profile else content)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_bytes().decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError("a TOML file must be saved as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"not valid TOML: {error}") from None
+    except OSError as error:
+        raise InputError(str(error.strerror)) from None
+
+
+def _locate(file_or_name: str | Path) -> Path:
+    path = Path(file_or_name)
+    for candidate in (path, path / "study.toml"):
+        if candidate.is_file():
+            return candidate
+    studies = named_studies()
+    if str(file_or_name) in studies:
+        return studies[str(file_or_name)]
+    if path.suffix or len(path.parts) > 1:
+        raise InputError(f"there is no study file {path}")
+    raise unknown("study", str(file_or_name), studies)
+
+
+def _study(path: Path, profile: str | None, content: dict[str, Any]) -> Study:
+    main = _experiment(content)
+    inherited = {key: content[key] for key in ("procedure", "max_rows") if key in content}
+    experiments, questions = [], []
+    for place, table in _tables(content, "experiments"):
+        with _at(place):
+            _check_keys(table, _EXPERIMENT_KEYS)
+            experiments.append(_experiment(inherited | table))
+    for place, table in _tables(content, "pull"):
+        with _at(place):
+            _check_keys(table, _PULL_KEYS)
+    for place, table in _tables(content, "analyses"):
+        with _at(place):
+            questions.append(_question(table))
+    if not (main.flows or experiments or questions):
+        raise InputError("it has neither flows nor analyses")
+    return Study(
+        path=path,
+        title=content.get("title") or (path.resolve().parent.name if path.stem == "study" else path.stem),
+        description=content.get("description", ""),
+        profile=profile,
+        note=content.get("note", ""),
+        main=main,
+        experiments=tuple(experiments),
+        pulls=tuple(content.get("pull", ())),
+        questions=tuple(questions),
+        timeout=content.get("timeout"),
+        memory=content.get("memory"),
+    )
+
+
+def _experiment(table: Mapping[str, Any]) -> Experiment:
+    with _at("flows"):
+        flows = tuple(resolve(flow) for flow in table.get("flows", ()))
+    if table.get("max_rows", 2) < 2:
+        raise InputError("max_rows must be 2 at least")
+    tasks = tuple(table.get("tasks", ()))
+    return Experiment(
+        flows, tasks, table.get("suite"), table.get("where"), table.get("procedure"), table.get("max_rows")
+    )
+
+
+def _question(table: Mapping[str, Any]) -> Question:
+    own = {"name": str, "of": [str], "title": str, "comment": str}
+    _check_keys({key: value for key, value in table.items() if key in own}, own)
+    if "name" not in table:
+        raise InputError('it needs a name, such as name = "versus"')
+    arguments = tuple(table.get("of", ()))
+    options = check_call(table["name"], arguments, {key: value for key, value in table.items() if key not in own})
+    return Question(table["name"], arguments, options, table.get("title"), table.get("comment"))
+
+
+def _tables(content: Mapping[str, Any], key: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    return ((f"{key}[{number}]", table) for number, table in enumerate(content.get(key, ()), 1))
+
+
+def _check_keys(table: Any, kinds: Mapping[str, Any]) -> None:
+    if not isinstance(table, dict):
+        raise InputError("it must be a table")
+    for key, value in table.items():
+        if key not in kinds:
+            raise unknown("key", key, kinds)
+        is_list = isinstance(kinds[key], list)
+        kind = kinds[key][0] if is_list else kinds[key]
+        allowed = kind if isinstance(kind, tuple) else (kind,)
+        if isinstance(value, list) != is_list or any(
+            type(each) not in allowed for each in (value if is_list else [value])
+        ):
+            wanted = " or ".join(_KINDS[each] for each in allowed)
+            raise InputError(f"{key} must be {'a list, each item ' if is_list else ''}{wanted}, not {value!r:.60}")
+
+
+@contextmanager
+def _at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
