@@ -1,10 +1,10 @@
-"""Growing a C4.5 tree, or the part of one that PART needs, from columns that are sorted only once.
+"""Growing a C4.5 tree, or the part of one that PART needs, from columns that are sorted just once.
 
 The rows of the nodes on the current path lie one after another in the same lists. A child is peeled off its
 parent's stretch, which keeps the order; only a row that lacks the tested value is in both.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -87,7 +87,8 @@ def _grow(search: Search, nodes: NodeArrays, room: _Room, rows: int, partial: bo
     for place in range(rows):
         class_weights[0, search.y[lists[0, place]]] += weights[place]
     frames[0, _START], frames[0, _STOP], nodes.branches[0] = 0, rows, 0
-    node, size = np.int64(0), np.int64(1)
+    node: Any = np.int64(0)
+    size: Any = np.int64(1)
     if _turn(class_weights[0], search.min_leaf) == np.inf:
         return size
     while True:
@@ -116,7 +117,7 @@ def _grow(search: Search, nodes: NodeArrays, room: _Room, rows: int, partial: bo
             size += branches
 
         while True:  # up to the nearest node with a child to expand
-            first, child, waiting = np.int64(nodes.first_child[node]), -1, 0
+            first, child, waiting = nodes.first_child[node], -1, 0
             for sibling in range(first, first + nodes.branches[node]):
                 if turns[sibling] < np.inf:
                     waiting += 1
@@ -248,7 +249,7 @@ def _peel(
         kept = peeled = 0
         for place in range(stop - start):
             row = np.uint32(rows[place])
-            destination = np.int64(destinations[row])
+            destination: Any = np.int64(destinations[row])
             rows[np.uint32(kept)] = peeled_rows[np.uint32(peeled)] = row
             kept += destination // _TO_PARENT
             peeled += destination & _TO_CHILD

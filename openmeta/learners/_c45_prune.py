@@ -2,7 +2,7 @@
 
 import math
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -135,7 +135,7 @@ def estimated_errors(class_weights: np.ndarray, pessimism: Pessimism) -> float:
 def _prune(nodes: NodeArrays, walk: _Walk, pessimism: Pessimism, raising: bool) -> bool:
     """Send the rows down, weighing each node anew, and prune on the way up. False if the rows ran out of room."""
     frames, errors, class_weights = walk.frames, walk.errors, nodes.class_weights
-    node = np.int64(0)
+    node: Any = np.int64(0)  # a literal would compile the callees twice
     frames[0, _START], frames[0, _STOP], frames[0, _FREE], frames[0, _NEXT] = 0, len(walk.y), len(walk.y), -1
     while True:
         if frames[node, _NEXT] < 0:
@@ -152,7 +152,7 @@ def _prune(nodes: NodeArrays, walk: _Walk, pessimism: Pessimism, raising: bool) 
         as_leaf = estimated_errors(class_weights[node], pessimism)
         errors[node], walk.shares_rows[node] = as_leaf, False
         if nodes.branches[node]:
-            largest = np.int64(nodes.first_child[node])
+            largest: Any = np.int64(nodes.first_child[node])
             as_tree, shares_rows = 0.0, frames[node, _MISSING] < frames[node, _STOP]
             for child in range(largest, largest + nodes.branches[node]):
                 as_tree += errors[child]
@@ -240,7 +240,7 @@ def _add_rows(
 
 
 @kernel
-def _group_rows(nodes: NodeArrays, walk: _Walk, node: int, shares: np.ndarray, on_top: bool) -> None:
+def _group_rows(nodes: NodeArrays, walk: _Walk, node: int, shares: np.ndarray, on_top: bool | np.bool_) -> None:
     """Sort a node's rows by branch and work out its children's `shares`, `on_top` of their weights if so asked."""
     frames, first, branches = walk.frames, np.int64(nodes.first_child[node]), np.int64(nodes.branches[node])
     frames[node, _NEXT] = 0
@@ -275,9 +275,9 @@ def _group_rows(nodes: NodeArrays, walk: _Walk, node: int, shares: np.ndarray, o
             target = missing
             missing += 1
         else:
-            child = np.uint64(first + spare_branches[place])
-            target = frames[child, _GROUP_STOP]
-            frames[child, _GROUP_STOP] = target + 1
+            taken = np.uint64(first + spare_branches[place])
+            target = frames[taken, _GROUP_STOP]
+            frames[taken, _GROUP_STOP] = target + 1
         rows[np.uint64(target - start)], weights[np.uint64(target - start)] = spare_rows[place], spare_weights[place]
 
 

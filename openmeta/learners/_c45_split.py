@@ -101,7 +101,10 @@ def choose_test(
             candidates[attribute],
         )
         first = end
+    unweighted = True
     for place in range(len(rows)):
+        unweighted &= weights[place] == 1
+    for place in range(0 if unweighted else len(rows)):
         search.weight_of[rows[place]] = weights[place]
     for line in range(len(search.numeric)):
         attribute = search.numeric[line]
@@ -109,7 +112,7 @@ def choose_test(
             lists[line + 1, start:stop],
             search.columns[attribute],
             search.y,
-            search.weight_of,
+            search.weight_of[: 0 if unweighted else len(search.y)],
             class_weights,
             present,
             total,
@@ -220,29 +223,91 @@ def _rate_cuts(
     sides: np.ndarray,
     candidate: np.ndarray,
 ) -> None:
-    """Rate the cut of highest gain in `rows`, which are sorted by `column`."""
-    known_weights, below, rated_below, terms = sides[0], sides[1], sides[2], sides[3]
+    """Rate the cut of highest gain in `rows`, which are sorted by `column`. `weight_of` is empty if all weigh 1."""
+    known_weights, below = sides[0], sides[1]
     candidate[0], candidate[1] = -1.0, 0.0
     if column[rows[0]] == column[rows[len(rows) - 1]]:
         return
     for position in present:
-        known_weights[position], below[position], rated_below[position] = class_weights[position], 0.0, 0.0
+        known_weights[position], below[position] = class_weights[position], 0.0
     known, end = total, len(rows)
     while end and np.isnan(column[rows[end - 1]]):
         end -= 1
-        known_weights[y[rows[end]]] -= weight_of[rows[end]]
-        known -= weight_of[rows[end]]
-    class_terms = 0.0
-    for position in present:
-        terms[position] = tabulated_xlogx(known_weights[position], logs)
-        class_terms += terms[position]
-    impurity = tabulated_xlogx(known, logs) - class_terms
+        weight = weight_of[rows[end]] if len(weight_of) else 1.0
+        known_weights[y[rows[end]]] -= weight
+        known -= weight
     demanded = 0.1 * known / len(class_weights)
     demanded = (min_leaf if demanded < min_leaf + TOLERANCE else min(demanded, _MOST_DEMANDED)) - TOLERANCE
+    if end < 2 or known < 2 * demanded:
+        return
+    margin = TOLERANCE * total
+    if len(weight_of):
+        found = _weighted_cut(rows[:end], column, y, weight_of, present, known, demanded, margin, logs, sides)
+    else:
+        found = _counted_cut(rows[:end], column, y, math.ceil(demanded), margin, logs, known_weights, below)
+    best, best_saved, best_low, cuts = found
+    if best < 0:
+        return
+    if mdl_correction:
+        best_saved -= math.log2(cuts)
+    if best_saved >= margin:
+        split_impurity = xlogx(total) - xlogx(total - known) - xlogx(best_low) - xlogx(known - best_low)
+        last_low, first_high = column[rows[best]], column[rows[best + 1]]
+        halfway = last_low / 2 + first_high / 2 + TOLERANCE
+        candidate[0], candidate[1] = best_saved / total, best_saved / split_impurity
+        candidate[2] = halfway if halfway < first_high else last_low
 
+
+@kernel
+def _counted_cut(
+    rows: np.ndarray,
+    column: np.ndarray,
+    y: np.ndarray,
+    demanded: int,
+    margin: float,
+    logs: np.ndarray,
+    known_weights: np.ndarray,
+    below: np.ndarray,
+) -> tuple[int, float, float, int]:
+    """`_weighted_cut` for rows that all weigh 1. Every logarithm is looked up, and only a new best cut jumps."""
+    counts = below.view(np.int64)  # zero in either type
+    one, count = np.uint64(1), np.uint64(len(rows))
+    cuts, best, best_saved, class_change = 0, -1, 0.0, 0.0
+    value = column[rows[0]]
+    for place in range(len(rows) - demanded):
+        moved = np.uint32(y[np.uint32(rows[place])])
+        low, high = np.uint64(counts[moved]), np.uint64(np.int64(known_weights[moved] + 0.5) - counts[moved])
+        counts[moved] += 1
+        class_change += (logs[low + one] - logs[low]) + (logs[high - one] - logs[high])
+        previous, value, passed = value, column[np.uint32(rows[place + 1])], np.uint64(place + 1)
+        is_cut = (previous + _SMALLEST_GAP < value) & (place + 1 >= demanded)
+        cuts += is_cut
+        saved = class_change + (logs[count] - logs[passed] - logs[count - passed])
+        if saved * is_cut > best_saved + margin:
+            best, best_saved = place, saved
+    return best, best_saved, best + 1.0, cuts
+
+
+@kernel
+def _weighted_cut(
+    rows: np.ndarray,
+    column: np.ndarray,
+    y: np.ndarray,
+    weight_of: np.ndarray,
+    present: np.ndarray,
+    known: float,
+    demanded: float,
+    margin: float,
+    logs: np.ndarray,
+    sides: np.ndarray,
+) -> tuple[int, float, float, int]:
+    """The last place below the best cut (or -1), the impurity saved, the weight below, and the cuts tried."""
+    known_weights, below, rated_below, terms = sides[0], sides[1], sides[2], sides[3]
+    for position in present:
+        terms[position], rated_below[position] = tabulated_xlogx(known_weights[position], logs), 0.0
     cuts, rated, best, best_saved, best_low = 0, -1, -1, 0.0, 0.0
-    low, value, margin = 0.0, column[rows[0]], TOLERANCE * total
-    for place in range(end - 1):
+    low, value, class_change, uncut = 0.0, column[rows[0]], 0.0, tabulated_xlogx(known, logs)
+    for place in range(len(rows) - 1):
         row = np.uint32(rows[place])
         moved = np.uint32(y[row])
         below[moved] += weight_of[row]
@@ -258,22 +323,13 @@ def _rate_cuts(
             weight = below[position]
             if weight != rated_below[position]:
                 term = tabulated_xlogx(weight, logs) + tabulated_xlogx(known_weights[position] - weight, logs)
-                class_terms += term - terms[position]
+                class_change += term - terms[position]
                 terms[position], rated_below[position] = term, weight
         cuts, rated = cuts + 1, place
-        saved = impurity - tabulated_xlogx(low, logs) - tabulated_xlogx(known - low, logs) + class_terms
+        saved = class_change + (uncut - tabulated_xlogx(low, logs) - tabulated_xlogx(known - low, logs))
         if saved > best_saved + margin:
             best, best_saved, best_low = place, saved, low
-    if best < 0:
-        return
-    if mdl_correction:
-        best_saved -= math.log2(cuts)
-    if best_saved >= margin:
-        split_impurity = xlogx(total) - xlogx(total - known) - xlogx(best_low) - xlogx(known - best_low)
-        last_low, first_high = column[rows[best]], column[rows[best + 1]]
-        halfway = last_low / 2 + first_high / 2 + TOLERANCE
-        candidate[0], candidate[1] = best_saved / total, best_saved / split_impurity
-        candidate[2] = halfway if halfway < first_high else last_low
+    return best, best_saved, best_low, cuts
 
 
 @kernel

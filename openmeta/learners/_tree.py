@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -184,11 +184,11 @@ def leaf_text(label: str, class_weights: tuple[float, ...]) -> str:
 
 
 @kernel
-def branch_taken(value: float, threshold: float, nominal: bool, strict: bool) -> int:
+def branch_taken(value: float, threshold: float, nominal: bool, strict: bool | np.bool_) -> Any:
     """The branch for a value that is not missing."""
     if not nominal:
-        return np.int64(value >= threshold if strict else value > threshold)  # type: ignore[return-value]
-    return np.int64(value) if np.isnan(threshold) else np.int64(value != threshold)  # type: ignore[return-value]
+        return np.int64(value >= threshold if strict else value > threshold)
+    return np.int64(value) if np.isnan(threshold) else np.int64(value != threshold)
 
 
 @kernel
@@ -238,10 +238,11 @@ def _descend(
         pending_nodes[0], pending_parts[0], pending = 0, 1.0, 1
         while pending:
             pending -= 1
-            node, part = np.int64(pending_nodes[pending]), pending_parts[pending]
+            node: Any = np.int64(pending_nodes[pending])
+            part = pending_parts[pending]
             while branches[node]:
                 value = values[row, attribute[node]]
-                first = np.int64(first_child[node])
+                first = first_child[node]
                 if not np.isnan(value):
                     node = first + branch_taken(value, threshold[node], nominal[attribute[node]], strict)
                     continue

@@ -1,6 +1,6 @@
 """Holte's 1R: the best rule on a single attribute."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import Tags
@@ -43,7 +43,7 @@ class OneR(UnweightedLearner):
             table.columns, table.order, table.cardinalities, y, int(self.min_bucket), counts, cuts, answers
         )
         if attribute < 0:
-            self.attribute_, self._cuts, self._answers = None, np.empty(0), np.bincount(y).argmax(keepdims=True)
+            self.attribute_, self._cuts, self._answers = None, np.empty(0), np.bincount(y).argmax(0, keepdims=True)
             return
         self.attribute_ = attribute
         self._cuts = cuts[: 0 if table.cardinalities[attribute] else buckets - 1].copy()
@@ -176,7 +176,7 @@ def _bucket_rule(
 
 
 @kernel
-def _count(counts: np.ndarray, position: int, leader: int) -> int:
+def _count(counts: np.ndarray, position: int, leader: Any) -> Any:
     """Count one more of a class, and return the first class that now has most."""
     counts[position] += 1
     ahead = counts[position] > counts[leader] or (counts[position] == counts[leader] and position < leader)

@@ -1,6 +1,6 @@
 """PART: a decision list read off partial C4.5 trees."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -51,11 +51,13 @@ class PART(Learner):
         search = Search.of(table, y, weights.sum(), self.min_leaf, self.binary_splits, mdl_correction=True)
         grower = Grower(search, Pessimism.at(self.confidence))
         lists, weights, stays = grower.all_rows(), weights.copy(), np.empty(len(y), np.bool_)
-        rules, class_weights, left = [], [], len(y)
+        rules: list[np.ndarray] = []
+        class_weights, left = [], len(y)
         while left:
             size = grower.grow(lists[:, :left], weights[:left], partial=True)
             conditions = np.empty((size, 4))
-            leaf, length = _best_rule(grower.nodes, conditions)
+            # Under weights many orders apart, rules could nibble at a heavy row for ever: the root then ends the list.
+            leaf, length = _best_rule(grower.nodes, conditions) if len(rules) < len(y) else (0, 0)
             rules.append(conditions[:length].copy())
             class_weights.append(grower.nodes.class_weights[leaf].copy())
             left = _remove_covered(rules[-1], table.values, table.cardinalities, lists, weights, left, stays)
@@ -73,7 +75,7 @@ class PART(Learner):
         if not self.__sklearn_is_fitted__():
             return repr(self)
         assert self.target_ is not None and self.target_.labels is not None
-        lines = []
+        lines: list[str] = []
         for start, stop, class_weights in zip(self._bounds, self._bounds[1:], self._class_weights, strict=False):
             tests = []
             for position, threshold, branch, _ in self._conditions[start:stop].tolist():
@@ -95,7 +97,7 @@ def _best_rule(nodes: NodeArrays, conditions: np.ndarray) -> tuple[int, int]:
     comes_later = False  # than all deeper leaves, in branch order
     node, length = 0, 0
     while node >= 0 and nodes.branches[node]:
-        first, inner = np.int64(nodes.first_child[node]), -1
+        first, inner = nodes.first_child[node], -1
         for child in range(first, first + nodes.branches[node]):
             if nodes.branches[child]:
                 inner = child
@@ -121,7 +123,7 @@ def _best_rule(nodes: NodeArrays, conditions: np.ndarray) -> tuple[int, int]:
 
 @kernel
 def _covered_part(
-    conditions: np.ndarray, start: int, stop: int, values: np.ndarray, row: int, cardinalities: np.ndarray
+    conditions: np.ndarray, start: Any, stop: int, values: np.ndarray, row: Any, cardinalities: np.ndarray
 ) -> float:
     part = 1.0
     for index in range(start, stop):
