@@ -69,7 +69,7 @@ def meta_tree(
     roots = learning.resampled_roots(resamples, seed)
     commonest = int(np.argmax(outcomes.counts))
     finding = (
-        f"has {root} at its root (as in {roots[root] / resamples:.0%} of resamples)"
+        f"has {root} at its root (cut at {_first_cut(model):g}; the root in {roots[root] / resamples:.0%} of resamples)"
         if root
         else "is a single leaf, as no quality separates the outcomes"
     )
@@ -92,8 +92,8 @@ def meta_tree(
         f"leave-one-dataset-out accuracy is {np.mean(held_out == outcomes.codes):.1%}, beside a majority baseline of "
         f"{outcomes.counts[commonest] / len(held_out):.1%} (always {outcomes.labels[commonest]}).",
         table=outcomes.table(
-            predicted_when_held_out=np.take(outcomes.labels, held_out),
-            **({root: meta.qualities[root].to_numpy()} if root else {}),
+            {"predicted_when_held_out": np.take(outcomes.labels, held_out)}
+            | ({root: meta.qualities[root].to_numpy()} if root else {})
         ),
         draw=partial(_draw, model, outcomes),
         text=str(model.tree_),
@@ -145,6 +145,10 @@ class _Learning:
 
 def _root(model: J48) -> str | None:
     return next(model.tree_.nodes()).attribute
+
+
+def _first_cut(model: J48) -> float:
+    return next(float(node.condition.split()[1]) for node in model.tree_.nodes() if node.parent is not None)
 
 
 def _draw(model: J48, outcomes: Outcomes, figure: Figure) -> None:

@@ -44,9 +44,11 @@ class Outcomes:
             f"counted apart. A point is 0.01 of {self.selection.scope.measure}, where {better} is better."
         )
 
-    def table(self, **more: object) -> pd.DataFrame:
-        """A row per task, from the first flow's largest gain to its largest loss."""
+    def table(self, more: dict[str, np.ndarray] | None = None) -> pd.DataFrame:
+        """A row per task, from the first flow's largest gain to its largest loss, with any `more` columns."""
         tasks = self.selection.tasks
-        verdicts = pd.DataFrame({"gain": self.gains, "outcome": np.take(self.labels, self.codes), **more}, tasks.index)
+        verdicts = pd.DataFrame(
+            {"gain": self.gains, "outcome": np.take(self.labels, self.codes), **(more or {})}, tasks.index
+        )
         table = pd.concat([tasks[["dataset", "task"]], self.selection.scores, verdicts], axis=1)
         return table.iloc[np.argsort(-self.gains, kind="stable")].reset_index(drop=True)

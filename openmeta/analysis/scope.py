@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, get_args
 
 from openmeta.errors import InputError, unknown
@@ -78,10 +79,17 @@ class Scope:
 
     def place(self, task_ids: Iterable[int] | None = None) -> str:
         """The condition on tasks and origin."""
-        if task_ids is None and (self.suite is not None or self.tasks or self.where):
-            task_ids = self.task_ids
-        conditions = [] if self.origin is None else [f"origin = {literal(self.origin)}"]
-        return " AND ".join(conditions + ([] if task_ids is None else [among("task_id", task_ids)])) or "TRUE"
+        tasks = self._on_tasks if task_ids is None else among("task_id", task_ids)
+        return tasks if self.origin is None else f"{tasks} AND origin = {literal(self.origin)}"
+
+    @cached_property
+    def _on_tasks(self) -> str:
+        """By the suite's name where that says the same, since ids differ from cache to cache."""
+        if self.suite is None and not self.tasks and not self.where:
+            return "TRUE"
+        members = f"SELECT task_id FROM suites WHERE suite = {literal(str(self.suite))}"
+        is_suite = set(self.store.sql(members)["task_id"]) == set(self.task_ids)
+        return f"task_id IN ({members})" if is_suite else among("task_id", self.task_ids)
 
     @property
     def usable(self) -> str:

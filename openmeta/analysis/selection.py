@@ -17,15 +17,17 @@ _PICK_NOTES = {
     "best": "Of a flow's runs on a task, whatever their settings, the best one counts. It is chosen by its test score, "
     "which flatters a flow that has many runs.",
 }
-_CANDIDATES = """    SELECT {name} AS name, run_id, task_id, task, dataset_id, dataset, setup, origin, protocol, flow_version,
+_CANDIDATES = """\
+    SELECT {name} AS name, run_id, task_id, task, dataset_id, dataset, setup, origin, protocol, flow_version,
         CASE WHEN {stated} THEN coalesce(is_default, 0) ELSE is_default END AS is_default, {measure} AS score
-    FROM results WHERE {condition}"""
+    FROM results
+    WHERE {condition}"""
 # A local run is superseded by a later one of another revision. Known defaults go before unknown settings.
 _QUERY = """WITH candidates AS (
 {candidates}
 ), marked AS (
     SELECT *, max(is_default) OVER (PARTITION BY name, task_id) AS surest,
-        first_value(flow_version) OVER (PARTITION BY name, task_id, origin ORDER BY run_id DESC) AS latest
+        first_value(flow_version) OVER (PARTITION BY setup, task_id, origin ORDER BY run_id DESC) AS latest
     FROM candidates WHERE {place}
 ), ranked AS (
     SELECT *, row_number() OVER (cell ORDER BY score {direction}, run_id) AS place, count(*) OVER cell AS runs,
@@ -46,6 +48,7 @@ class Selection:
     tasks: pd.DataFrame
     scores: pd.DataFrame
     run_ids: pd.DataFrame
+    tasks_found: int  # before any was left out
     is_optimistic: bool
     notes: tuple[str, ...]
 
@@ -57,7 +60,8 @@ class Selection:
     @property
     def sql(self) -> str:
         """A query whose rows are exactly the chosen runs."""
-        return _query(self.scope, self.subjects, sorted(self.tasks.index))
+        is_whole = len(self.tasks) == self.tasks_found
+        return _query(self.scope, self.subjects, None if is_whole else sorted(self.tasks.index))
 
     @property
     def all_run_ids(self) -> tuple[int, ...]:
@@ -104,7 +108,7 @@ def select(scope: Scope, names: Sequence[str], *, holes: bool = False) -> Select
     notes += _run_notes(scope, runs)
     is_optimistic = bool((runs["protocol"] == "optimistic").any())
     return Selection(
-        scope, subjects, kept, scores.loc[kept.index], run_ids.loc[kept.index], is_optimistic, tuple(notes)
+        scope, subjects, kept, scores.loc[kept.index], run_ids.loc[kept.index], len(tasks), is_optimistic, tuple(notes)
     )
 
 
@@ -126,7 +130,7 @@ def _query(scope: Scope, subjects: Iterable[Subject], task_ids: Iterable[int] | 
             stated=subject.stated,
             measure=scope.measure,
             condition=f"{subject.runs} AND {scope.usable}"
-            + (f" AND (is_default IS NOT 0 OR {subject.stated})" if by_default else ""),
+            + (f"\n        AND (is_default IS NOT 0 OR {subject.stated})" if by_default else ""),
         )
         for subject in subjects
     ]

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from openmeta.learners._tree import Node
 
 # All in inches, which are the units of the axes too.
-_LINE, _STEM, _MARGIN, _BAR, _HEADER, _LEAST_WIDTH = 0.27, 0.12, 0.2, 1.6, 0.55, 6.5
+_LINE, _HEADER, _MARGIN, _BAR, _LEAST_WIDTH = 0.27, 0.8, 0.2, 1.6, 6.5
+_STEM, _BRANCH = 0.12, 0.34  # from a test's left edge to its lines, and a branch's length apart from its text
 _FONT_SIZE = 9
 
 
@@ -31,8 +32,9 @@ def draw_tree(
 ) -> None:
     """Draw `nodes`, given in pre-order. Beside each leaf, a bar shows the classes of the datasets that reach it."""
     labels = {node.index: _label(node, classes) for node in nodes}
-    indent = _STEM + 0.25 + max(_width(_condition(node)) for node in nodes)
-    left = {node.index: _MARGIN + node.depth * indent for node in nodes}
+    left: dict[int, float] = {}
+    for node in nodes:
+        left[node.index] = _MARGIN if node.parent is None else left[node.parent] + _width(_condition(node)) + _BRANCH
     right = {index: left[index] + _width(label) + 0.15 for index, label in labels.items()}
     width = max(max(right.values()) + _BAR + 2 * _MARGIN, _width(title) * 1.25 + 2 * _MARGIN, _LEAST_WIDTH)
     line = {node.index: _HEADER + (place + 0.5) * _LINE for place, node in enumerate(_top_to_bottom(nodes))}
@@ -44,6 +46,9 @@ def draw_tree(
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0))
     axes.set_axis_off()
     axes.text(_MARGIN - 0.05, 0.15, title, size=11, va="top")
+    axes.text(
+        _MARGIN - 0.05, 0.38, "Start at the left. A condition is about the box that its line leaves.", size=8, va="top"
+    )
     bars = width - _MARGIN - _BAR
     axes.text(bars, _HEADER, "datasets at the leaf", size=8, va="bottom")
     heaviest = max(sum(node.class_weights) for node in nodes if node.attribute is None)
@@ -55,6 +60,8 @@ def draw_tree(
             gap = {"facecolor": "white", "edgecolor": "none", "pad": 1}
             axes.text((stem + x) / 2 - 0.02, y, _condition(node), size=8, ha="center", va="center", bbox=gap)
         box = {"boxstyle": "round,pad=0.3", "facecolor": "white", "edgecolor": INK, "linewidth": 0.8}
+        if node.parent is None:
+            box["linewidth"] = 1.8
         if node.attribute is None:
             box |= {"facecolor": _tint(colours[node.predicted]), "edgecolor": colours[node.predicted]}
             axes.plot([right[node.index], bars], [y, y], color=PALE, linewidth=0.8, linestyle=":")
@@ -69,9 +76,9 @@ def _top_to_bottom(nodes: Sequence[Node]) -> list[Node]:
     by_index = {node.index: node for node in nodes}
     ordered, started = [], set()
     for node in nodes:
-        if node.parent in started:
-            ordered.append(by_index[node.parent])
-        elif node.parent is not None:
+        if node.parent is not None:
+            if node.parent in started:
+                ordered.append(by_index[node.parent])
             started.add(node.parent)
         if node.attribute is None:
             ordered.append(node)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Literal
@@ -83,7 +84,8 @@ def _draw(outcomes: Outcomes, figure: Figure) -> None:
     _name_extremes(axes, outcomes, x, y)
     a, b = shortened(outcomes.a, 30), shortened(outcomes.b, 30)
     axes.set(xlabel=f"{b}: {outcomes.measure}", ylabel=f"{a}: {outcomes.measure}")
-    axes.set_title(f"{a} against {b} on {outcomes.selection.count()}", wrap=True)
+    # Matplotlib's own wrapping reads $x$ as a formula, whatever the settings say.
+    axes.set_title(textwrap.fill(f"{a} against {b} on {outcomes.selection.count()}", 64))
     labels = [f"{shortened(label)}: {count}" for label, count in zip(outcomes.labels, outcomes.counts, strict=True)]
     # The legend fills by column: one for each flow, and the draws beneath the first.
     order = (0, 1, 2, 4, 3)
@@ -94,15 +96,16 @@ def _draw(outcomes: Outcomes, figure: Figure) -> None:
 
 
 def _name_extremes(axes: Axes, outcomes: Outcomes, x: np.ndarray, y: np.ndarray) -> None:
-    """Name the datasets with the widest gaps, where a name covers no other name and no point."""
+    """Name the datasets with the widest gaps, each flow's first, where a name covers no other name and no point."""
     from openmeta.analysis.style import shortened
 
     low, high = axes.get_xlim()
     across, up = (x - low) / (high - low), (y - low) / (high - low)
     taken: list[tuple[float, float, float]] = []  # left, right and height, as shares of the axes
-    for row in np.argsort(-np.abs(outcomes.gains), kind="stable")[: 3 * _MOST_NAMED]:
+    widest = np.argsort(-np.abs(outcomes.gains), kind="stable")[: 3 * _MOST_NAMED].tolist()
+    for row in dict.fromkeys([int(outcomes.gains.argmax()), int(outcomes.gains.argmin()), *widest]):
         if len(taken) == _MOST_NAMED or outcomes.labels[outcomes.codes[row]] == "draw":
-            break
+            continue
         name = shortened(outcomes.selection.tasks["dataset"].iloc[row], 24)
         for side, alignment in [(1, "left"), (-1, "right")]:
             left, right = sorted([across[row] + side * 0.005, across[row] + side * (0.025 + 0.011 * len(name))])

@@ -23,7 +23,7 @@ def _compute(dataset: Dataset) -> dict[str, Quality]:
     for start in range(0, len(numeric), width):
         block = pd.DataFrame(dataset.X.values[:, numeric[start : start + width]])
         moments[:, start : start + width] = [getattr(block, method)() for _, method, _, _ in _MOMENTS]
-    qualities = {}
+    qualities: dict[str, Quality] = {}
     for (word, _, needed, subject), values in zip(_MOMENTS, moments, strict=True):
         reason = f"no numeric attribute has a finite {subject}, which needs {needed} or more values"
         qualities |= summarise(f"{word}OfNumericAtts", values, reason if len(numeric) else "no attribute is numeric")

@@ -12,7 +12,7 @@ def _compute(dataset: Dataset) -> dict[str, Quality]:
     missing_per_row = np.isnan(dataset.X.values).sum(axis=1)
     class_sizes = np.unique(dataset.y, return_counts=True)[1]
     nominal = sum(attribute.is_nominal for attribute in attributes)
-    values = {
+    values: dict[str, float] = {
         "NumberOfInstances": rows,
         "NumberOfFeatures": len(attributes),
         "NumberOfClasses": len(class_sizes),
@@ -25,7 +25,7 @@ def _compute(dataset: Dataset) -> dict[str, Quality]:
         ("SymbolicFeatures", nominal, len(attributes)),
         ("BinaryFeatures", sum(len(attribute.labels or ()) == 2 for attribute in attributes), len(attributes)),
     ]:
-        values[f"NumberOf{name}"], values[f"PercentageOf{name}"] = count, 100 * count / whole
+        values[f"NumberOf{name}"], values[f"PercentageOf{name}"] = int(count), 100 * int(count) / whole
     for name, size in [("MajorityClass", class_sizes.max()), ("MinorityClass", class_sizes.min())]:
         values[f"{name}Size"], values[f"{name}Percentage"] = size, 100 * size / rows
     qualities = {name: Quality(float(value)) for name, value in values.items()}
