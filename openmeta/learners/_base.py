@@ -50,6 +50,8 @@ class Learner(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a DataFrame or an array. Categorical, text and boolean columns are nominal."""
+        # A fit that fails leaves parts of two models, which must not pass for one: kernels would index out of bounds.
+        self.__dict__.pop("attributes_", None)
         self.check_options()
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
@@ -64,14 +66,19 @@ class Learner(ClassifierMixin, BaseEstimator):
             kept = weights > 0
             table, codes, weights = table.take(kept), codes[kept], weights[kept]
         self.attributes_, self.target_ = table.attributes, table.target
-        self._fit(table, codes, weights)
+        try:
+            self._fit(table, codes, weights)
+        except BaseException:
+            del self.attributes_
+            raise
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each row's probability of each of `classes_`."""
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
-        return self._predict_proba(self._encode(X, fitting=False))
+        table = self._encode(X, fitting=False)
+        return self._predict_proba(table) if len(table) else np.empty((0, len(self.classes_)))
 
     def predict(self, X: Any) -> np.ndarray:
         """The first class of highest probability, which is the one that OpenML scores."""
