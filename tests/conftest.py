@@ -19,3 +19,24 @@ def isolated_environment(monkeypatch, tmp_path):
     monkeypatch.setenv("OPENMETA_SERVER", "http://127.0.0.1:9")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.delenv("OPENMETA_API_KEY", raising=False)
+
+
+@pytest.fixture
+def lab(tmp_path):
+    from openmeta import Lab
+
+    with Lab(tmp_path / "lab") as opened:
+        yield opened
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs an `openmeta` command line in this process."""
+    from openmeta.cli.entry import execute
+    from tests.toy import Outcome
+
+    def run(*arguments):
+        capsys.readouterr()
+        return Outcome(execute([str(each) for each in arguments]), *capsys.readouterr())
+
+    return run
