@@ -1,7 +1,7 @@
 """Every analysis by name. A module is imported when its analysis is first asked for.
 
-An analysis is a function `(store, <positional strings>, *, <typed options>) -> Result`. Its signature is all that
-the command line and study files need to know of it.
+An analysis is a function `(store, <positional strings>, *, <typed options>, **shared) -> Result`, where `shared` stands
+for the options of `Scope`. Its signature is all that the command line and study files need to know of it.
 """
 
 from __future__ import annotations
@@ -35,12 +35,16 @@ class Analysis:
     @property
     def arguments(self) -> list[str]:
         """The names of the positional strings."""
-        return [each.name for each in self._parameters if each.kind is not each.KEYWORD_ONLY]
+        return [each.name for each in self._parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
 
     @property
     def options(self) -> dict[str, inspect.Parameter]:
         """The keyword options, each with its type and default."""
-        return {each.name: each for each in self._parameters if each.kind is each.KEYWORD_ONLY}
+        from openmeta.analysis.scope import SHARED_OPTIONS
+
+        own = {each.name: each for each in self._parameters if each.kind is each.KEYWORD_ONLY}
+        takes_shared = any(each.kind is each.VAR_KEYWORD for each in self._parameters)
+        return SHARED_OPTIONS | own if takes_shared else own
 
     @property
     def _parameters(self) -> list[inspect.Parameter]:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any
 
 import pandas as pd
 
-from openmeta.analysis.scope import Pick, Scope, among, counted, literal
+from openmeta.analysis.scope import SHARED_OPTIONS, Scope, among, counted, literal
 from openmeta.analysis.selection import Selection, select
 from openmeta.errors import InputError, unknown
 from openmeta.qualities.catalogue import DEFINITIONS, is_landmarker
@@ -37,19 +37,17 @@ class MetaDataset:
 def meta_dataset(
     store: Store,
     *flows: str,
-    suite: str | None = None,
-    tasks: Sequence[str] = (),
-    origin: str | None = None,
-    where: str | None = None,
-    measure: str = "accuracy",
-    pick: Pick = "default",
-    per: Literal["dataset", "task"] = "dataset",
-    optimistic: bool = False,
     qualities: Sequence[str] = (),
     landmarkers: bool = False,
+    **shared: Any,
 ) -> MetaDataset:
-    """The scores of the named flows, or of all, on the tasks that have qualities, and those qualities."""
-    scope = Scope(store, suite, tasks, origin, where, measure, pick, per, optimistic)
+    """The scores of the named flows, or of all, on the tasks that have qualities, and those qualities.
+
+    The `shared` options are those of every analysis, such as `suite` and `measure`.
+    """
+    for option in shared.keys() - SHARED_OPTIONS:
+        raise unknown("option", option, [*SHARED_OPTIONS, "qualities", "landmarkers"], "of the meta-dataset")
+    scope = Scope(store, **shared)
     return with_qualities(select(scope, flows, holes=True), qualities, landmarkers)[1]
 
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from openmeta.analysis.meta_data import MetaDataset, with_qualities
 from openmeta.analysis.outcomes import Outcomes
 from openmeta.analysis.result import Result
-from openmeta.analysis.scope import Pick, Scope, counted
+from openmeta.analysis.scope import Scope, counted
 from openmeta.analysis.selection import select
 from openmeta.data.table import Attribute, Table
 from openmeta.errors import InputError
@@ -34,14 +34,6 @@ def meta_tree(
     a: str,
     b: str,
     *,
-    suite: str | None = None,
-    tasks: Sequence[str] = (),
-    origin: str | None = None,
-    where: str | None = None,
-    measure: str = "accuracy",
-    pick: Pick = "default",
-    per: Literal["dataset", "task"] = "dataset",
-    optimistic: bool = False,
     win: float = 4,
     large_win: float = 20,
     qualities: Sequence[str] = (),
@@ -49,12 +41,13 @@ def meta_tree(
     min_leaf: int = 2,
     resamples: int = 200,
     seed: int = 0,
+    **shared: Any,
 ) -> Result:
     """Learn the classes of `versus` with C4.5, and say how far the tree can be trusted."""
     J48(min_leaf=min_leaf).check_options()
     if not 1 <= resamples <= _MOST_RESAMPLES or seed < 0:
         raise InputError(f"resamples must be from 1 to {_MOST_RESAMPLES:,}, and the seed 0 or more")
-    scope = Scope(store, suite, tasks, origin, where, measure, pick, per, optimistic)
+    scope = Scope(store, **shared)
     selection, meta = with_qualities(select(scope, [a, b]), qualities, landmarkers)
     outcomes = Outcomes(selection, win, large_win)
     learning = _Learning(meta, outcomes, min_leaf)

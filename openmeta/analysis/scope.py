@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 import shlex
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Literal, get_args
 
@@ -45,6 +46,7 @@ class Scope:
     """The options that all analyses share. Making one checks them."""
 
     store: Store
+    _: KW_ONLY
     suite: str | None = None
     tasks: Sequence[str] = ()
     origin: str | None = None
@@ -158,6 +160,13 @@ class Scope:
         if self.origin in (None, "local") and all(_is_ours(name) for name in names):
             return f"`openmeta run {shlex.join(words)}` computes what is missing"
         return f"`openmeta pull runs {shlex.join(words)}` fetches what others have shared"
+
+
+SHARED_OPTIONS = {
+    name: option
+    for name, option in inspect.signature(Scope, eval_str=True).parameters.items()
+    if option.kind is option.KEYWORD_ONLY
+}
 
 
 def _normalised(name: str) -> str:

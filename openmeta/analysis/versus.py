@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from openmeta.analysis.outcomes import Outcomes
 from openmeta.analysis.result import Result
-from openmeta.analysis.scope import Pick, Scope, counted
+from openmeta.analysis.scope import Scope, counted
 from openmeta.analysis.selection import select
 from openmeta.store.store import Store
 
@@ -29,19 +28,12 @@ def versus(
     a: str,
     b: str,
     *,
-    suite: str | None = None,
-    tasks: Sequence[str] = (),
-    origin: str | None = None,
-    where: str | None = None,
-    measure: str = "accuracy",
-    pick: Pick = "default",
-    per: Literal["dataset", "task"] = "dataset",
-    optimistic: bool = False,
     win: float = 4,
     large_win: float = 20,
+    **shared: Any,
 ) -> Result:
     """Class each dataset as a draw, a win or a large win for `a` or `b`, and plot one's score against the other's."""
-    selection = select(Scope(store, suite, tasks, origin, where, measure, pick, per, optimistic), [a, b])
+    selection = select(Scope(store, **shared), [a, b])
     outcomes = Outcomes(selection, win, large_win)
     large_a, wins_a, draws, wins_b, large_b = outcomes.counts
     return Result(

@@ -223,7 +223,7 @@ def _parameters(table: ResultTable, hints: Hints, runs: pd.DataFrame, block: _Bl
         if runs.assign(**{f"measure {name}": each for name, each in per_row.items()}).duplicated().any():
             raise InputError(
                 f"{table.place} has several rows for one flow and task; "
-                f"say with --parameters or --ignore what {listed(table.free)} are"
+                f"say with --parameter or --ignore what {listed(table.free)} are"
             )
     if not names:
         return pd.Series([()] * len(runs))

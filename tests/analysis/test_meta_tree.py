@@ -94,6 +94,8 @@ def test_sources_and_landmarkers_enter_only_when_asked(store, describe):
     assert list(meta_dataset(store, landmarkers=True).qualities) == ["NaiveBayesAUC", "Size"]
     with pytest.raises(InputError, match="did you mean 'wide'"):
         meta_dataset(store, qualities=["wid"])
+    with pytest.raises(InputError, match="did you mean 'suite'"):
+        meta_dataset(store, sute="x")
 
 
 def test_our_qualities_are_computed_on_demand_and_holes_stay(store, put):

@@ -144,7 +144,7 @@ def test_optimistic_runs_stay_so(store, load):
         ("task,flow,accuracy 1,a,0.9", {"measure": "auc"}, "--score"),
         ("task,flow,accuracy,status 1,a,0.9,done", {}, "the status is done, never ok"),
         ("task,flow,fold,accuracy 1,a,0,0.9", {}, "a row per fold"),
-        ("task,flow,k,accuracy 1,a,1,0.9 1,a,2,0.8", {}, "--parameters or --ignore what k"),
+        ("task,flow,k,accuracy 1,a,1,0.9 1,a,2,0.8", {}, "--parameter or --ignore what k"),
         ("task,flow,score 1,a,0.9", {}, "--measure"),
         ("task,accuracy 1,0.9", {}, "--flow"),
         ("thing,flow,accuracy x,a,0.9", {}, "--task or --dataset"),
