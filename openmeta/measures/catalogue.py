@@ -47,6 +47,10 @@ _ALL = (
     Measure("macro_precision", None, True, "Mean precision over the classes that occur or are predicted."),
     Measure("macro_recall", None, True, "Mean recall over the classes that occur or are predicted."),
     Measure("macro_f_measure", None, True, "Mean F1 over the classes that occur or are predicted."),
+    Measure("kw_bias", None, False, "Kohavi and Wolpert's squared bias, with noise; needs a procedure such as 10x2."),
+    Measure("kw_variance", None, False, "Kohavi and Wolpert's variance: the rest of the error rate."),
+    Measure("webb_bias", None, False, "Webb's bias: errors that are a row's commonest prediction."),
+    Measure("webb_variance", None, False, "Webb's variance: the other errors."),
     # OpenML's usercpu_time_millis is in other units, so it is no other name for this.
     Measure("cpu_seconds", None, False, "Processor time for fitting and predicting, summed over the folds."),
 )

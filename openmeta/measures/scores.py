@@ -12,6 +12,7 @@ import numpy as np
 
 from openmeta.data.predictions import Predictions
 from openmeta.data.task import Dataset
+from openmeta.measures.bias_variance import decompose
 
 # As in scikit-learn, so that one confident mistake costs 36 and not infinity.
 _SMALLEST_PROBABILITY = np.finfo(np.float64).eps
@@ -37,7 +38,9 @@ def score(predictions: Predictions, dataset: Dataset) -> Scores:
         {name: value for name, value in zip(measures, group, strict=True) if value == value}
         for group in np.array(list(measures.values())).T.tolist()
     ]
-    return Scores(values[-1], dict(zip(keys, values[:-1], strict=True)))
+    pooled = lines[groups == len(keys)]
+    parts = decompose(predictions.row[pooled], predictions.predicted[pooled], dataset.y, len(dataset.classes))
+    return Scores(values[-1] | parts, dict(zip(keys, values[:-1], strict=True)))
 
 
 def per_class(predictions: Predictions, dataset: Dataset) -> dict[str, np.ndarray]:

@@ -28,6 +28,10 @@ MEASURE_COLUMNS = (
     "relative_absolute_error",
     "root_relative_squared_error",
     "number_of_instances",
+    "kw_bias",
+    "kw_variance",
+    "webb_bias",
+    "webb_variance",
     "fit_seconds",
     "predict_seconds",
 )
