@@ -1,0 +1,213 @@
+"""How NNge learns its exemplars, one row after another."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from openmeta.learners._boxes import TILE, Boxes, Points, clear, copy_box, extend, holds, measure, meets_another
+from openmeta.learners._kernel import kernel
+from openmeta.learners._relevance import Relevance, observe
+
+# The columns of an exemplar's record. Its rows form a chain from FIRST to LAST.
+CLASS, LAST_USED, SIZE, FIRST, LAST = range(5)
+# The drafts. NumPy integers, since numba would compile a kernel anew for each plain constant.
+_UPPER, _LOWER, _TRIAL = np.arange(3, dtype=np.int64)
+
+
+class _Store(NamedTuple):
+    boxes: Boxes
+    records: np.ndarray
+    next_row: np.ndarray
+    drafts: Boxes
+    draft_records: np.ndarray
+    counters: np.ndarray  # the exemplars there are, and the uses made of them
+
+
+def learn_exemplars(
+    points: Points, y: np.ndarray, classes: int, attempts: int, bins: int
+) -> tuple[Boxes, np.ndarray, np.ndarray]:
+    """The boxes, their records and the attributes' scales. No number in `points` may be missing."""
+    rows, tiles = len(y), len(y) // TILE + 1
+    store = _Store(
+        Boxes.zeros(points, tiles, TILE),
+        np.empty((rows, 5), dtype=np.int64),
+        np.empty(rows, dtype=np.int64),
+        Boxes.zeros(points, 3, 1),
+        np.empty((3, 5), dtype=np.int64),
+        np.zeros(2, dtype=np.int64),
+    )
+    relevance = Relevance.empty(points, classes, bins)
+    nearest = np.empty(min(attempts, rows) + 1, dtype=np.int64)
+    _learn(points, y, store, relevance, nearest, np.empty(tiles * TILE), np.zeros((2, TILE), dtype=np.int64))
+    count = store.counters[0]
+    boxes = Boxes(*(array[: count // TILE + 1].copy() for array in store.boxes))
+    return boxes, store.records[:count].copy(), relevance.scales
+
+
+@kernel
+def is_nearer(one: int, other: int, distances: np.ndarray, records: np.ndarray) -> bool:
+    if distances[one] != distances[other]:
+        return distances[one] < distances[other]
+    return records[one, LAST_USED] > records[other, LAST_USED]
+
+
+@kernel
+def _learn(
+    points: Points,
+    y: np.ndarray,
+    store: _Store,
+    relevance: Relevance,
+    nearest: np.ndarray,
+    distances: np.ndarray,
+    scratch: np.ndarray,
+) -> None:
+    boxes, records, next_row, drafts, _, counters = store
+    attempts = len(nearest) - 1
+    for row in range(len(y)):
+        observe(relevance, points, y, row)
+        measure(boxes, counters[0], points, row, relevance.scales, distances)
+        found, touching, reach = 0, -1, np.inf
+        for exemplar in range(counters[0]):
+            if distances[exemplar] > reach:
+                continue
+            if distances[exemplar] == 0 and (touching < 0 or is_nearer(exemplar, touching, distances, records)):
+                touching = exemplar
+            if records[exemplar, CLASS] == y[row]:
+                place = found
+                while place and is_nearer(exemplar, nearest[place - 1], distances, records):
+                    nearest[place] = nearest[place - 1]
+                    place -= 1
+                nearest[place] = exemplar
+                found = min(found + 1, attempts)
+                if found == attempts:
+                    reach = distances[nearest[found - 1]]
+
+        if touching >= 0 and records[touching, CLASS] != y[row]:
+            copy_box(boxes, touching, drafts, _TRIAL)
+            if holds(drafts, _TRIAL, points, row):
+                # The split moves the last exemplar into the gap.
+                for place in range(found):
+                    if nearest[place] == counters[0] - 1:
+                        nearest[place] = touching
+                _split(store, touching, points, row, relevance)
+
+        for exemplar in nearest[:found]:
+            counters[1] += 1
+            records[exemplar, LAST_USED] = counters[1]
+            copy_box(boxes, exemplar, drafts, _TRIAL)
+            extend(drafts, _TRIAL, points, row)
+            if not meets_another(drafts, _TRIAL, boxes, counters[0], exemplar, points.first_word, scratch):
+                copy_box(drafts, _TRIAL, boxes, exemplar)
+                _enrol(records, exemplar, next_row, row)
+                break
+        else:
+            _add_single(store, points, row, np.int64(y[row]))
+
+
+@kernel
+def _side(points: Points, attribute: int, member: int, row: int) -> int:
+    """1 if a member lies above the row or has another label, -1 if it lies below, else 0."""
+    numeric = points.numbers.shape[1]
+    if attribute >= numeric:
+        return int(points.labels[member, attribute - numeric] != points.labels[row, attribute - numeric])
+    value, other = points.numbers[row, attribute], points.numbers[member, attribute]
+    return int(other > value) - int(other < value)
+
+
+@kernel
+def _choose_cut(store: _Store, exemplar: int, points: Points, row: int, relevance: Relevance) -> int:
+    """The attribute along which to split an exemplar, whose box is in the trial draft."""
+    numeric, record, drafts = points.numbers.shape[1], store.records[exemplar], store.drafts
+    best, least_margin, largest = -1, np.inf, -1
+    for attribute in range(len(relevance.scales)):
+        margin = least_margin
+        if attribute < numeric:
+            value = points.numbers[row, attribute]
+            margin = min(value - drafts.low[_TRIAL, attribute, 0], drafts.high[_TRIAL, attribute, 0] - value)
+            margin /= relevance.most[attribute] - relevance.least[attribute]
+        if not margin <= least_margin:
+            continue
+        above = below = 0
+        member = record[FIRST]
+        for _ in range(record[SIZE]):
+            side = _side(points, attribute, member, row)
+            above += side > 0
+            below += side < 0
+            member = store.next_row[member]
+        if margin < least_margin or max(above, below) > largest:
+            best, least_margin, largest = attribute, margin, max(above, below)
+    return best
+
+
+@kernel
+def _split(store: _Store, exemplar: int, points: Points, row: int, relevance: Relevance) -> None:
+    """Replace an exemplar by smaller ones that leave out a row of another class."""
+    boxes, records, next_row, drafts, draft_records, counters = store
+    attribute = _choose_cut(store, exemplar, points, row, relevance)
+    label, size, following = records[exemplar, CLASS], records[exemplar, SIZE], records[exemplar, FIRST]
+    counters[0] -= 1
+    copy_box(boxes, counters[0], boxes, exemplar)
+    for field in range(5):
+        records[exemplar, field] = records[counters[0], field]
+    if attribute < 0:  # Every row so far is the same.
+        return
+    for draft in range(3):
+        clear(drafts, draft)
+        draft_records[draft, SIZE] = 0
+    for _ in range(size):
+        member, following = following, next_row[following]
+        side = _side(points, attribute, member, row)
+        draft = _UPPER if side > 0 else _LOWER if side < 0 else _TRIAL
+        extend(drafts, draft, points, member)
+        _enrol(draft_records, draft, next_row, member)
+
+    # Those on the cut join a half if that does not bring the row back in; copies of the row itself are forgotten.
+    following = draft_records[_TRIAL, FIRST]
+    for _ in range(draft_records[_TRIAL, SIZE]):
+        member, following = following, next_row[following]
+        for half in range(2):
+            copy_box(drafts, half, drafts, _TRIAL)
+            extend(drafts, _TRIAL, points, member)
+            if not holds(drafts, _TRIAL, points, row):
+                copy_box(drafts, _TRIAL, drafts, half)
+                _enrol(draft_records, half, next_row, member)
+                break
+        else:
+            clear(drafts, _TRIAL)
+            extend(drafts, _TRIAL, points, member)
+            if not holds(drafts, _TRIAL, points, row):
+                _add_single(store, points, member, label)
+    for half in range(2):
+        if draft_records[half, SIZE]:
+            _add(store, half, label)
+
+
+@kernel
+def _enrol(records: np.ndarray, exemplar: int, next_row: np.ndarray, row: int) -> None:
+    if records[exemplar, SIZE]:
+        next_row[records[exemplar, LAST]] = row
+    else:
+        records[exemplar, FIRST] = row
+    records[exemplar, LAST] = row
+    records[exemplar, SIZE] += 1
+
+
+@kernel
+def _add_single(store: _Store, points: Points, row: int, label: int) -> None:
+    clear(store.drafts, _TRIAL)
+    extend(store.drafts, _TRIAL, points, row)
+    store.draft_records[_TRIAL, SIZE] = 0
+    _enrol(store.draft_records, _TRIAL, store.next_row, row)
+    _add(store, _TRIAL, label)
+
+
+@kernel
+def _add(store: _Store, draft: int, label: int) -> None:
+    boxes, records, _, drafts, draft_records, counters = store
+    exemplar = counters[0]
+    counters[0] += 1
+    counters[1] += 1
+    copy_box(drafts, draft, boxes, exemplar)
+    for field in range(5):
+        records[exemplar, field] = draft_records[draft, field]
+    records[exemplar, CLASS], records[exemplar, LAST_USED] = label, counters[1]
