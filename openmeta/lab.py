@@ -173,6 +173,26 @@ class Lab:
 
         return analyze(self._store, name, *arguments, **options)
 
+    def hardness(
+        self,
+        source: int | str | Path | pd.DataFrame,
+        target: str | None = None,
+        *,
+        name: str | None = None,
+        ignore: Sequence[str] = (),
+        members: Iterable[Any] = (),
+        folds: int = 10,
+    ) -> Result:
+        """The rows of a task, a file or a DataFrame, hardest first, as the flows `members` (default: G) find them.
+
+        They are also stored in the view `instances`, with the hardness measures.
+        """
+        from openmeta.analysis.hard_rows import hard_rows
+        from openmeta.study.sources import dataset_from
+
+        dataset = dataset_from(self._store, self._client, source, target, name, ignore)
+        return hard_rows(self._store, dataset, _as_list(members), folds)
+
     def meta_dataset(self, flows: Iterable[str] = (), **options: Any) -> MetaDataset:
         """`.qualities` and `.scores` as aligned DataFrames. It takes the options that all analyses share."""
         from openmeta.analysis.meta_data import meta_dataset
@@ -187,6 +207,7 @@ class Lab:
         profile: str | None = None,
         where: str | None = None,
         out: str | Path | None = None,
+        pdf: bool = False,
         dry_run: bool = False,
         **options: Any,
     ) -> Path | pd.DataFrame:
@@ -196,7 +217,7 @@ class Lab:
         from openmeta.study.file import read_study
 
         settings, study = RunOptions(**options), read_study(file_or_name, profile)
-        conductor = Conductor(self._store, self._client, study, suite, where, Path(out) if out else None)
+        conductor = Conductor(self._store, self._client, study, suite, where, Path(out) if out else None, pdf)
         return conductor.missing(settings.retry_failed) if dry_run else conductor.conduct(settings)
 
     def close(self) -> None:

@@ -57,13 +57,18 @@ class Result:
         document = self._render("svg", {"Date": None, "Creator": None, "Format": None, "Type": None}).decode()
         return document[document.index("<svg") :]
 
-    def save(self, folder: str | Path, stem: str) -> list[Path]:
-        """Write the figure as `stem.svg` and `stem.png` and the table as `stem.csv`, and return those paths."""
+    def pdf(self) -> bytes:
+        return self._render("pdf", {"CreationDate": None, "Creator": None, "Producer": None})
+
+    def save(self, folder: str | Path, stem: str, pdf: bool = False) -> list[Path]:
+        """Write `stem.svg`, `stem.png`, `stem.csv` and on request `stem.pdf`, and return those paths."""
         contents = {
             Path(folder, f"{stem}.svg"): self.svg().encode(),
             Path(folder, f"{stem}.png"): self._render("png", {"Software": None}),
             Path(folder, f"{stem}.csv"): (format_table(self.table, "csv") + "\n").encode(),
         }
+        if pdf:
+            contents[Path(folder, f"{stem}.pdf")] = self.pdf()
         try:
             Path(folder).mkdir(parents=True, exist_ok=True)
             for path, content in contents.items():

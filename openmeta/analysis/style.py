@@ -28,6 +28,7 @@ _SETTINGS: dict[Any, Any] = {
     "font.size": 9,
     "grid.color": PALE,
     "legend.frameon": False,
+    "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
     "savefig.dpi": 150,
     "svg.fonttype": "none",  # Text stays text: small, searchable and read aloud.
     "svg.hashsalt": "openmeta",  # The same figure gives the same bytes.

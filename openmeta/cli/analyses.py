@@ -19,6 +19,7 @@ def analyze(
     context: typer.Context,
     name: Annotated[str | None, typer.Argument(metavar="NAME", help="See `openmeta list analyses`.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the figure and the table here.")] = None,
+    pdf: Annotated[bool, typer.Option("--pdf", help="With --out, also write the figure as PDF.")] = False,
     show_sql: Annotated[bool, typer.Option("--show-sql", help="Print the query that finds the runs.")] = False,
     format: Format = "table",
     help: Annotated[bool, typer.Option("--help", help="Show this; after a NAME, that analysis's options.")] = False,
@@ -29,9 +30,11 @@ def analyze(
         return
     from openmeta.analysis.tables import format_table, id_ranges, printable
 
+    if pdf and not out:
+        raise InputError("--pdf needs a folder to write to; give --out DIR")
     arguments, options = _read_words(name, context.args)
     result = open_lab(context).analyze(name, *arguments, **options)
-    saved = result.save(out, name) if out else []
+    saved = result.save(out, name, pdf) if out else []
     words = [
         printable(result.summary),
         "\n".join(map(printable, (result.text or "").splitlines())),
@@ -66,7 +69,7 @@ def describe_analysis(name: str) -> str:
         shown = "" if option.annotation is bool else f" {values}{' (may be repeated)' if _is_list(option) else ''}"
         default = "" if option.default in (None, (), False, option.empty) else f"  [default: {option.default}]"
         lines.append(f"  --{option.name.replace('_', '-')}{shown}{default}")
-    return "\n".join([*lines, "  --out DIR", "  --show-sql", "  --format table|csv|json|markdown|latex"])
+    return "\n".join([*lines, "  --out DIR", "  --pdf", "  --show-sql", "  --format table|csv|json|markdown|latex"])
 
 
 def _read_words(name: str, words: Sequence[str]) -> tuple[list[str], dict[str, Any]]:

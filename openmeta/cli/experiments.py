@@ -126,6 +126,7 @@ def study(
     profile: Annotated[str | None, typer.Option(metavar="NAME", help="One of the study's profiles.")] = None,
     where: Where = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="For the report [default: beside the study].")] = None,
+    pdf: Annotated[bool, typer.Option("--pdf", help="Also write each figure as PDF.")] = False,
     jobs: _Jobs = None,
     timeout: _Timeout = None,
     memory: _Memory = None,
@@ -137,7 +138,7 @@ def study(
     """Pull, run what is missing, analyse, and print the path of the report."""
     options = {"jobs": jobs, "timeout": timeout, "memory": memory, "budget": budget, "retry_failed": retry_failed}
     outcome = open_lab(context).study(
-        file_or_name, suite=suite, profile=profile, where=where, out=out, dry_run=dry_run, **options
+        file_or_name, suite=suite, profile=profile, where=where, out=out, pdf=pdf, dry_run=dry_run, **options
     )
     if isinstance(outcome, Path):
         print(outcome)

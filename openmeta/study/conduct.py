@@ -39,6 +39,7 @@ class Conductor:
     suite: int | str | None = None
     where: str | None = None
     out: Path | None = None
+    pdf: bool = False
 
     def __post_init__(self) -> None:
         path = self.study.path
@@ -81,8 +82,9 @@ class Conductor:
             facts=self._facts(len(names), len(cells.missing_cells(store, designs))),
             sections=sections,
             runs=listings.results(store, sorted({*run_ids, *used})),
+            findings=study.findings,
         )
-        path = write_report(report, self._report_folder)
+        path = write_report(report, self._report_folder, self.pdf)
         if unanswered := [section for section in sections if section.result is None]:
             raise InputError(f"{path} lacks {len(unanswered)} of its analyses: {unanswered[0].problem}")
         return path

@@ -22,10 +22,13 @@ _PROFILE_KEYS = _EXPERIMENT_KEYS | {
     "experiments": [dict],
     "pull": [dict],
     "analyses": [dict],
+    "findings": [dict],
     "timeout": (int, float),
     "memory": (int, float),
 }
 _STUDY_KEYS = _PROFILE_KEYS | {"title": str, "profiles": dict, "default_profile": str}
+_FINDING_KEYS = dict.fromkeys(("claim", "paper", "ours", "verdict", "why"), str)
+_VERDICTS = ("holds", "differs", "could not be tested")
 _KINDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false", dict: "a table"}
 
 
@@ -51,6 +54,17 @@ class Question:
 
 
 @dataclass(frozen=True)
+class Finding:
+    """A published claim beside what the study's author found."""
+
+    claim: str
+    paper: str
+    ours: str
+    verdict: str
+    why: str
+
+
+@dataclass(frozen=True)
 class Study:
     path: Path
     title: str
@@ -61,6 +75,7 @@ class Study:
     experiments: tuple[Experiment, ...]
     pulls: tuple[Mapping[str, Any], ...]
     questions: tuple[Question, ...]
+    findings: tuple[Finding, ...]
     timeout: float | None
     memory: float | None
 
@@ -131,6 +146,10 @@ def _study(path: Path, profile: str | None, content: dict[str, Any]) -> Study:
     for place, table in _tables(content, "analyses"):
         with _at(place):
             questions.append(_question(table))
+    findings = []
+    for place, table in _tables(content, "findings"):
+        with _at(place):
+            findings.append(_finding(table))
     if not (main.flows or experiments or questions):
         raise InputError("it has neither flows nor analyses")
     return Study(
@@ -143,6 +162,7 @@ def _study(path: Path, profile: str | None, content: dict[str, Any]) -> Study:
         experiments=tuple(experiments),
         pulls=tuple(content.get("pull", ())),
         questions=tuple(questions),
+        findings=tuple(findings),
         timeout=content.get("timeout"),
         memory=content.get("memory"),
     )
@@ -167,6 +187,18 @@ def _question(table: Mapping[str, Any]) -> Question:
     arguments = tuple(table.get("of", ()))
     options = check_call(table["name"], arguments, {key: value for key, value in table.items() if key not in own})
     return Question(table["name"], arguments, options, table.get("title"), table.get("comment"))
+
+
+def _finding(table: Mapping[str, Any]) -> Finding:
+    _check_keys(table, _FINDING_KEYS)
+    for key in ("claim", "verdict"):
+        if key not in table:
+            raise InputError(f"it needs a {key}")
+    if table["verdict"] not in _VERDICTS:
+        raise unknown("verdict", table["verdict"], _VERDICTS)
+    if table["verdict"] != "holds" and not table.get("why"):
+        raise InputError(f"the verdict {table['verdict']!r} needs a reason under the key why")
+    return Finding(**{key: " ".join(table.get(key, "").split()) for key in _FINDING_KEYS})
 
 
 def _tables(content: Mapping[str, Any], key: str) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -4,7 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import jinja2
@@ -14,6 +14,7 @@ from openmeta._version import __version__
 from openmeta.analysis.result import Result
 from openmeta.analysis.tables import format_table, id_ranges, markdown_text
 from openmeta.store.files import replacing
+from openmeta.study.file import Finding
 
 _ROWS_SHOWN = 30
 
@@ -34,10 +35,11 @@ class Report:
     facts: Sequence[str]  # what a reader must know before the results
     sections: Sequence[Section]
     runs: pd.DataFrame  # their rows of `results`
+    findings: Sequence[Finding] = ()
 
 
-def write_report(report: Report, folder: Path) -> Path:
-    """Returns the path of the HTML file."""
+def write_report(report: Report, folder: Path, pdf: bool = False) -> Path:
+    """Returns the path of the HTML file. With `pdf`, each figure is also written as a PDF file."""
     stems = [f"{number:02}-{section.analysis}" for number, section in enumerate(report.sections, 1)]
     figures = [section.result.svg() if section.result else "" for section in report.sections]
     files = {}
@@ -46,8 +48,16 @@ def write_report(report: Report, folder: Path) -> Path:
             files[f"figures/{stem}.svg"] = figure
             files[f"tables/{stem}.csv"] = format_table(section.result.table, "csv") + "\n"
             files[f"tables/{stem}.tex"] = format_table(section.result.table, "latex") + "\n"
+            if pdf:
+                with replacing(folder / f"figures/{stem}.pdf") as aside:
+                    aside.write_bytes(section.result.pdf())
+    findings = pd.DataFrame(map(asdict, report.findings))
+    if report.findings:
+        files["tables/findings.csv"] = format_table(findings, "csv") + "\n"
+        files["tables/findings.tex"] = format_table(findings, "latex") + "\n"
     context = {
         "report": report,
+        "findings": findings,
         "sections": list(zip(stems, report.sections, figures, strict=True)),
         "provenance": _provenance(report.runs),
         "failures": report.runs.loc[report.runs["status"] != "ok", ["task", "setup", "status", "reason"]],
