@@ -32,10 +32,11 @@ _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\n])"?[,;\t]*\n', re.IGNORECASE)
 
 
-def read_delimited(source: Path | bytes, name: str) -> pd.DataFrame:
+def read_delimited(source: Path | bytes, name: str, as_text: bool = False) -> pd.DataFrame:
     """Read a plain or gzipped table. Numbers become Int64 or float64, and all else `str`.
 
-    Whatever had to be decided is logged as a warning, and what cannot be decided is an error.
+    Whatever had to be decided is logged as a warning, and what cannot be decided is an error. With `as_text`,
+    the first row is the header, and every cell stays as it is written.
     """
     # One spelling for each accent, and none of the padding that fixed-width exports leave.
     blocks = (unicodedata.normalize("NFC", block).replace("\0", "") for block in text_blocks(source, name))
@@ -60,7 +61,7 @@ def read_delimited(source: Path | bytes, name: str) -> pd.DataFrame:
         _log.warning("%s: the table starts at line %d; what stands above is skipped", name, line_numbers[0])
 
     header = [column[0].as_py() for column in columns]
-    if _is_header(header, sample, columns, name):
+    if as_text or _is_header(header, sample, columns, name):
         columns, line_numbers = [column[1:] for column in columns], line_numbers[1:]
         _refuse_repeated_header(header, columns, line_numbers, name)
     else:
@@ -71,6 +72,8 @@ def read_delimited(source: Path | bytes, name: str) -> pd.DataFrame:
         columns = [column[:-1] for column in columns]
     kept = [(title, column) for title, column in zip(header, columns, strict=True) if title or _has_content(column)]
     cells = dict(zip(_distinct_names([title for title, _ in kept], name), (column for _, column in kept), strict=True))
+    if as_text:
+        return pd.DataFrame({title: pd.array(column, dtype="str") for title, column in cells.items()})
     return pd.DataFrame(_values(cells, separator, line_numbers, name), copy=False)
 
 

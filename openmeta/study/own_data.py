@@ -4,16 +4,15 @@ import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from openmeta.data.encoding import label_text
-from openmeta.data.readers import read_dataset, read_frame
+from openmeta.data.delimited import read_delimited
+from openmeta.data.readers import read_dataset
 from openmeta.data.splits import make_splits, read_folds, splits_from_folds
 from openmeta.data.task import Task
-from openmeta.errors import InputError, unknown
+from openmeta.errors import InputError
 from openmeta.flows.setup import Scalar
 from openmeta.store.store import Store
 
@@ -63,15 +62,14 @@ def add_tasks(store: Store, tasks: Sequence[tuple[Task, dict[str, Scalar]]], sui
 
 def read_index(path: Path, procedure: str | None) -> list[tuple[Task, dict[str, Scalar]]]:
     """A task per row. Paths are relative to the index, and columns that say nothing of reading are properties."""
-    index = read_frame(path)
+    index = read_delimited(path, str(path), as_text=True)
     if "file" not in index:
-        raise unknown("column", "file", index.columns, f"in the index {path}")
+        raise InputError(f"the index {path} needs a column named 'file', but has {', '.join(index.columns[:8])}")
     tasks = []
-    for number, (_, cells) in enumerate(index.astype(object).iterrows(), 1):
-        row = {str(column): _plain(value) for column, value in cells.items() if not pd.isna(value)}
+    for number, cells in enumerate(index.to_dict("records"), 1):
+        row = {column: text for column, text in cells.items() if text}
         file, target, name, ignored, folds = (
-            label_text(row.pop(column)) if column in row else None
-            for column in ("file", "target", "name", "ignore_attributes", "folds")
+            row.pop(column, None) for column in ("file", "target", "name", "ignore_attributes", "folds")
         )
         try:
             if file is None:
@@ -81,13 +79,13 @@ def read_index(path: Path, procedure: str | None) -> list[tuple[Task, dict[str, 
             task = read_task(path.parent / file, target, name, ignore, own_folds, None if folds else procedure)
         except InputError as error:
             raise InputError(f"{path}, entry {number}: {error}") from None
-        tasks.append((task, row))
+        tasks.append((task, {column: _typed(text) for column, text in row.items()}))
     if not tasks:
         raise InputError(f"the index {path} lists no file")
     return tasks
 
 
-def _plain(value: Any) -> Scalar:
-    if isinstance(value, float):
-        return int(value) if value.is_integer() and abs(value) < 2**53 else value
-    return str(value)
+def _typed(text: str) -> Scalar:
+    if re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.0*)?", text):
+        return int(float(text))
+    return float(text) if re.fullmatch(r"-?\d+\.\d+", text) else text
