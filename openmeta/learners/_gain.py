@@ -1,22 +1,42 @@
-"""The best test on one attribute, for the trees that split by plain gain: random trees and REP trees.
+"""A node's best test, for the trees that split by plain gain: random trees and REP trees.
 
 Purity is minus the class entropy times the weight, or with `squared` the sum of squared class weights over the weight.
 Values are read as ranks, so a node's rows are put in order by counting rather than by comparing.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from openmeta.learners._entropy import tabulated_xlogx
 from openmeta.learners._kernel import kernel
 
+# Both per unit of weight: the least gain that counts as one, and the lead that a later test needs to win.
+_LEAST_GAIN = 1e-6
+TIE = 1e-10
+# Knuth's linear congruential generator for MMIX.
+_MULTIPLIER, _INCREMENT, _HALF = np.uint64(6364136223846793005), np.uint64(1442695040888963407), np.uint64(32)
 # A key holds a rank above these bits, and a position in the node's entries within them.
 _POSITION_BITS = 32
 _POSITION_MASK = 2**_POSITION_BITS - 1
 _FEW_KEYS = 14
 _DIGIT_BITS = 11
 _CELLS_PER_ENTRY = 2
+
+# Also for constants: numba would compile a kernel again for a literal argument.
+as_int64 = cast(Callable[[Any], int], np.int64)
+
+
+class Rules(NamedTuple):
+    """How to grow; `Grower` says what they mean."""
+
+    features: int
+    shuffle: bool
+    min_node: float
+    min_branch: float
+    max_depth: int
+    squared: bool
 
 
 class Scratch(NamedTuple):
@@ -26,23 +46,25 @@ class Scratch(NamedTuple):
     classes: np.ndarray  # uint32 per entry; the second half takes merged entries
     weights: np.ndarray  # likewise
     totals: np.ndarray  # per class
-    missing: np.ndarray  # per class: the weight that lacks the attribute
+    attributes: np.ndarray  # int64, in the order last tried
     sides: np.ndarray  # [0 or 1, class]: the weight below and above a cut
-    cells: np.ndarray  # weight per value and class
+    counted_sides: np.ndarray  # the same as uint64
+    cells: np.ndarray  # a line of class weights for the missing values, then one per branch
     keys: np.ndarray  # int64, two halves to sort to and fro
     counts: np.ndarray  # uint32 per digit
     xlogx: np.ndarray
 
     @classmethod
-    def empty(cls, entries: int, classes: int, labels: int, xlogx: np.ndarray) -> "Scratch":
+    def empty(cls, entries: int, attributes: int, classes: int, labels: int, xlogx: np.ndarray) -> "Scratch":
         return cls(
             np.empty(entries, np.uint32),
             np.empty(2 * entries + 1, np.uint32),
             np.empty(2 * entries + 1),
             np.empty(classes),
-            np.empty(classes),
+            np.empty(attributes, np.int64),
             np.empty((2, classes)),
-            np.empty(max(_CELLS_PER_ENTRY * entries, max(labels, 2) * classes)),
+            np.empty((2, classes), np.uint64),
+            np.empty(_CELLS_PER_ENTRY * entries + (labels + 3) * classes),
             np.empty(2 * entries + 1, np.int64),
             np.empty(2**_DIGIT_BITS, np.uint32),
             xlogx,
@@ -50,13 +72,13 @@ class Scratch(NamedTuple):
 
 
 @kernel
-def term(weight: float, squared: bool, xlogx: np.ndarray) -> float:
-    """What one class adds to the `terms` of `purity`."""
+def _term(weight: float, squared: bool, xlogx: np.ndarray) -> float:
+    """What one class adds to the `terms` of `_purity`."""
     return weight * weight if squared else tabulated_xlogx(weight, xlogx)
 
 
 @kernel
-def purity(terms: float, total: float, squared: bool, xlogx: np.ndarray) -> float:
+def _purity(terms: float, total: float, squared: bool, xlogx: np.ndarray) -> float:
     if squared:
         # The cap matters where rounding leaves next to nothing of `total`.
         return min(terms / total, total) if total > 0 else 0.0
@@ -65,62 +87,121 @@ def purity(terms: float, total: float, squared: bool, xlogx: np.ndarray) -> floa
 
 @kernel
 def best_test(
-    ranks: np.ndarray, attribute: int, labels: int, size: int, classes: int, squared: bool, tie: float, scratch: Scratch
-) -> tuple[float, int, int]:
-    """The purity that the attribute's best test leaves, or minus infinity, and the ranks on both sides of a cut.
+    ranks: np.ndarray,
+    cardinalities: np.ndarray,
+    rules: Rules,
+    draws: np.uint64,
+    size: int,
+    classes: int,
+    total: float,
+    scratch: Scratch,
+) -> tuple[int, int, int, np.uint64]:
+    """The best attribute, or -1 if none gains; the ranks on both sides of its cut; and the generator's next state.
 
     A cut is chosen among the known values; then the missing ones are shared among the branches.
     """
-    rows, entry_classes, weights, totals, missing, sides, cells, keys, counts, xlogx = scratch
+    rows, entry_classes, weights, totals, attributes, sides, counted_sides, cells, keys, counts, xlogx = scratch
+    squared, tie, terms = rules.squared, TIE * total, 0.0
     for position in range(classes):
-        missing[position] = 0.0
-    known, lowest, highest = np.int64(0), np.int64(_POSITION_MASK), np.int64(-1)
+        terms += _term(totals[position], squared, xlogx)
+    best = _purity(terms, total, squared, xlogx) + _LEAST_GAIN * total
+    countable = not squared and total < len(xlogx)
+    for entry in range(size):
+        countable &= weights[entry] == np.floor(weights[entry])
+    chosen = below = above = as_int64(-1)
+    for tried in range(len(attributes)):
+        if tried >= rules.features and chosen >= 0:
+            break
+        if rules.shuffle:
+            draws = draws * _MULTIPLIER + _INCREMENT
+            drawn = tried + as_int64(((draws >> _HALF) * np.uint64(len(attributes) - tried)) >> _HALF)
+            attributes[tried], attributes[drawn] = attributes[drawn], attributes[tried]
+        attribute = attributes[tried]
+        branches, known, result, low, high = as_int64(cardinalities[attribute]), 0, 0.0, 0, 0
+        for cell in range((1 + (branches or 2)) * classes):
+            cells[cell] = 0.0
+        if branches:
+            for entry in range(size):
+                cells[np.uint64((1 + ranks[attribute, rows[entry]]) * classes + entry_classes[entry])] += weights[entry]
+        else:
+            known, lowest, span = _gather(ranks, attribute, rows, entry_classes, weights, size, keys, cells)
+            if span < 2:
+                continue
+            if span * classes <= _CELLS_PER_ENTRY * known:
+                start, stop = as_int64(0), _merge(keys, known, lowest, span, entry_classes, weights, classes, cells)
+            else:
+                start = _sort(keys, known, lowest, span, counts)
+                stop = start + known
+            for position in range(classes):
+                sides[1, position] = totals[position] - cells[position]
+            if countable:
+                result, cut = _best_counted_cut(
+                    keys, start, stop, entry_classes, weights, sides, counted_sides, classes, tie, xlogx
+                )
+            else:
+                result, cut = _best_cut(keys, start, stop, entry_classes, weights, sides, classes, squared, tie, xlogx)
+            branches, low, high = 2, keys[cut - 1] >> _POSITION_BITS, keys[cut] >> _POSITION_BITS
+            if known < size:
+                for place in range(start, stop):
+                    source = np.uint64(keys[place] & _POSITION_MASK)
+                    cells[(1 + (place >= cut)) * classes + entry_classes[source]] += weights[source]
+        if known < size:
+            result = _shared_purity(cells, branches, classes, squared, xlogx)
+        if result > (best - tie if attribute < chosen else best + tie):
+            best, chosen, below, above = result, attribute, low, high
+    return chosen, below, above, draws
+
+
+@kernel
+def _gather(
+    ranks: np.ndarray,
+    attribute: int,
+    rows: np.ndarray,
+    entry_classes: np.ndarray,
+    weights: np.ndarray,
+    size: int,
+    keys: np.ndarray,
+    cells: np.ndarray,
+) -> tuple[int, int, int]:
+    """Make a key per known value, and tally the missing. Returns how many keys, their lowest rank and their span."""
+    known, lowest, highest = 0, _POSITION_MASK, -1
     for entry in range(size):
         rank = ranks[attribute, rows[entry]]
         if rank < 0:
-            missing[entry_classes[entry]] += weights[entry]
+            cells[entry_classes[entry]] += weights[entry]
         else:
-            keys[known] = (rank << _POSITION_BITS) | entry
+            keys[np.uint64(known)] = (rank << _POSITION_BITS) | entry
             known += 1
             lowest, highest = min(lowest, rank), max(highest, rank)
-    if highest <= lowest:
-        return -np.inf, 0, 0
-    span = highest - lowest + 1
-    tallied = labels > 0 or span * classes <= _CELLS_PER_ENTRY * known
-    if tallied:
-        for cell in range(span * classes):
-            cells[cell] = 0.0
-        for place in range(known):
-            source = np.uint64(keys[place] & _POSITION_MASK)
-            value = (keys[place] >> _POSITION_BITS) - lowest
-            cells[np.uint64(value * classes + entry_classes[source])] += weights[source]
-    below = above = 0
-    if not labels:
-        start, stop = np.int64(0), np.int64(0)
-        if tallied:  # Each cell that has weight stands in for its entries.
-            for value in range(span):
-                for position in range(classes):
-                    weight = cells[np.uint64(value * classes + position)]
-                    merged = np.uint64(size + stop)
-                    entry_classes[merged], weights[merged] = position, weight
-                    keys[np.uint64(stop)] = ((lowest + value) << _POSITION_BITS) | (size + stop)
-                    stop += weight > 0
-        else:
-            start = _sort(keys, known, lowest, span, counts)
-            stop = start + known
+    return known, lowest, highest - lowest + 1
+
+
+@kernel
+def _merge(
+    keys: np.ndarray,
+    size: int,
+    lowest: int,
+    span: int,
+    entry_classes: np.ndarray,
+    weights: np.ndarray,
+    classes: int,
+    cells: np.ndarray,
+) -> int:
+    """Replace the keys by sorted ones, of a new entry per rank and class, and count them."""
+    free = 3 * classes  # The cells before are kept for the missing values and two branches.
+    for cell in range(span * classes):
+        cells[np.uint64(free + cell)] = 0.0
+    for place in range(size):
+        source, value = np.uint64(keys[place] & _POSITION_MASK), (keys[place] >> _POSITION_BITS) - lowest
+        cells[np.uint64(free + value * classes + entry_classes[source])] += weights[source]
+    merged = 0
+    for value in range(span):
         for position in range(classes):
-            sides[1, position] = totals[position] - missing[position]
-        best, cut = _best_cut(keys, start, stop, entry_classes, weights, sides, classes, squared, tie, xlogx)
-        below, above = keys[cut - 1] >> _POSITION_BITS, keys[cut] >> _POSITION_BITS
-        if known == size:
-            return best, below, above
-        span = 2
-        for cell in range(span * classes):
-            cells[cell] = 0.0
-        for place in range(start, stop):
-            source = np.uint64(keys[place] & _POSITION_MASK)
-            cells[(place >= cut) * classes + entry_classes[source]] += weights[source]
-    return _shared_purity(cells, span, classes, missing, squared, xlogx), below, above
+            weight, entry = cells[np.uint64(free + value * classes + position)], (len(weights) >> 1) + merged
+            entry_classes[np.uint64(entry)], weights[np.uint64(entry)] = position, weight
+            keys[np.uint64(merged)] = ((lowest + value) << _POSITION_BITS) | entry
+            merged += weight > 0
+    return merged
 
 
 @kernel
@@ -138,8 +219,11 @@ def _sort(keys: np.ndarray, size: int, lowest: int, span: int, counts: np.ndarra
         rank_bits += 1
     while (1 << digit_bits) < 2 * size and digit_bits < _DIGIT_BITS:
         digit_bits += 1
-    passes = (rank_bits + digit_bits - 1) // digit_bits
-    digit_bits = (rank_bits + passes - 1) // passes
+    passes = 1
+    while passes * digit_bits < rank_bits:
+        passes += 1
+    while passes * (digit_bits - 1) >= rank_bits:
+        digit_bits -= 1
     mask, offset, source = (1 << digit_bits) - 1, lowest << _POSITION_BITS, 0
     for done in range(passes):
         shift, target = _POSITION_BITS + done * digit_bits, size - source
@@ -176,7 +260,7 @@ def _best_cut(
     for position in range(classes):
         sides[0, position] = 0.0
         high_total += sides[1, position]
-        high_terms += term(sides[1, position], squared, xlogx)
+        high_terms += _term(sides[1, position], squared, xlogx)
     best, cut = -np.inf, start + 1
     for place in range(start + 1, stop):
         key = keys[np.uint64(place - 1)]
@@ -184,34 +268,68 @@ def _best_cut(
         moved, weight = entry_classes[entry], weights[entry]
         low, high = sides[0, moved], sides[1, moved]
         sides[0, moved], sides[1, moved] = low + weight, high - weight
-        low_terms += term(low + weight, squared, xlogx) - term(low, squared, xlogx)
-        high_terms += term(high - weight, squared, xlogx) - term(high, squared, xlogx)
+        low_terms += _term(low + weight, squared, xlogx) - _term(low, squared, xlogx)
+        high_terms += _term(high - weight, squared, xlogx) - _term(high, squared, xlogx)
         low_total += weight
         high_total -= weight
         if (keys[np.uint64(place)] ^ key) >> _POSITION_BITS:
-            both = purity(low_terms, low_total, squared, xlogx) + purity(high_terms, high_total, squared, xlogx)
+            both = _purity(low_terms, low_total, squared, xlogx) + _purity(high_terms, high_total, squared, xlogx)
             if both > best + tie:
                 best, cut = both, place
     return best, cut
 
 
 @kernel
-def _shared_purity(
-    cells: np.ndarray, branches: int, classes: int, missing: np.ndarray, squared: bool, xlogx: np.ndarray
-) -> float:
+def _best_counted_cut(
+    keys: np.ndarray,
+    start: int,
+    stop: int,
+    entry_classes: np.ndarray,
+    weights: np.ndarray,
+    sides: np.ndarray,
+    counted: np.ndarray,
+    classes: int,
+    tie: float,
+    xlogx: np.ndarray,
+) -> tuple[float, int]:
+    """`_best_cut` for entropy and whole weights, where all terms are in the table. Forests spend most time here."""
+    low_total = high_total = np.uint64(0)
+    terms = 0.0
+    for position in range(classes):
+        counted[0, position], counted[1, position] = 0, as_int64(sides[1, position])
+        high_total += counted[1, position]
+        terms += xlogx[counted[1, position]]
+    best, cut = -np.inf, start + 1
+    for place in range(start + 1, stop):
+        key = keys[np.uint64(place - 1)]
+        entry = np.uint64(key & _POSITION_MASK)
+        moved, weight = entry_classes[entry], np.uint64(as_int64(weights[entry]))
+        low, high = counted[0, moved], counted[1, moved]
+        counted[0, moved], counted[1, moved] = low + weight, high - weight
+        terms += (xlogx[low + weight] - xlogx[low]) + (xlogx[high - weight] - xlogx[high])
+        low_total += weight
+        high_total -= weight
+        both = terms - xlogx[low_total] - xlogx[high_total]
+        if (both > best + tie) & ((keys[np.uint64(place)] ^ key) > _POSITION_MASK):
+            best, cut = both, place
+    return best, cut
+
+
+@kernel
+def _shared_purity(cells: np.ndarray, branches: int, classes: int, squared: bool, xlogx: np.ndarray) -> float:
     """The purity of all branches, once each has its share of the missing values."""
     known_total = result = 0.0
     for cell in range(branches * classes):
-        known_total += cells[cell]
-    for branch in range(branches):
+        known_total += cells[np.uint64(classes + cell)]
+    for branch in range(1, branches + 1):
         total = terms = 0.0
         for position in range(classes):
             total += cells[np.uint64(branch * classes + position)]
         if total > 0:
             share, total = total / known_total, 0.0
             for position in range(classes):
-                weight = cells[np.uint64(branch * classes + position)] + share * missing[position]
+                weight = cells[np.uint64(branch * classes + position)] + share * cells[position]
                 total += weight
-                terms += term(weight, squared, xlogx)
-            result += purity(terms, total, squared, xlogx)
-    return result
+                terms += _term(weight, squared, xlogx)
+            result += _purity(terms, total, squared, xlogx)
+    return result if known_total > 0 else -np.inf

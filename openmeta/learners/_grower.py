@@ -6,17 +6,12 @@ import numpy as np
 
 from openmeta.data.table import Table
 from openmeta.learners._entropy import xlogx_table
-from openmeta.learners._gain import Scratch, best_test, purity, term
+from openmeta.learners._gain import TIE, Rules, Scratch, as_int64, best_test
 from openmeta.learners._kernel import kernel
 from openmeta.learners._tree import NodeArrays
 
-# Both per unit of weight: the least gain that counts as one, and the lead that a later test needs to win.
-_LEAST_GAIN = 1e-6
-_TIE = 1e-10
 _LIGHTEST = 1e-200  # The search counts on weights above zero, however often they were shared.
 _OUT_OF_NODES, _OUT_OF_ENTRIES = -1, -2
-# Knuth's linear congruential generator for MMIX.
-_MULTIPLIER, _INCREMENT, _HALF = np.uint64(6364136223846793005), np.uint64(1442695040888963407), np.uint64(32)
 
 
 class Entries(NamedTuple):
@@ -36,15 +31,6 @@ class Entries(NamedTuple):
 
     def take(self, mask: np.ndarray) -> "Entries":
         return Entries(self.rows[mask], self.classes[mask], self.weights[mask])
-
-
-class _Rules(NamedTuple):
-    features: int
-    shuffle: bool
-    min_node: float
-    min_branch: float
-    max_depth: int
-    squared: bool
 
 
 class Grower:
@@ -69,7 +55,7 @@ class Grower:
         self._cardinalities = table.cardinalities
         self._ranks, self._levels = np.empty(table.columns.shape, np.int32), np.empty(table.columns.shape)
         _rank(table.columns, table.order, table.cardinalities, self._ranks, self._levels)
-        self._rules = _Rules(
+        self._rules = Rules(
             int(features or len(table.attributes)),
             features is not None,
             float(min_node),
@@ -78,7 +64,7 @@ class Grower:
             squared,
         )
         entries, labels = len(table) * (classes if squared else 1), int(table.cardinalities.max(initial=2))
-        self._scratch = Scratch.empty(entries, classes, labels, xlogx_table(len(table)))
+        self._scratch = Scratch.empty(entries, len(table.attributes), classes, labels, xlogx_table(len(table)))
         self._by_branch = np.empty(labels, np.int64)
         self._by_class = np.empty((2, classes), np.uint32)  # From declared positions to a node's own, and back.
         self._stack = Entries.empty(2 * entries)
@@ -89,6 +75,7 @@ class Grower:
         while True:
             for line, given in zip(self._stack, entries, strict=True):
                 line[: len(given)] = given
+            self._scratch.attributes[:] = np.arange(len(self._cardinalities))
             size = _grow(
                 self._ranks,
                 self._levels,
@@ -99,7 +86,6 @@ class Grower:
                 len(entries.rows),
                 self._nodes,
                 self._pending,
-                np.arange(len(self._cardinalities), dtype=np.int64),
                 self._by_branch,
                 self._by_class,
                 self._scratch,
@@ -140,13 +126,12 @@ def _grow(
     ranks: np.ndarray,
     levels: np.ndarray,
     cardinalities: np.ndarray,
-    rules: _Rules,
+    rules: Rules,
     seed: int,
     stack: Entries,
     root_size: int,
     nodes: NodeArrays,
     pending: np.ndarray,
-    attributes: np.ndarray,
     by_branch: np.ndarray,
     by_class: np.ndarray,
     scratch: Scratch,
@@ -159,46 +144,29 @@ def _grow(
         class_weights[0, stack.classes[entry]] += stack.weights[entry]
     branch_counts[0], shares[0] = 0, 1.0
     pending[0, 0], pending[0, 1], pending[0, 2], pending[0, 3] = 0, 0, root_size, 0
-    waiting, node_count, state = 1, 1, np.uint64(seed)
+    waiting, node_count, draws = 1, 1, np.uint64(seed)
     while waiting:
         waiting -= 1
         node, start, size, depth = pending[waiting, 0], pending[waiting, 1], pending[waiting, 2], pending[waiting, 3]
-        classes, total, terms = np.int64(0), 0.0, 0.0
+        classes, total = as_int64(0), 0.0
         for position in range(class_weights.shape[1]):
             weight = class_weights[node, position]
             by_class[0, position], by_class[1, classes], scratch.totals[classes] = classes, position, weight
             classes += weight > 0
             total += weight
-        tie = _TIE * total
+        tie = TIE * total
         if classes < 2 or total + tie < rules.min_node or depth == rules.max_depth:
             continue
-        for position in range(classes):
-            terms += term(scratch.totals[position], rules.squared, scratch.xlogx)
         for entry in range(size):
             source = np.uint64(start + entry)
             scratch.rows[entry], scratch.weights[entry] = stack.rows[source], stack.weights[source]
             scratch.classes[entry] = by_class[0, stack.classes[source]]
-
-        best = purity(terms, total, rules.squared, scratch.xlogx) + _LEAST_GAIN * total
-        chosen, below, above = np.int64(-1), np.int64(0), np.int64(0)
-        for tried in range(len(attributes)):
-            if tried >= rules.features and chosen >= 0:
-                break
-            if rules.shuffle:
-                state = state * _MULTIPLIER + _INCREMENT
-                drawn = tried + np.int64(((state >> _HALF) * np.uint64(len(attributes) - tried)) >> _HALF)
-                attributes[tried], attributes[drawn] = attributes[drawn], attributes[tried]
-            attribute = attributes[tried]
-            result, low, high = best_test(
-                ranks, attribute, cardinalities[attribute], size, classes, rules.squared, tie, scratch
-            )
-            if result > best + tie:
-                best, chosen, below, above = result, attribute, low, high
+        chosen, below, above, draws = best_test(ranks, cardinalities, rules, draws, size, classes, total, scratch)
         if chosen < 0:
             continue
 
         nominal = cardinalities[chosen] > 0
-        branches, first = np.int64(cardinalities[chosen] if nominal else 2), np.int64(node_count)
+        branches, first = as_int64(cardinalities[chosen] if nominal else 2), as_int64(node_count)
         if first + branches > len(shares):
             return _OUT_OF_NODES
         for entry in range(size):

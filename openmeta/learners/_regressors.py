@@ -41,7 +41,7 @@ class Regressors:
 
 
 class _RegressionStump:
-    """The test that leaves the least squared error. Each branch answers with its mean, an empty one with that of all."""
+    """The test that leaves the least squared error. A branch answers with its mean, or if empty with that of all."""
 
     def __init__(self, table: Table, response: np.ndarray, weights: np.ndarray) -> None:
         products = weights * response
@@ -79,7 +79,8 @@ class _RegressionTree:
         self._ends = np.array([response.min(), response.max()])
         high = (response - self._ends[0]) / (np.ptp(self._ends) or 1)
         shared = np.stack([weights * (1 - high), weights * high], axis=1)
-        entries = Entries.of(*shared.nonzero(), shared[shared != 0])
+        rows, classes = shared.nonzero()
+        entries = Entries.of(rows, classes, shared[rows, classes])
         self._tree = pruned_tree(settings, table, entries, 2, strata=response > 0, squared=True)
 
     def predict(self, table: Table) -> np.ndarray:

@@ -17,7 +17,7 @@ _DRAWS = 10
 
 
 class AdaBoost(Learner):
-    """AdaBoost.M1: each round fits the base again, with half the weight on the last one's errors (Freund and Schapire 1996).
+    """AdaBoost.M1: each round puts half the weight on the last member's errors (Freund and Schapire 1996).
 
     A member with weighted error e votes for its class with the weight log((1 - e) / e), and the probabilities are the
     softmax of the votes. Boosting stops at a member that errs on nothing, or on half the weight or more. That member is
@@ -67,7 +67,7 @@ class AdaBoost(Learner):
         members = Members(base, np.random.default_rng(self.random_state), resample=self.resample)
         total = weights.sum()
         self.estimators_: list[Learner] = []
-        votes = []
+        votes: list[float] = []
         for _ in range(self.rounds):
             training = _heaviest(table, y, weights, self.weight_percent)
             for _ in range(_DRAWS if members.resamples else 1):

@@ -53,14 +53,14 @@ class LogitBoost(Learner):
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         regressors = Regressors(self.estimator, np.random.default_rng(self.random_state))
         scores = np.zeros((len(self.classes_), len(y)))
-        self.steps_ = []
+        self.steps_: list[Step] = []
         for _ in range(self.rounds):
             step = Step(regressors, table, y, weights, scores, _GREATEST_RESPONSE, self.shrinkage)
             self.steps_.append(step)
             scores += step.scores(table)
 
     def _predict_proba(self, table: Table) -> np.ndarray:
-        return softmax(summed_scores(self.steps_, table, len(self.classes_)), axis=0).T.copy()
+        return probabilities(self.steps_, table, len(self.classes_))
 
     def __str__(self) -> str:
         return steps_text(self.steps_) if self.__sklearn_is_fitted__() else repr(self)
@@ -101,6 +101,11 @@ class Step:
 
 def summed_scores(steps: list[Step], table: Table, classes: int) -> np.ndarray:
     return sum((step.scores(table) for step in steps), np.zeros((classes, len(table))))
+
+
+def probabilities(steps: list[Step], table: Table, classes: int) -> np.ndarray:
+    # Rounded, so that equal scores stay equal and the first class wins.
+    return softmax(summed_scores(steps, table, classes).T.round(11), axis=1)
 
 
 def steps_text(steps: list[Step]) -> str:

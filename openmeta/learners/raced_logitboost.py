@@ -3,7 +3,7 @@
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
 from openmeta.data.java_random import JavaRandom
 from openmeta.data.table import Table
@@ -11,7 +11,7 @@ from openmeta.errors import InputError
 from openmeta.learners._base import Learner, Properties
 from openmeta.learners._options import SEED, Estimator, Integer, Option, Switch, whole
 from openmeta.learners._regressors import Regressors
-from openmeta.learners.logitboost import Step, steps_text, summed_scores
+from openmeta.learners.logitboost import Step, probabilities, steps_text, summed_scores
 
 _GREATEST_RESPONSE = 4
 
@@ -57,7 +57,7 @@ class RacedLogitBoost(Learner):
         "min_chunk": Integer(1, weka="C", sweep=whole(20, 2000)),
         "max_chunk": Integer(1, weka="M", sweep=(500, 1000, 2000, 4000, 8000)),
         "validation": Integer(1, weka="V", sweep=whole(20, 2000)),
-        "prune": Switch(),
+        "prune": Switch(),  # Weka's -P takes a number, so it is no flag of this kind.
         "random_state": SEED,
     }
 
@@ -99,7 +99,8 @@ class RacedLogitBoost(Learner):
             committees.append(self._committee(regressors, rows, chunks, validation))
             chunk *= 2
         best = min(committees, key=lambda committee: committee.error, default=None)
-        self.chunk_, self.steps_ = (best.chunk, best.steps) if best else (None, [])
+        self.chunk_ = best.chunk if best else None
+        self.steps_ = best.steps if best else []
         counts = np.bincount(validation.y, validation.weights, len(self.classes_)) + 1
         self.class_shares_ = counts / counts.sum()
 
@@ -120,7 +121,7 @@ class RacedLogitBoost(Learner):
     def _predict_proba(self, table: Table) -> np.ndarray:
         if not self.steps_:
             return np.tile(self.class_shares_, (len(table), 1))
-        return softmax(summed_scores(self.steps_, table, len(self.classes_)), axis=0).T.copy()
+        return probabilities(self.steps_, table, len(self.classes_))
 
     def __str__(self) -> str:
         if not self.__sklearn_is_fitted__():

@@ -17,7 +17,7 @@ MAX_DEPTH = Integer(1, weka="depth", sweep=whole(1, 20), also=(None,))
 class RandomTree(Learner):
     """An unpruned tree that tries a few random attributes at each node (Breiman 2001).
 
-    The test of highest information gain wins, and the first drawn among equals. If none gains, more attributes are
+    The test of highest information gain wins, and the first attribute among equals. If none gains, more attributes are
     drawn until one does. Numeric attributes are cut halfway between neighbouring values; nominal ones get a branch per
     label. A row that lacks the tested value is shared among the branches, in training and in prediction. A branch
     that no training row took answers as its parent does. The random draws are not Weka's.

@@ -71,7 +71,7 @@ class REPTree(Learner):
 def pruned_tree(
     settings: REPTree, table: Table, entries: Entries, classes: int, *, strata: np.ndarray, squared: bool
 ) -> Tree:
-    """The tree that `settings` describes. With `squared`, it is grown and pruned by its probabilities' squared error."""
+    """The tree that `settings` describes. With `squared`, the probabilities' squared error grows and prunes it."""
     least = settings.min_leaf
     grower = Grower(
         table,

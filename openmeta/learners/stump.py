@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.utils import Tags
 
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
@@ -35,11 +36,17 @@ class Stump(Learner):
             test = _least_entropy_test(table, y, weights, classes)
             nodes.attribute[0], nodes.threshold[0], nodes.first_child[0], nodes.branches[0] = *test, 1, 3
             nodes.share[3] = 1
-            nodes.class_weights[1:].flat = np.bincount(test.branches(table) * classes + y, weights, 3 * classes)
+            cells = np.bincount(test.branches(table) * classes + y, weights, 3 * classes)
+            nodes.class_weights[1:] = cells.reshape(3, classes)
         self.tree_ = Tree(table, nodes)
 
     def _predict_proba(self, table: Table) -> np.ndarray:
         return self.tree_.probabilities(table)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True
+        return tags
 
     def __str__(self) -> str:
         return str(self.tree_) if self.__sklearn_is_fitted__() else repr(self)

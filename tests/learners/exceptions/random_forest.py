@@ -1,0 +1,3 @@
+EXCEPTIONS = {
+    "weight_equals_duplicate": "a bootstrap sample has as many draws as there are rows, whatever their weights",
+}
