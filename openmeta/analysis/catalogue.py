@@ -56,6 +56,9 @@ ANALYSES = {
     "meta-tree": Analysis(
         "meta_tree", "A decision tree that tells from a dataset's qualities which of two flows wins."
     ),
+    "treatments": Analysis("treatments", "Learners as they are, tuned and filtered: accuracy, rank, Wilcoxon, cost."),
+    "filtering-claims": Analysis("filtering_claims", "The claims of the paper on filtering and tuning, each checked."),
+    "diversity": Analysis("diversity", "Flows clustered by how often their predictions differ, and one of each kind."),
 }
 
 

@@ -10,6 +10,8 @@ _MODULES = {
     "Relabel": "alternatives",
     "Vote": "alternatives",
     "Cleanlab": "confident",
+    "Downsample": "preprocessing",
+    "CFS": "preprocessing",
     "instance_hardness": "hardness",
     "hardness_measures": "hardness",
 }

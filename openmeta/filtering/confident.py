@@ -1,5 +1,6 @@
 """An outside baseline for the filters: cleanlab's confident learning."""
 
+from importlib.util import find_spec
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,6 +19,8 @@ class Cleanlab(Wrapper):
     cleanlab must be installed. After `fit`: `kept_` per row, `dropped_` per class, and `estimator_`.
     """
 
+    library = "cleanlab"
+    slow_imports = ("cleanlab.filter",)
     options: ClassVar[dict[str, Option]] = {
         "estimator": Estimator(),
         "judge": Estimator(also=(None,)),
@@ -31,11 +34,14 @@ class Cleanlab(Wrapper):
         self.folds = folds
         self.random_state = random_state
 
+    def check_options(self) -> None:
+        super().check_options()
+        if find_spec("cleanlab") is None:
+            raise InputError("the flow cleanlab needs the package of that name: pip install cleanlab")
+
     def _prepare(self, sample: Sample, seed: int) -> Model:
-        try:
-            from cleanlab.filter import find_label_issues
-        except ImportError:
-            raise InputError("the flow cleanlab needs the package of that name: pip install cleanlab") from None
+        from cleanlab.filter import find_label_issues
+
         present, labels = np.unique(sample.y, return_inverse=True)
         self.kept_ = np.ones(len(labels), dtype=bool)
         if len(present) > 1:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.neighbors import NearestNeighbors
 
 from openmeta.data.table import Table
 from openmeta.data.task import Dataset
@@ -14,6 +13,7 @@ from openmeta.filtering.members import MEMBERS, count_votes, cross_validated_ver
 from openmeta.filtering.reuse import Sample
 from openmeta.filtering.wrapper import FOLDS, RANDOM_STATE
 from openmeta.learners._catalogue import learner_class
+from openmeta.learners._distance import Distances, smallest
 
 _NEIGHBOURS = 5
 
@@ -100,24 +100,10 @@ def _class_likelihoods(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _disagreeing_neighbours(sample: Sample) -> np.ndarray:
-    search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(sample.y) - 1)).fit(_coordinates(sample.table))
-    return (sample.y[search.kneighbors(return_distance=False)] != sample.y[:, None]).mean(axis=1)
-
-
-def _coordinates(table: Table) -> np.ndarray:
-    """Points at which a numeric attribute's range, and any two labels, are 1 apart. A gap lies at the mean."""
-    blocks = [np.zeros((len(table), 1))]
-    for column, nominal in zip(table.columns, table.cardinalities > 0, strict=True):
-        known = ~np.isnan(column)
-        distinct = np.unique(column[known])
-        if len(distinct) < 2:
-            continue
-        if nominal:
-            # A label that occurs once, as in a column of names, brings no two rows closer.
-            shared = distinct[np.unique(column[known], return_counts=True)[1] > 1]
-            block = (column[:, None] == shared) / np.sqrt(2)
-        else:
-            block = (column[:, None] - distinct[0]) / (distinct[-1] - distinct[0])
-        block[~known] = block[known].mean(axis=0)
-        blocks.append(block)
-    return np.hstack(blocks)
+    """By knn's distance, which also counts every row that is as near as the fifth."""
+    shares = np.empty(len(sample.y))
+    for rows, block in Distances(sample.table).blocks(sample.table):
+        np.fill_diagonal(block[:, rows], np.inf)
+        near = block <= smallest(block, min(_NEIGHBOURS, len(shares) - 1))[:, -1:]
+        shares[rows] = (near & (sample.y != sample.y[rows, None])).sum(axis=1) / near.sum(axis=1)
+    return shares

@@ -8,6 +8,7 @@ from openmeta.data.table import Table
 from openmeta.data.task import Task
 from openmeta.errors import InputError
 from openmeta.filtering.reuse import Fold, Model, Sample
+from openmeta.filtering.trial import Trial
 from openmeta.learners._base import Learner, Properties, UnweightedLearner
 from openmeta.learners._options import Choice, Integer
 from openmeta.memo import remembering
@@ -31,6 +32,12 @@ class Wrapper(UnweightedLearner):
     def estimator_(self) -> Learner:
         """The fitted classifier inside. Its classes are positions in `classes_`."""
         return self.model_.fitted()
+
+    def searches(self) -> list[tuple["Wrapper", list[Trial]]]:
+        """Whoever made a choice in the last fit, from the outside in, with what they weighed."""
+        inner = self.estimator_ if isinstance(self.estimator, Wrapper) and hasattr(self, "model_") else None
+        own = [(self, self.trials_)] if hasattr(self, "trials_") else []
+        return [*own, *(inner.searches() if isinstance(inner, Wrapper) else [])]
 
     def check_options(self) -> None:
         super().check_options()

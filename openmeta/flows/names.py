@@ -15,6 +15,9 @@ SHORT_NAMES = {name: (f"openmeta.learners.{entry.module}", entry.class_name) for
     "weighted": ("openmeta.filtering.alternatives", "Weighted"),
     "relabel": ("openmeta.filtering.alternatives", "Relabel"),
     "vote": ("openmeta.filtering.alternatives", "Vote"),
+    "cleanlab": ("openmeta.filtering.confident", "Cleanlab"),
+    "downsample": ("openmeta.filtering.preprocessing", "Downsample"),
+    "cfs": ("openmeta.filtering.preprocessing", "CFS"),
     "tune": ("openmeta.tuning.tuner", "Tuner"),
 }
 # Spelled out, so that `bagging` and `bagging(reptree)` are one setup.

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from importlib import metadata
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +17,11 @@ from openmeta.learners.identity import estimators_in
 from openmeta.measures.scores import score
 from openmeta.runner.plan import Cell
 from openmeta.runner.progress import Progress
+from openmeta.runner.trials import member_shares
 from openmeta.runner.work import Failure, FoldResult, needs_all_splits
 from openmeta.store.runs import Run
 from openmeta.store.store import Store
+from openmeta.store.trials import put_trials
 
 logger = logging.getLogger(__name__)
 
@@ -110,6 +113,7 @@ class Ledger:
             )
             if not failure:
                 store.memo.forget(opened.checkpoints)
+                put_trials(store.database, run_id, _trials(opened))
         self.run_ids.append(run_id)
         if failure:
             task = store.tasks.name(cell.task_id)
@@ -130,9 +134,13 @@ def _scored(opened: OpenCell) -> dict[str, object]:
     scores = score(predictions, opened.task.dataset)
     return {
         "predictions": predictions,
-        "measures": scores.pooled | _times(results),
+        "measures": scores.pooled | _times(results) | member_shares(_trials(opened)),
         "folds": {key: scores.folds.get(key, {}) | _times([result]) for key, result in zip(keys, results, strict=True)},
     }
+
+
+def _trials(opened: OpenCell) -> list[dict[str, Any]]:
+    return [trial for position in sorted(opened.results) for trial in opened.results[position].trials]
 
 
 def _times(results: Sequence[FoldResult]) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,9 @@ class _Announcer(event.Listener):
 def warm_up(estimator: Any) -> None:
     """Fit each of our learners in it to a tiny table, once per process and variant."""
     for part in estimators_in(estimator):
+        for module in getattr(part, "slow_imports", ()):
+            with suppress(ImportError):
+                import_module(module)
         if not isinstance(part, Learner) or part.properties.family == "meta":
             continue
         # Numbers choose no other kernel; words, switches and base learners may.

@@ -11,8 +11,10 @@ import numpy as np
 
 from openmeta.data.task import Split, Task
 from openmeta.errors import OpenMetaError
+from openmeta.filtering.reuse import counting_savings
 from openmeta.learners.prepared import as_learner
 from openmeta.memo import pack, unpack
+from openmeta.runner.trials import trials_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,22 +69,27 @@ def _fold(task: Task, estimator: Any, position: int) -> FoldResult:
     rows = split.train[dataset.y[split.train] >= 0]
     X, y, unseen = dataset.X.take(rows), dataset.y[rows], dataset.X.take(split.test)
     learner = as_learner(estimator)
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught, counting_savings() as saved:
         started = time.process_time()
         learner.fit(X, y)
         fitted = time.process_time()
         probabilities = learner.predict_proba(unseen)
         ended = time.process_time()
     said = tuple({str(each.message).strip().partition("\n")[0] for each in caught})
-    return FoldResult(position, _checked(probabilities, task, split), fitted - started, ended - fitted, warnings=said)
+    # Work that the memo answered counts as well, or a flow's cost would depend on what ran before it.
+    seconds = fitted - started + saved.seconds, ended - fitted
+    trials = trials_of(learner, task.splits, position)
+    return FoldResult(position, _checked(probabilities, task, split), *seconds, trials, said)
 
 
 def _whole_task(task: Task, estimator: Any) -> Iterator[FoldResult]:
-    started = time.process_time()
-    per_split = as_learner(estimator).predict_task(task)  # type: ignore[attr-defined]
-    share = (time.process_time() - started) / len(task.splits)
+    learner, started = as_learner(estimator), time.process_time()
+    with counting_savings() as saved:
+        per_split = learner.predict_task(task)  # type: ignore[attr-defined]
+    share = (time.process_time() - started + saved.seconds) / len(task.splits)
+    trials = trials_of(learner, task.splits, None)
     for position, (split, probabilities) in enumerate(zip(task.splits, per_split, strict=True)):
-        yield FoldResult(position, _checked(probabilities, task, split), share, 0.0)
+        yield FoldResult(position, _checked(probabilities, task, split), share, 0.0, [] if position else trials)
 
 
 def _checked(probabilities: np.ndarray, task: Task, split: Split) -> np.ndarray:

@@ -58,7 +58,7 @@ def at_random(space: ConfigurationSpace, seed: int) -> Proposals:
 
 def point(configuration: Configuration) -> bytes:
     """Equal for equal configurations, and much quicker to compare."""
-    return np.nan_to_num(configuration.get_array(), nan=-1).round(12).tobytes()
+    return np.fmax(configuration.get_array(), -1).round(12).tobytes()  # An inactive parameter is NaN.
 
 
 def _settings(space: ConfigurationSpace, steps: int | None) -> Iterator[dict[str, Any]]:

@@ -1,5 +1,6 @@
 """SMAC as Auto-WEKA runs it: the default first, then expected improvement under a forest and chance in turn."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -8,11 +9,12 @@ import numpy as np
 from ConfigSpace import Configuration, ConfigurationSpace
 from smac import AlgorithmConfigurationFacade, Scenario
 from smac.acquisition.maximizer import RandomSearch
+from smac.intensifier import Intensifier
 from smac.main.config_selector import ConfigSelector
 from smac.main.exceptions import ConfigurationSpaceExhaustedException
 from smac.model.random_forest import RandomForest
 from smac.random_design import ModulusRandomDesign
-from smac.runhistory import TrialValue
+from smac.runhistory import TrialInfo, TrialValue
 
 from openmeta.tuning.proposals import REPEATS, Proposals, point
 
@@ -29,7 +31,7 @@ def by_smac(space: ConfigurationSpace, seed: int) -> Proposals:
             model=_Forest(space, n_trees=10, max_leaf_nodes=None, n_jobs=1, splitter="best", seed=seed),
             acquisition_maximizer=_RankedRandomSearch(space, challengers=_RANKED_POINTS, seed=seed),
             random_design=ModulusRandomDesign(modulus=2, seed=seed),
-            intensifier=AlgorithmConfigurationFacade.get_intensifier(scenario, max_config_calls=1),
+            intensifier=_AskOnce(scenario, max_config_calls=1),
             config_selector=ConfigSelector(scenario, retrain_after=_PROPOSALS_PER_FOREST, max_new_config_tries=REPEATS),
             logging_level=False,
             overwrite=True,
@@ -42,6 +44,16 @@ def by_smac(space: ConfigurationSpace, seed: int) -> Proposals:
         smac.tell(trial, TrialValue(cost=(yield trial.config)), save=False)
 
 
+class _AskOnce(Intensifier):
+    """Asks for each configuration once, since the tuner races them itself, alike for every method."""
+
+    def __iter__(self) -> Iterator[TrialInfo]:
+        return (TrialInfo(configuration, seed=0) for configuration in self.config_generator)
+
+    def update_incumbents(self, config: Configuration) -> None:
+        pass
+
+
 class _RankedRandomSearch(RandomSearch):
     """Ranks random points by expected improvement. SMAC's local search is slow, and varies with PYTHONHASHSEED."""
 
@@ -50,7 +62,7 @@ class _RankedRandomSearch(RandomSearch):
         ranked = super()._maximize(previous_configs, n_points, _sorted=True)
         fresh = []
         for value, configuration in ranked:
-            if point(configuration) not in seen and len(fresh) < 8 * _PROPOSALS_PER_FOREST:
+            if len(fresh) < 2 * _PROPOSALS_PER_FOREST and point(configuration) not in seen:
                 seen.add(point(configuration))
                 fresh.append((value, configuration))
         return fresh or ranked[:1]

@@ -83,6 +83,11 @@ class Tuner(ChoosingWrapper):
         self.protocol = protocol
         self.random_state = random_state
 
+    @property
+    def slow_imports(self) -> tuple[str, ...]:
+        """What a runner loads before it starts the clock."""
+        return ("openmeta.tuning.smac_proposals",) if self.method == "smac" else ()
+
     def check_options(self) -> None:
         super().check_options()
         Space(self.estimator, self.space)

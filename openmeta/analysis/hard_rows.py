@@ -1,0 +1,81 @@
+"""A dataset's hardest rows. Unlike the analyses, this fits learners, and it stores what it finds."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from openmeta.analysis.result import Result
+from openmeta.analysis.scope import counted, literal
+from openmeta.data.task import Dataset
+from openmeta.filtering.hardness import hardness_measures, instance_hardness
+from openmeta.filtering.members import members_or_g
+from openmeta.flows.resolve import resolve
+from openmeta.memo import remembering
+from openmeta.runner.warmup import warm_up
+from openmeta.store.instances import put_instances
+from openmeta.store.store import Store
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_CLASSES_DRAWN = 25
+
+
+def hard_rows(store: Store, dataset: Dataset, members: Sequence[Any] = (), folds: int = 10) -> Result:
+    """Every labelled row, hardest first, by the verdicts of the flows `members` (none: G)."""
+    flows = [resolve(member) for member in members]
+    judges = members_or_g([flow.estimator for flow in flows] or None)
+    named = ", ".join(flow.setup.expression for flow in flows) or "G"
+    with threadpool_limits(1), remembering(store.memo):
+        warm_up(judges)
+        hardness = instance_hardness(dataset, judges, folds=folds)
+    measures = hardness_measures(dataset)
+    dataset_id = put_instances(store.database, dataset, named, folds, hardness.join(measures))
+    order = hardness.join(measures).sort_values(["hardness", "instead_share", "kdn"], ascending=False).index
+    table = pd.concat([hardness, dataset.X.to_frame().loc[hardness.index]], axis=1).loc[order]
+    table.insert(0, "row", order, allow_duplicates=True)
+    hard, hopeless = (hardness["hardness"] > 0.5).sum(), (hardness["hardness"] == 1).sum()
+    return Result(
+        title=f"The hardest rows of {dataset.name}",
+        summary=f"Of {counted(len(table), 'row')} in {dataset.name}, {hard:,} ({hard / len(table):.1%}) are missed by "
+        f"most of {counted(len(judges), 'learner')}, and {hopeless:,} by all. Mean hardness is "
+        f"{hardness['hardness'].mean():.3f}.",
+        table=table.reset_index(drop=True),
+        draw=partial(_draw, dataset.name, hardness, len(judges)),
+        notes=(
+            f"Hardness is the share of the learners ({named}) that miss a row's label in {folds}-fold "
+            "cross-validation; instead is their commonest wrong answer. Rows are numbered from 0.",
+            "The view instances has every row with its hardness measures.",
+        ),
+        run_ids=(),
+        sql=f"SELECT * FROM instances WHERE dataset_id = {dataset_id} AND members = {literal(named)} "
+        f"AND folds = {int(folds)} ORDER BY hardness DESC, instead_share DESC, kdn DESC, row",
+    )
+
+
+def _draw(name: str, rows: pd.DataFrame, judges: int, figure: Figure) -> None:
+    from openmeta.analysis.style import BLUE, VERMILLION, shortened
+
+    is_hard = (rows["hardness"] > 0.5).groupby(rows["label"])
+    classes = is_hard.agg(["mean", "sum", "size"]).sort_values("mean", kind="stable").tail(_CLASSES_DRAWN)
+    figure.set_size_inches(8.6, max(3.2, 1.2 + 0.2 * len(classes)))
+    spread, by_class = figure.subplots(1, 2)
+    levels = np.arange(judges + 1) / judges
+    counts = np.bincount(np.rint(rows["hardness"] * judges).astype(int), minlength=judges + 1)
+    bars = spread.bar(levels, counts, 0.8 / judges, color=np.where(levels > 0.5, VERMILLION, BLUE).tolist())
+    spread.bar_label(bars, size=7)
+    spread.set(title=f"Hardness in {shortened(name, 30)}", xlabel="share of learners that miss the row", ylabel="rows")
+    bars = by_class.barh(range(len(classes)), 100 * classes["mean"], color=VERMILLION)
+    by_class.bar_label(
+        bars, [f" {hard} of {size}" for hard, size in zip(classes["sum"], classes["size"], strict=True)], size=7
+    )
+    by_class.set_yticks(range(len(classes)), [shortened(label, 24) for label in classes.index])
+    by_class.set_xlim(0, 120 * max(classes["mean"].max(), 0.01))
+    which = "class" if len(classes) == is_hard.ngroups else f"class (hardest {len(classes)})"
+    by_class.set(title=f"Missed by most, per {which}", xlabel="per cent of the class")
