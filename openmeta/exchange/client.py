@@ -1,0 +1,286 @@
+"""HTTP to an OpenML server: timeouts, bounded retries, size limits, and a key that goes nowhere else."""
+
+import hashlib
+import logging
+import re
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self, TypeVar
+from urllib.parse import quote_plus, urljoin, urlsplit
+from xml.etree.ElementTree import Element
+
+import requests
+from urllib3.exceptions import ConnectTimeoutError, InvalidHeader, ReadTimeoutError
+from urllib3.util import Retry
+
+from openmeta._version import __version__
+from openmeta.errors import InputError, ServerError
+from openmeta.exchange.settings import API_PATH, choose_server, is_loopback
+from openmeta.exchange.wire import xml
+from openmeta.store.aliases import PUBLIC_SERVER, server_name
+
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
+REPLY_BYTES = 256 * 2**20
+FILE_BYTES = 4 * 2**30
+_REDIRECTS = 5
+_DATABASE_BUSY = 107
+_KEY_PROBLEMS = (102, 103, 104)
+_KEY_IN_ADDRESS = re.compile(r"api_key=[^&\s'\"]*")
+_ARFF_HEADER = re.compile(rb"@relation", re.IGNORECASE)
+
+
+class Refusal(ServerError):
+    """The server understood and said no. `code` is OpenML's, or 0 if the reply had none."""
+
+    def __init__(self, message: str, code: int = 0, information: str = "") -> None:
+        super().__init__(message)
+        self.code, self.information = code, information
+
+
+class Uncertain(ServerError):
+    """An upload got no usable reply, so the server may or may not have stored it."""
+
+
+class Unreachable(ServerError):
+    """No connection could be made."""
+
+
+@dataclass(frozen=True)
+class Patience:
+    """Times are in seconds. The pause doubles after each attempt."""
+
+    connect: float = 3.0
+    read: float = 120.0
+    upload: float = 600.0
+    attempts: int = 6
+    first_pause: float = 0.25
+    longest_retry_after: float = 120.0
+
+
+class _Transient(Exception):
+    """Worth another attempt. `handled` is whether the server may have acted on the request."""
+
+    def __init__(self, cause: str, handled: bool = True, connected: bool = True) -> None:
+        super().__init__(cause)
+        self.handled, self.connected = handled, connected
+
+
+class Client:
+    """One server. Making a client opens no connection, and threads may share one."""
+
+    def __init__(self, server: str | None = None, api_key: str | None = None, patience: Patience = Patience()) -> None:
+        self.address, self._key = choose_server(server, api_key)
+        self.name = server_name(self.address)
+        self.is_public = self.name.partition("/")[0].partition(":")[0].endswith(PUBLIC_SERVER)
+        self.patience = patience
+        self._quiet_until = 0.0
+
+    def require_key(self) -> None:
+        if not self._key:
+            raise InputError(f"writing to {self.name} needs an API key; set OPENMETA_API_KEY")
+
+    def get(self, path: str, root: str, read: Callable[[Element], T]) -> T:
+        """`read` applied to the reply, whose top element must be `root`."""
+        return self._request("GET", self._api(path), path, self._reader(root, read))
+
+    def ask(self, path: str, root: str, read: Callable[[Element], T], **content: Any) -> T:
+        """A POST, of form `data` and `files`, that does no harm if it arrives twice."""
+        self.require_key()
+        return self._request("POST", self._api(path), path, self._reader(root, read), **content)
+
+    def upload(self, path: str, root: str, id_name: str, files: Mapping[str, tuple[str, bytes]]) -> int:
+        """The new id. It is sent again only where it surely was not stored; otherwise `Uncertain` is raised."""
+        self.require_key()
+        read = self._reader(root, lambda reply: xml.identifier(reply, id_name))
+        return self._request("POST", self._api(path), path, read, once=True, files=files)
+
+    def delete(self, kind: str, remote_id: int) -> None:
+        self.require_key()
+        path = f"{kind}/{remote_id}"
+        self._request("DELETE", self._api(path), f"deleting {path}", self._reader(f"{kind}_delete", len))
+
+    def download(self, url: str, what: str, read: Callable[[bytes], T], md5: str = "") -> T:
+        """`read` applied to an ARFF file. A file that it refuses with `Malformed` is fetched again."""
+
+        def checked(body: bytes) -> T:
+            if not _ARFF_HEADER.search(body) and not body.startswith(b"\x1f\x8b"):
+                raise xml.Malformed(f"it sent {_gist(body)} in place of the file")
+            if md5 and hashlib.md5(body, usedforsecurity=False).hexdigest() != md5:
+                raise xml.Malformed("the file does not have the checksum in its description")
+            return read(body)
+
+        return self._request("GET", url, what, checked, limit=FILE_BYTES)
+
+    def pause(self, attempt: int) -> None:
+        time.sleep(self.patience.first_pause * 2**attempt)
+
+    def close(self) -> None:
+        if session := self.__dict__.pop("_session", None):
+            session.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @cached_property
+    def _session(self) -> requests.Session:
+        session = requests.Session()
+        session.headers["User-Agent"] = f"openmeta/{__version__}"
+        session.trust_env = not is_loopback(urlsplit(self.address).hostname or "")
+        for name in ("urllib3.connectionpool", "urllib3.connection"):
+            logging.getLogger(name).addFilter(_hide_key)
+        return session
+
+    def _api(self, path: str) -> str:
+        return f"{self.address}{API_PATH}/{path}"
+
+    def _reader(self, root: str, read: Callable[[Element], T]) -> Callable[[bytes], T]:
+        def reader(body: bytes) -> T:
+            reply = _parsed(body)
+            if reply is None or reply.tag != root:
+                raise xml.Malformed(f"it sent {_gist(body)} in place of {root}")
+            return read(reply)
+
+        return reader
+
+    def _request(
+        self, method: str, url: str, what: str, read: Callable[[bytes], T], once: bool = False, **options: Any
+    ) -> T:
+        what = what if len(what) < 90 else what[:87] + "..."
+        timeout = (self.patience.connect, self.patience.upload if once else self.patience.read)
+        attempt = failures_to_connect = 0
+        while True:
+            time.sleep(max(self._quiet_until - time.monotonic(), 0))
+            try:
+                response, body = self._exchange(method, url, what, timeout, **options)
+                self._check(response, body, what)
+                return read(body)
+            except xml.Malformed as error:
+                failure = _Transient(str(error))
+            except _Transient as error:
+                failure = error
+            attempt, failures_to_connect = attempt + 1, failures_to_connect + (not failure.connected)
+            if failures_to_connect == 2:
+                raise Unreachable(self._line(f"cannot reach {self.name} for {what}: {failure}"))
+            if once and failure.handled:
+                raise Uncertain(self._line(f"{self.name} did not confirm {what}: {failure}"))
+            if attempt == self.patience.attempts:
+                raise ServerError(self._line(f"{self.name} failed {attempt} times on {what}: {failure}"))
+            if failure.connected:  # A dead server gets its one line a moment later.
+                logger.info("%s", self._line(f"{self.name}, {what}: {failure}; trying again"))
+            self.pause(attempt - 1)
+
+    def _exchange(
+        self, method: str, url: str, what: str, timeout: tuple[float, float], limit: int = REPLY_BYTES, **content: Any
+    ) -> tuple[requests.Response, bytes]:
+        """Redirects are followed here, so that the key is decided on anew for each address."""
+        try:
+            for _ in range(_REDIRECTS + 1):
+                key = {"api_key": self._key} if self._key and _origin(url) == _origin(self.address) else {}
+                fields = (
+                    {**content, "data": {**content.get("data", {}), **key}} if method == "POST" else {"params": key}
+                )
+                with self._session.request(
+                    method, url, timeout=timeout, stream=True, allow_redirects=False, **fields
+                ) as response:
+                    if not response.is_redirect or method != "GET":
+                        return response, self._body(response, what, limit)
+                    url = urljoin(url, _KEY_IN_ADDRESS.sub("", response.headers["Location"]))
+        except ValueError:
+            raise ServerError(self._line(f"{self.name} gave the unusable address {url[:80]!r} for {what}")) from None
+        except requests.exceptions.SSLError:
+            raise Unreachable(f"cannot reach {self.name} for {what}: no trusted TLS connection") from None
+        except requests.RequestException as error:
+            raise _transient(error) from None
+        raise ServerError(f"{self.name} redirected {what} more than {_REDIRECTS} times")
+
+    def _body(self, response: requests.Response, what: str, limit: int) -> bytes:
+        declared = response.headers.get("Content-Length", "")
+        size, chunks = 0, []
+        if not (xml.is_id(declared) and int(declared) > limit):
+            for chunk in response.iter_content(2**18):
+                chunks.append(chunk)
+                if (size := size + len(chunk)) > limit:
+                    break
+            else:
+                return b"".join(chunks)
+        raise ServerError(f"{self.name} sent more than the limit of {limit:,} bytes for {what}")
+
+    def _check(self, response: requests.Response, body: bytes, what: str) -> None:
+        status = response.status_code
+        if status in (429, 503):
+            self._heed(response.headers.get("Retry-After", "0"), what)
+        error = _parsed(body) if b"<oml:error " in body[:200] else None
+        if error is not None and xml.is_id(code := xml.text(error, "code")):
+            information = xml.text(error, "additional_information")
+            reason = f"{xml.text(error, 'message').rstrip('.')}{'; ' + information if information else ''}"[:300]
+            if int(code) == _DATABASE_BUSY:
+                raise _Transient(f"its database is busy or down (code {code})", handled=False)
+            message = self._line(f"{self.name} refused {what}: {reason} (code {code})")
+            if int(code) in _KEY_PROBLEMS:
+                raise InputError(f"{message}; check OPENMETA_API_KEY")
+            raise Refusal(message, int(code), information)
+        if status in (408, 429) or status >= 500:
+            raise _Transient(f"HTTP {status}", handled=status != 429)
+        if status != 200:
+            raise Refusal(self._line(f"{self.name} refused {what}: HTTP {status} with {_gist(body)}"))
+
+    def _heed(self, retry_after: str, what: str) -> None:
+        """Every thread keeps quiet for as long as the server asked."""
+        try:
+            seconds = Retry().parse_retry_after(retry_after)
+        except InvalidHeader:
+            return
+        if seconds > self.patience.longest_retry_after:
+            raise ServerError(f"{self.name} is busy and asks to wait {seconds:.0f} seconds before {what}")
+        self._quiet_until = max(self._quiet_until, time.monotonic() + seconds)
+
+    def _line(self, message: str) -> str:
+        """One printable line, without the key, should a server have echoed it."""
+        message = _KEY_IN_ADDRESS.sub("api_key=***", message)
+        for spelling in {self._key, quote_plus(self._key)} if self._key else ():
+            message = re.sub(rf"(?<![\w.]){re.escape(spelling)}(?!\w)", "***", message)
+        return " ".join("".join(each if each.isprintable() else " " for each in message).split())
+
+
+def _parsed(body: bytes) -> Element | None:
+    try:
+        return xml.parse(body)
+    except xml.Malformed:
+        return None
+
+
+def _gist(body: bytes) -> str:
+    """Markup is not quoted, and other text is cut between words, so that no part of an echoed key is left."""
+    start = body[:400].decode(errors="replace").strip()
+    if start.startswith("<"):
+        return "a web page" if "html" in start.lower() else "broken or unexpected XML"
+    return repr(" ".join(start.split()[:16])) if start else "nothing"
+
+
+def _origin(url: str) -> tuple[str, str | None, int]:
+    parts = urlsplit(url)
+    if parts.username is not None or "\\" in parts.netloc:
+        raise ValueError("parsers disagree on the host of such an address")
+    return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
+
+
+def _transient(error: requests.RequestException) -> _Transient:
+    """The library's own text holds the address with the key, so it is not passed on."""
+    cause = error.args[0] if error.args else None
+    cause = getattr(cause, "reason", cause)
+    if isinstance(cause, ConnectTimeoutError) or isinstance(error, requests.exceptions.ProxyError):
+        reason = getattr(getattr(cause, "__cause__", None), "strerror", None) or "no connection"
+        return _Transient(reason.lower(), handled=False, connected=False)
+    return _Transient("no answer in time" if isinstance(cause, ReadTimeoutError) else "the connection broke")
+
+
+def _hide_key(record: logging.LogRecord) -> bool:
+    record.msg, record.args = _KEY_IN_ADDRESS.sub("api_key=***", record.getMessage()), ()
+    return True

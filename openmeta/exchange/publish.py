@@ -1,0 +1,267 @@
+"""Our runs to a server, each exactly once.
+
+An upload carries a token that the server shows in its listings. Before a run is sent, or sent again after a lost
+reply, the listing says whether it is there already.
+"""
+
+import json
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+from openmeta.data.task import Task
+from openmeta.errors import InputError, ServerError
+from openmeta.exchange.client import Client, Refusal, Uncertain
+from openmeta.exchange.listing import RunListing
+from openmeta.exchange.outbox import Outbox, check_tags
+from openmeta.exchange.outgoing import LONGEST_VALUE, Outgoing, Undeclared, as_own_flow, as_shared_flow
+from openmeta.exchange.pull import ensure_data, remote_id_of
+from openmeta.exchange.uploads import checked, existing_id, publish_flow, publish_task, why_not_publishable
+from openmeta.exchange.wire import xml
+from openmeta.exchange.wire.flows import FlowDescription
+from openmeta.exchange.wire.predictions import write_predictions
+from openmeta.exchange.wire.runs import TIME_NAMES, RunDescription, as_evaluations
+from openmeta.exchange.wire.tasks import LEARNING_CURVE, procedure_of
+from openmeta.store.runs import LOCAL
+from openmeta.store.store import Store
+
+logger = logging.getLogger(__name__)
+_TRANSIENT_CODES = (207, 210, 212, 214, 215, 223, 224)  # the server's own trouble in storing a run
+
+
+@dataclass(frozen=True)
+class Publication:
+    """What `publish` would do. `skipped` are refused, each with its reason; `published` are on the server."""
+
+    server: str
+    run_ids: list[int] = field(default_factory=list)
+    skipped: dict[int, str] = field(default_factory=dict)
+    published: list[int] = field(default_factory=list)
+    tasks: dict[int, str] = field(default_factory=dict)  # ours that would be uploaded, with their data
+
+    def describe(self) -> str:
+        lines = [f"{len(self.run_ids)} run(s) to upload to {self.server}"]
+        if self.tasks:
+            lines.append(f"with all the data of: {', '.join(self.tasks.values())}")
+        if self.published:
+            lines.append(f"{len(self.published)} already there")
+        lines += [f"{count} skipped: {reason}" for reason, count in Counter(self.skipped.values()).items()]
+        return "\n".join(lines)
+
+
+def plan_publication(store: Store, client: Client, run_ids: Sequence[int], datasets: Sequence[str] = ()) -> Publication:
+    """Makes no request. `datasets` names the local tasks whose data may be uploaded."""
+    named = {store.tasks.find(name) for name in datasets}
+    plan, entries = Publication(client.name), Outbox(store, client).entries()
+    for task_id in sorted(named):
+        if remote_id_of(store, client, "task", task_id) is None:
+            if reason := why_not_publishable(store, task_id):
+                raise InputError(f"cannot publish the task {store.tasks.name(task_id)}: {reason}")
+            plan.tasks[task_id] = store.tasks.name(task_id)
+    for run_id in dict.fromkeys(map(int, run_ids)):
+        if run_id in entries and entries[run_id].remote_id is not None:
+            plan.published.append(run_id)
+        elif reason := _why_refused(store, client, run_id, named):
+            plan.skipped[run_id] = reason
+        else:
+            plan.run_ids.append(run_id)
+    return plan
+
+
+def publish(
+    store: Store, client: Client, run_ids: Sequence[int], *, datasets: Sequence[str] = (), tags: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Upload what the server lacks, and return each run's `run_id`, `remote_id`, `state` and `reason`.
+
+    The state is `queued`, `uploaded`, `scored`, `rejected` by the server, or `refused` by us. No local data is sent
+    but that of the tasks named in `datasets`. If the server fails midway, the rest stays queued.
+    """
+    client.require_key()
+    check_tags(tags)
+    plan, outbox = plan_publication(store, client, run_ids, datasets), Outbox(store, client)
+    entries = outbox.entries()
+    doubtful = [each for each in plan.published if entries[each].attempts > 1]
+    if plan.run_ids or plan.tasks:
+        # A dead server or a wrong key shows here, before anything is queued.
+        client.get("estimationprocedure/list", "estimationprocedures", len)
+        outbox.add(plan.run_ids, tags)
+    waiting = {}
+    for task_id in plan.tasks:
+        if reason := publish_task(store, client, task_id):
+            waiting[task_id] = reason
+    _Uploader(store, client, outbox, waiting).send(plan.run_ids + doubtful)
+    for run_id in plan.published:
+        _add_tags(client, outbox, entries[run_id].remote_id, run_id, entries[run_id].tags, tags)
+    if plan.run_ids or plan.published:
+        outbox.refresh()
+    table = outbox.table(plan.run_ids + plan.published)
+    for row in table[table["reason"].notna() & (table["state"] == "scored")].itertuples():
+        logger.warning("run %d: %s", row.run_id, row.reason)
+    rows = [*table.itertuples(index=False), *((run_id, None, "refused", why) for run_id, why in plan.skipped.items())]
+    return pd.DataFrame(sorted(rows), columns=table.columns).astype({"remote_id": "Int64"})
+
+
+def _why_refused(store: Store, client: Client, run_id: int, named_tasks: set[int]) -> str | None:
+    run = store.runs.load(run_id)
+    if run.origin != LOCAL:
+        return f"the run came from {run.origin}, and only our own are published"
+    if run.status != "ok":
+        return "the run failed"
+    if run.protocol != "standard":
+        return "the run is optimistic: test labels influenced it, so it would corrupt the leaderboard"
+    if not store.database.value("SELECT predictions FROM run WHERE id = ?", (run_id,)):
+        return "the cache has the run's scores but not its predictions"
+    if run.task_id not in named_tasks and remote_id_of(store, client, "task", run.task_id) is None:
+        name = store.tasks.name(run.task_id)
+        return (
+            f"{client.name} does not have the task {name}; pull it from there, or upload its data with --dataset {name}"
+        )
+    return None
+
+
+def _add_tags(
+    client: Client, outbox: Outbox, remote_id: int | None, run_id: int, present: list[str], tags: Sequence[str]
+) -> None:
+    for tag in tags:
+        if tag not in present:
+            try:
+                client.ask("run/tag", "run_tag", len, data={"run_id": remote_id, "tag": tag})
+            except Refusal as refusal:
+                if refusal.code != 473:  # It has the tag.
+                    raise
+            present = [*present, tag]
+            outbox.update(run_id, tags=json.dumps(present))
+
+
+class _Uploader:
+    def __init__(self, store: Store, client: Client, outbox: Outbox, waiting_tasks: dict[int, str]) -> None:
+        self._store, self._client, self._outbox, self._waiting_tasks = store, client, outbox, waiting_tasks
+        self._entries = outbox.entries()
+        self._flows: dict[tuple[str, str], FlowDescription] = {}
+        self._task = lru_cache(maxsize=4)(self._load_task)
+
+    def send(self, run_ids: list[int]) -> None:
+        """Runs that share a setup on the server go together, so that one listing serves them all."""
+        groups: dict[tuple[int, bool], dict[int, int]] = {}
+        runs = {run_id: self._store.runs.load(run_id) for run_id in run_ids}
+        for run_id, run in sorted(runs.items(), key=lambda pair: pair[1].task_id):
+            if run.task_id in self._waiting_tasks:
+                self._outbox.update(run_id, reason=self._waiting_tasks[run.task_id])
+            else:
+                is_shared = self._store.setups.load(run.setup_id).flow.startswith("sklearn.")
+                prepared = is_shared and _needs_preparing(self._task(run.task_id))
+                groups.setdefault((run.setup_id, prepared), {})[run_id] = run.task_id
+        for (setup_id, prepared), members in groups.items():
+            setup = self._store.setups.load(setup_id)
+            try:
+                template = self._template(as_shared_flow(setup, prepared) or as_own_flow(setup), setup.expression)
+            except (Refusal, xml.Malformed, Undeclared) as error:
+                for run_id in members:
+                    self._outbox.update(run_id, state="rejected", reason=str(error))
+            else:
+                self._send_group(template, members)
+
+    def _load_task(self, task_id: int) -> Task:
+        return self._store.tasks.load(ensure_data(self._store, self._client, task_id))
+
+    def _template(self, outgoing: Outgoing, expression: str) -> RunDescription:
+        key = (outgoing.flow.name, outgoing.flow.external_version)
+        if key not in self._flows:
+            self._flows[key] = publish_flow(self._client, outgoing.flow)
+        flow = self._flows[key]
+        fits = expression.isascii() and len(expression) <= LONGEST_VALUE
+        template = RunDescription(0, flow.id, outgoing.settings(flow), expression if fits else "")
+        checked("run", template.content())
+        return template
+
+    def _send_group(self, template: RunDescription, members: dict[int, int]) -> None:
+        tasks = {run_id: remote_id_of(self._store, self._client, "task", each) or 0 for run_id, each in members.items()}
+        attempts = {run_id: self._entries[run_id].attempts for run_id in members}
+        pending = self._settle(template, tasks, attempts)
+        for attempt in range(self._client.patience.attempts):
+            pending = [run_id for run_id in pending if not self._upload(template, run_id, tasks[run_id], attempts)]
+            if pending:
+                self._client.pause(attempt)
+            if pending or max(attempts.values()) > 1:
+                absent = self._settle(template, tasks, attempts)
+                pending = [run_id for run_id in pending if run_id in absent]
+            if not pending:
+                return
+        raise ServerError(
+            f"{self._client.name} keeps failing to store run {pending[0]}; it stays queued, so publish again"
+        )
+
+    def _settle(self, template: RunDescription, tasks: dict[int, int], attempts: dict[int, int]) -> list[int]:
+        """The runs that the server lacks. If it stored an upload only after we had sent it again, one copy goes."""
+        description = {"description": ("description.xml", checked("run", template.content()))}
+        setup_id = self._client.ask("setup/exists", "setup_exists", existing_id, files=description)
+        if setup_id is None:
+            return list(tasks)
+        listed = RunListing(self._client, {"task": sorted({*tasks.values()}), "setup": [setup_id]})
+        if listed.problems:
+            raise listed.problems[0]
+        copies: dict[str, list[int]] = {}
+        for run in sorted(listed.runs.values()):
+            copies.setdefault(run.details, []).append(run.id)
+        entries, absent = self._outbox.entries(), []
+        for run_id in tasks:
+            found, kept = copies.get(self._outbox.token(run_id), []), entries[run_id].remote_id
+            if found and kept is None:
+                self._outbox.confirm(run_id, kept := found[0])
+            if kept is None:
+                absent.append(run_id)
+            elif attempts[run_id] > 1:
+                for extra in sorted({*found} - {kept}):
+                    self._outbox.delete_remote(extra)
+        return absent
+
+    def _upload(self, template: RunDescription, run_id: int, remote_task: int, attempts: dict[int, int]) -> bool:
+        """Whether the matter is settled, one way or the other."""
+        files = self._files(template, run_id, remote_task)
+        attempts[run_id] += 1
+        self._outbox.update(run_id, attempts=attempts[run_id])
+        try:
+            self._outbox.confirm(run_id, self._client.upload("run", "upload_run", "run_id", files))
+            logger.info("uploaded run %d to %s", run_id, self._client.name)
+        except Uncertain as error:
+            self._outbox.update(run_id, reason=str(error))
+            return False
+        except Refusal as refusal:
+            if refusal.code in _TRANSIENT_CODES:
+                return False
+            self._outbox.update(run_id, state="rejected", reason=str(refusal), attempts=attempts[run_id] - 1)
+        return True
+
+    def _files(self, template: RunDescription, run_id: int, remote_task: int) -> dict[str, tuple[str, bytes]]:
+        run, predictions = self._store.runs.load(run_id), self._store.runs.predictions(run_id)
+        assert predictions is not None
+        task = self._task(run.task_id)
+        is_curve = procedure_of(task.splits.procedure).task_type == LEARNING_CURVE
+        times = [
+            evaluation
+            for (repeat, fold, sample), measures in run.folds.items()
+            for evaluation in as_evaluations(measures, repeat, fold, sample if is_curve else None)
+            if evaluation.name in TIME_NAMES.values()
+        ]
+        description = replace(
+            template,
+            task_id=remote_task,
+            details=self._outbox.token(run_id),
+            tags=list(dict.fromkeys(["openmeta", *self._entries[run_id].tags])),
+            evaluations=times,
+        )
+        files = {
+            "description": ("description.xml", checked("run", description.content())),
+            "predictions": ("predictions.arff", write_predictions(predictions, task)),
+        }
+        return files
+
+
+def _needs_preparing(task: Task) -> bool:
+    table = task.dataset.X
+    return bool(table.cardinalities.any() or np.isnan(table.values).any())

@@ -1,0 +1,123 @@
+"""The web application: from HTTP to the handlers, and back."""
+
+import asyncio
+import logging
+import re
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import FileResponse
+from starlette.exceptions import HTTPException
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from openmeta.errors import OpenMetaError
+from openmeta.exchange.settings import API_PATH
+from openmeta.hub import datasets, downloads, evaluations, flows, run_upload, runs, studies, tags, tasks
+from openmeta.hub.access import Access
+from openmeta.hub.call import Call, File, Plain, Routes
+from openmeta.hub.errors import ApiError
+from openmeta.hub.registry import Registry
+from openmeta.store.store import Store
+
+logger = logging.getLogger(__name__)
+
+UPLOAD_BYTES = 512 * 2**20
+_WORKERS = 8
+_API = Routes(*(each.route for each in (datasets, tasks, flows, runs, run_upload, evaluations, studies, tags)))
+_HEADERS = {"X-Content-Type-Options": "nosniff"}
+
+
+def create_app(store: Store, *, loopback: bool = True, open_reading: bool = False) -> FastAPI:
+    """`loopback` says that only this machine can reach the app. `app.state.access` decides who may use it."""
+    access, registry = Access(store, loopback, open_reading), Registry(store)
+    # Each thread keeps a connection to the database, so these must not come and go as the framework's do.
+    workers = ThreadPoolExecutor(_WORKERS, "hub")
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        workers.shutdown()
+
+    async def answer(request: Request) -> Response:
+        path = request.scope["path"]
+        routes = _API if path.startswith(API_PATH) else downloads.route
+        segments = [each for each in path.removeprefix(API_PATH).split("/") if each]
+
+        def user(key: str) -> str | None:
+            return access.user(
+                key, request.method != "GET", request.headers.get("host", ""), request.headers.get("origin")
+            )
+
+        try:
+            if request.method == "POST":
+                async with Request(request.scope, _limited(request)).form(max_files=8, max_fields=16) as form:
+                    fields = {name: value for name, value in form.items() if isinstance(value, str)}
+                    name = user(fields.get("api_key") or request.query_params.get("api_key", ""))
+                    parts = [(part, value) for part, value in form.items() if not isinstance(value, str)]
+                    files = {part: File(value.filename or "", await value.read()) for part, value in parts}
+            else:
+                name, fields, files = user(request.query_params.get("api_key", "")), {}, {}
+            call = Call(store, registry, str(request.base_url).rstrip("/"), name, fields, files)
+            loop = asyncio.get_running_loop()
+            return _response(await loop.run_in_executor(workers, routes.answer, call, request.method, segments))
+        except ApiError as error:
+            return _response(error.body, error.status)
+        except (HTTPException, ClientDisconnect, ValueError) as error:
+            if isinstance(error, ValueError) and not type(error).__module__.startswith("python_multipart"):
+                raise
+            return _response(ApiError(130, getattr(error, "detail", None)).body, 412)
+
+    async def failure(_: Request, error: Exception) -> Response:
+        """Trouble with the cache's files: the owner learns which, and the client only that there is some."""
+        logger.warning("%s", error)
+        return _response(ApiError(107).body, 412)
+
+    app = FastAPI(lifespan=lifespan, openapi_url=None, redirect_slashes=False)
+    app.state.access = access
+    app.add_exception_handler(OpenMetaError, failure)
+    app.add_middleware(GZipMiddleware, minimum_size=0, compresslevel=1)
+    app.add_middleware(_SingleSlashes)
+    app.add_route(API_PATH + "/{rest:path}", answer, ["GET", "POST", "DELETE"])
+    for prefix in ("/data/download", "/data/v1/download", "/api_splits"):
+        app.add_route(prefix + "/{rest:path}", answer, ["GET"])
+    return app
+
+
+class _SingleSlashes:
+    """OpenML drops empty segments of a path, and its clients rely on that."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            scope = {**scope, "path": re.sub("//+", "/", scope["path"])}
+        await self._app(scope, receive, send)
+
+
+def _limited(request: Request) -> Receive:
+    """The request's body, refused once it is declared, or turns out, to be too large."""
+    declared, received = int(request.headers.get("content-length", 0)), 0
+
+    async def receive() -> Message:
+        nonlocal received
+        if max(declared, received) > UPLOAD_BYTES:
+            raise ApiError(130, f"An upload may have {UPLOAD_BYTES:,} bytes at most.")
+        message = await request.receive()
+        received += len(message.get("body", b""))
+        return message
+
+    return receive
+
+
+def _response(reply: bytes | Plain, status: int = 200) -> Response:
+    if isinstance(reply, bytes):
+        return Response(reply, status, _HEADERS, "text/xml")
+    if isinstance(reply.content, Path):
+        return FileResponse(reply.content, headers=_HEADERS, media_type="text/plain")
+    return Response(reply.content, reply.status, _HEADERS, "text/plain")

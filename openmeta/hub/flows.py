@@ -1,0 +1,157 @@
+"""The routes of flows and setups."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from openmeta.exchange.wire import xml
+from openmeta.exchange.wire.flows import FlowDescription, Setting, read_flow
+from openmeta.exchange.wire.runs import RunDescription, read_run
+from openmeta.hub import filters
+from openmeta.hub.call import Call, Routes
+from openmeta.hub.errors import ApiError
+
+route = Routes()
+
+_PARAMETERS_PER_FLOW = 100_000  # A parameter's id is made from its flow's and its position.
+
+
+@route("GET", "flow/#")
+def get_flow(call: Call, flow_id: int) -> bytes:
+    def with_tags(flow: FlowDescription) -> FlowDescription:
+        components = {name: with_tags(each) for name, each in flow.components.items()}
+        return replace(flow, components=components, tags=tuple(call.tags("flow", flow.id)))
+
+    call.registry.catch_up()
+    if (flow := call.registry.flow(flow_id)) is None:
+        raise ApiError(181)
+    return xml.document("flow", with_tags(flow).content())
+
+
+@route("GET", "flow/list/*")
+def list_flows(call: Call, segments: list[str]) -> bytes:
+    uploader = filters.uploader_of("flow", "hub_flow.id")
+    allowed = {"uploader": filters.among(uploader), "tag": filters.tagged("flow", "id")}
+    query = filters.Listing(segments, filters.Codes(500, 501, 502, 503), allowed)
+    select = (
+        "SELECT id, name || '(' || version || ')' AS full_name, name, version, external_version, "
+        f"{uploader} AS uploader FROM hub_flow"
+    )
+    call.registry.catch_up()
+    return xml.document("flows", {"flow": [dict(row) for row in query.rows(call, select, "id")]})
+
+
+@route("POST", "flow/exists")
+def flow_exists(call: Call) -> bytes:
+    call.registry.catch_up()
+    flow_id = call.registry.find_flow(call.form.get("name", ""), call.form.get("external_version", ""))
+    return xml.document("flow_exists", {"exists": flow_id is not None, "id": flow_id or -1})
+
+
+@route("POST", "flow")
+def upload_flow(call: Call) -> bytes:
+    try:
+        flow = read_flow(call.description("flow", 161, 163))
+    except xml.Malformed as error:
+        raise ApiError(163, error) from None
+    with call.store.transaction():
+        if known := call.registry.find_flow(flow.name, flow.external_version):
+            raise ApiError(171, f"implementation_id:{known}")
+        flow_id = call.registry.add_flow(flow, call.user())
+        if not _is_small(call, flow_id):
+            raise ApiError(163, "With the components that the hub already knows, the flow has too many parts.")
+        return xml.document("upload_flow", {"id": flow_id})
+
+
+def _is_small(call: Call, flow_id: int) -> bool:
+    """Known components bring their own, so a short upload could otherwise stand for an enormous tree."""
+    query = (
+        "WITH RECURSIVE part (id, depth) AS (SELECT ?, 0 UNION ALL SELECT component_id, depth + 1 FROM part "
+        "JOIN hub_component ON flow_id = id LIMIT 1001) SELECT count(*) <= 1000 AND max(depth) <= 30 FROM part"
+    )
+    return bool(call.value(query, flow_id))
+
+
+@route("DELETE", "flow/#")
+def delete_flow(call: Call, flow_id: int) -> bytes:
+    with call.store.transaction():
+        call.registry.catch_up()
+        call.row(322, "SELECT 1 FROM hub_flow WHERE id = ?", flow_id)
+        call.require_owner("flow", flow_id, 323)
+        if call.value("SELECT 1 FROM hub_setup JOIN hub_run ON setup_id = id WHERE flow_id = ?", flow_id):
+            raise ApiError(324)
+        if call.value("SELECT 1 FROM hub_component WHERE component_id = ?", flow_id):
+            raise ApiError(328)
+        return call.delete("flow", "hub_flow", flow_id)
+
+
+@route("GET", "setup/#")
+def get_setup(call: Call, setup_id: int) -> bytes:
+    call.registry.catch_up()
+    (setup,) = _setups(call, [call.row(281, "SELECT * FROM hub_setup WHERE id = ?", setup_id)])
+    setup["parameter"] = [{**each, "name": each["parameter_name"]} for each in setup["parameter"]]
+    return xml.document("setup_parameters", setup)
+
+
+@route("GET", "setup/list/*")
+def list_setups(call: Call, segments: list[str]) -> bytes:
+    allowed = {"flow": filters.among("flow_id"), "setup": filters.among("id"), "tag": filters.tagged("setup", "id")}
+    query = filters.Listing(segments, filters.Codes(674, 671, 672, 675, 1000, 676, 673, 670), allowed)
+    call.registry.catch_up()
+    return xml.document("setups", {"setup": _setups(call, query.rows(call, "SELECT * FROM hub_setup", "id"))})
+
+
+@route("POST", "setup/exists")
+def setup_exists(call: Call) -> bytes:
+    run = described_run(call, 581, 582)
+    call.registry.catch_up()
+    if (flow := call.registry.flow(run.flow_id)) is None:
+        raise ApiError(584)
+    check_declared(flow, run, 586)
+    setup_id = call.registry.find_setup(run.flow_id, run.settings)
+    return xml.document("setup_exists", {"exists": setup_id is not None, "id": setup_id or -1})
+
+
+def described_run(call: Call, absent: int, invalid: int) -> RunDescription:
+    try:
+        return read_run(call.description("run", absent, invalid))
+    except xml.Malformed as error:
+        raise ApiError(invalid, error) from None
+
+
+def check_declared(flow: FlowDescription, run: RunDescription, code: int) -> None:
+    declared = {(part.id, name) for _, part in flow.walk() for name in part.parameters}
+    for flow_id, name, _ in run.settings:
+        if (flow_id, name) not in declared:
+            raise ApiError(code, f"Name: {name}, flow id (component): {flow_id}")
+
+
+def settings_of(stored: str) -> list[Setting]:
+    return [Setting(*each) for each in json.loads(stored)]
+
+
+def _setups(call: Call, rows: list[Any]) -> list[dict[str, Any]]:
+    declared = {
+        (part.id, name): {
+            "id": part.id * _PARAMETERS_PER_FLOW + position,
+            "flow_id": part.id,
+            "flow_name": part.name,
+            "full_name": f"{part.name}({part.version})_{name}",
+            "parameter_name": name,
+            "data_type": parameter.data_type,
+            "default_value": parameter.default,
+        }
+        for flow_id in {row["flow_id"] for row in rows}
+        for _, part in call.registry.reader(flow_id).flow.walk()
+        for position, (name, parameter) in enumerate(part.parameters.items())
+    }
+    return [
+        {
+            "setup_id": row["id"],
+            "flow_id": row["flow_id"],
+            "parameter": [
+                {**declared[part, name], "value": value} for part, name, value in json.loads(row["settings"])
+            ],
+        }
+        for row in rows
+    ]
