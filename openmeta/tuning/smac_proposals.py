@@ -28,7 +28,8 @@ def by_smac(space: ConfigurationSpace, seed: int) -> Proposals:
         scenario = Scenario(space, "tune", Path(folder), deterministic=True, n_trials=2**31, seed=seed)
         smac = AlgorithmConfigurationFacade(
             scenario,
-            model=_Forest(space, n_trees=10, max_leaf_nodes=None, n_jobs=1, splitter="best", seed=seed),
+            # With no limit on leaves, scikit-learn grows trees depth first, which is much quicker.
+            model=_Forest(space, n_trees=10, max_leaf_nodes=None, n_jobs=1, splitter="best", seed=seed),  # type: ignore[arg-type]
             acquisition_maximizer=_RankedRandomSearch(space, challengers=_RANKED_POINTS, seed=seed),
             random_design=ModulusRandomDesign(modulus=2, seed=seed),
             intensifier=_AskOnce(scenario, max_config_calls=1),
@@ -60,7 +61,7 @@ class _RankedRandomSearch(RandomSearch):
     def _maximize(self, previous_configs: list[Configuration], n_points: int, _sorted: bool = True) -> Any:
         seen = {point(configuration) for configuration in previous_configs}
         ranked = super()._maximize(previous_configs, n_points, _sorted=True)
-        fresh = []
+        fresh: list[tuple[float, Configuration]] = []
         for value, configuration in ranked:
             if len(fresh) < 2 * _PROPOSALS_PER_FOREST and point(configuration) not in seen:
                 seen.add(point(configuration))

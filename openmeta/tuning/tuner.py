@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -152,6 +153,7 @@ class Tuner(ChoosingWrapper):
             if tried >= limit and not is_whole:
                 return "trials used"
             if time.monotonic() > deadline:
+                warnings.warn("a search that is ended by the clock cannot be reproduced; give trials", stacklevel=2)
                 return "seconds used"
             try:
                 configuration = source.send(error)

@@ -145,7 +145,8 @@ def test_what_cannot_be_tuned_is_a_clear_error(settings, message):
 
 
 def test_the_default_is_scored_in_full_however_short_the_time():
-    tuner = tuned(seconds=1e-9)
+    with pytest.warns(UserWarning, match="cannot be reproduced"):
+        tuner = tuned(seconds=1e-9)
     assert [(trial.status, trial.folds) for trial in tuner.trials_] == [("ok", 4)]
     assert tuner.stop_reason_ == "seconds used"
 
