@@ -16,7 +16,6 @@ import numpy as np
 from openmeta.learners._kernel import kernel
 from openmeta.learners._vectors import LANES, aligned_zeros, any_beyond, lane_sum, load, padded, sigmoid, splat, store
 
-_INITIAL_WEIGHT = 0.05
 _NEGLIGIBLE_ERROR = 1e-3
 _CHECK_EVERY = 8
 _NEGLIGIBLE_MOMENTUM = 1e-10
@@ -51,19 +50,17 @@ def train(
     rows: SparseRows,
     y: np.ndarray,
     weights: np.ndarray,
-    hidden: int,
-    classes: int,
+    layers: tuple[np.ndarray, np.ndarray],
     rates: np.ndarray,
     momentum: float,
-    random: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The two layers after an epoch at each rate, as `[source, unit]` with the bias as the last source."""
+    """The two layers after an epoch at each rate. A layer is `[source, unit]`, with the bias as the last source."""
+    initial, hidden, classes = layers[0], layers[0].shape[1], layers[1].shape[1]
     inputs, width = len(rows.usual), padded(hidden + 1)  # One lane holds 1, for the outputs' bias.
     # Along the middle axis: the weights, and their last step.
     first, second = aligned_zeros(inputs + 2, 2, width), aligned_zeros(classes, 2, width)
-    initial = random.uniform(-_INITIAL_WEIGHT, _INITIAL_WEIGHT, (inputs + 1, hidden))
     first[:inputs, 0, :hidden], first[inputs, 0, :hidden] = initial[:-1], initial[-1] + rows.usual @ initial[:-1]
-    second[:, 0, : hidden + 1] = random.uniform(-_INITIAL_WEIGHT, _INITIAL_WEIGHT, (classes, hidden + 1))
+    second[:, 0, : hidden + 1] = layers[1].T
 
     units = aligned_zeros(4, width)
     units[0, :hidden], units[1, hidden] = 1, 1
@@ -85,9 +82,8 @@ def train(
         layer = first[:, 0, :hidden].astype(np.float64)
         sparse, summed, shared = layer[:inputs], layer[inputs], layer[inputs + 1]
         biases = summed + shared - rows.usual @ sparse
-        return np.vstack([sparse + np.outer(rows.usual, shared), biases]), second[:, 0, : hidden + 1].T.astype(
-            np.float64
-        )
+        trained = np.vstack([sparse + np.outer(rows.usual, shared), biases])
+    return trained, second[:, 0, : hidden + 1].T.astype(np.float64)
 
 
 @kernel

@@ -39,10 +39,13 @@ class NumericInputs:
             labels[column] = np.flatnonzero(counts)
         indicated = [column for column in labels if expanded[column]]
         plain = np.flatnonzero((low < high) & ~expanded)
-        self.declared = int(np.where(expanded, sizes, 1).sum())
-        self.labels = np.concatenate([np.empty(0), *(labels[column] for column in indicated)])
+        self.labels = np.concatenate([np.empty(0, dtype=np.intp), *(labels[column] for column in indicated)])
         self.sources = np.concatenate([plain, *(np.full(len(labels[column]), column) for column in indicated)])
         self.width = len(self.sources)
+        # How many inputs there would be with none left out, and the places of these among them.
+        spans = np.where(expanded, sizes, 1)
+        self.declared, self.places = int(spans.sum()), (spans.cumsum() - spans)[self.sources]
+        self.places[len(plain) :] += self.labels
         if len(table) * self.width > MOST_VALUES:
             raise InputError(
                 f"{len(table):,} rows of {self.width:,} inputs exceed the limit of {MOST_VALUES:,} values; "

@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from openmeta.errors import InputError
-
 KERNELS = ("polynomial", "normalised_polynomial", "rbf", "puk")
 
 
@@ -65,6 +63,4 @@ class KernelFunction:
                     values *= 4 * (2 ** (1 / self.omega) - 1) / self.sigma**2
                     values += 1
                     values **= -self.omega
-        if not np.isfinite(values).all():
-            raise InputError(f"the {self.name} kernel overflows on these values; scale them or lower the exponent")
         return values

@@ -17,8 +17,13 @@ _ROUNDING = 1e-12
 _LOG2_3 = math.log2(3)
 
 
-def cut_points(table: Table, y: np.ndarray, weights: np.ndarray | None = None) -> list[np.ndarray]:
-    """Each attribute's rising cuts, learned from the class codes `y`. A nominal attribute has none."""
+def cut_points(
+    table: Table, y: np.ndarray, weights: np.ndarray | None = None, *, by_distinct_values: bool = False
+) -> list[np.ndarray]:
+    """Each attribute's rising cuts, learned from the class codes `y`. A nominal attribute has none.
+
+    `by_distinct_values` describes a cut as one of the gaps between values, not between rows, which costs less.
+    """
     y = np.asarray(y, dtype=np.int32)
     weights = np.ones(len(y)) if weights is None else np.asarray(weights, dtype=np.float64)
     if y.shape != (len(table),) or weights.shape != y.shape or y.min(initial=0) < 0:
@@ -29,7 +34,7 @@ def cut_points(table: Table, y: np.ndarray, weights: np.ndarray | None = None) -
         column = table.columns[attribute]
         rows = table.order[attribute, : np.count_nonzero(~np.isnan(column))]
         values, starts_interval = column[rows], np.zeros(len(rows), dtype=bool)
-        _mark_cuts(values, y[rows], weights[rows], classes, logs, starts_interval)
+        _mark_cuts(values, y[rows], weights[rows], classes, logs, by_distinct_values, starts_interval)
         below, above = values[:-1][starts_interval[1:]], values[starts_interval]
         middle = below / 2 + above / 2
         cuts[attribute] = np.where(middle < above, middle, below)  # Neighbouring floats have nothing between them.
@@ -50,7 +55,13 @@ def discretise(table: Table, cuts: list[np.ndarray]) -> Table:
 
 @kernel
 def _mark_cuts(
-    values: np.ndarray, y: np.ndarray, weights: np.ndarray, classes: int, logs: np.ndarray, starts_interval: np.ndarray
+    values: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    classes: int,
+    logs: np.ndarray,
+    by_distinct_values: bool,
+    starts_interval: np.ndarray,
 ) -> None:
     whole, left = np.empty(classes), np.empty(classes)
     start, stop = 0, len(values)
@@ -61,12 +72,13 @@ def _mark_cuts(
         for row in range(start, stop):
             whole[y[row]] += weights[row]
             total += weights[row]
-        best, least, left_total = start, np.inf, 0.0
+        best, least, left_total, gaps = start, np.inf, 0.0, 0.0
         for row in range(start + 1, stop):
             left[y[row - 1]] += weights[row - 1]
             left_total += weights[row - 1]
             if values[row] == values[row - 1]:
                 continue
+            gaps += 1.0
             bits = tabulated_xlogx(left_total, logs) + tabulated_xlogx(total - left_total, logs)
             for label in range(classes):
                 bits -= tabulated_xlogx(left[label], logs) + tabulated_xlogx(whole[label] - left[label], logs)
@@ -77,7 +89,13 @@ def _mark_cuts(
             _, left_cost, _ = _describe(y, weights, start, best, left)
             _, right_cost, _ = _describe(y, weights, best, stop, left)
             labelling = whole_classes * _LOG2_3 + math.log2(1 - 2 * 3.0 ** float(-whole_classes))  # log2(3^k - 2)
-            cost = math.log2(stop - start - 1.0) + labelling - whole_cost + left_cost + right_cost
+            cost = (
+                math.log2(gaps if by_distinct_values else max(total - 1, 1.0))
+                + labelling
+                - whole_cost
+                + left_cost
+                + right_cost
+            )
             if whole_bits - least > max(cost, _ROUNDING * total):
                 starts_interval[best] = True
                 stop = best

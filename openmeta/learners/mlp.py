@@ -1,5 +1,6 @@
 """The multilayer perceptron."""
 
+import secrets
 from typing import ClassVar
 
 import numpy as np
@@ -9,10 +10,12 @@ from openmeta.data.table import Table
 from openmeta.errors import InputError
 from openmeta.learners._backpropagation import SparseRows, train
 from openmeta.learners._base import Learner, Properties
+from openmeta.learners._java_doubles import JavaDoubles
 from openmeta.learners._numeric_inputs import NumericInputs
 from openmeta.learners._options import SEED, Integer, Number, Option, Switch, linear, whole
 
-_MOST_WEIGHTS = 2**25
+_INITIAL_WEIGHT = 0.05
+_MOST_WEIGHTS = 2**24
 _MOST_RESTARTS = 20
 _SATURATED = 45
 
@@ -22,10 +25,11 @@ class MLP(Learner):
 
     There is a sigmoid output per class, trained on squared error; the outputs are scaled to sum to one, and ties go
     to the first class. Inputs are scaled to [-1, 1], and a missing value is 0. Weights start within ±0.05, and the
-    rows are shuffled once. A sample weight multiplies that row's learning rate.
+    rows are shuffled once; a seed gives the same weights and order as in Weka. A sample weight multiplies that row's
+    learning rate.
 
     Unlike Weka's, it trains in single precision, passes over a row whose outputs are all within 0.001 of their
-    targets, and leaves out inputs that are constant in training. A network may have 2^25 weights at most.
+    targets, and leaves out inputs that are constant in training. A network may have 2^24 weights at most.
 
     Parameters
     ----------
@@ -36,7 +40,7 @@ class MLP(Learner):
     binarise : give each label of a nominal attribute an input, rather than reading its position as a number.
     restart : if the weights overflow, start again at half the learning rate, rather than raising an error.
     decay : divide the learning rate by the number of the epoch.
-    random_state : the seed for the first weights and the order of the rows.
+    random_state : the seed for the first weights and the order of the rows; 0 is Weka's default.
     """
 
     properties = Properties("function", randomised=True)
@@ -61,7 +65,7 @@ class MLP(Learner):
         binarise: bool = True,
         restart: bool = True,
         decay: bool = False,
-        random_state: int | None = 1,
+        random_state: int | None = 0,
     ) -> None:
         self.learning_rate = learning_rate
         self.momentum = momentum
@@ -75,21 +79,33 @@ class MLP(Learner):
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         self.inputs_ = NumericInputs(table, weights, "centre", impute=False, binarise=self.binarise)
         classes, hidden = len(self.classes_), self._hidden_units()
-        if (self.inputs_.width + classes) * hidden > _MOST_WEIGHTS:
+        if (self.inputs_.declared + classes) * hidden > _MOST_WEIGHTS:
             raise InputError(
-                f"{self.inputs_.width:,} inputs, {hidden:,} hidden units and {classes:,} classes exceed MLP's limit "
+                f"{self.inputs_.declared:,} inputs, {hidden:,} hidden units and {classes:,} classes exceed MLP's limit "
                 f"of {_MOST_WEIGHTS:,} weights; set hidden to a smaller number"
             )
-        random = np.random.default_rng(self.random_state)
-        order = random.permutation(len(table))
+        random = JavaDoubles(secrets.randbits(32) if self.random_state is None else int(self.random_state))
+        shuffled = list(range(len(table)))
+        random.shuffle(shuffled)
+        order = np.array(shuffled)
         rows = SparseRows(block for _, block in self.inputs_.blocks(table.take(order)))
         rates = self.learning_rate / (np.arange(1, self.epochs + 1) if self.decay else np.ones(self.epochs))
         for restarts in range(_MOST_RESTARTS + 1 if self.restart else 1):
-            layers = train(rows, y[order], weights[order], hidden, classes, rates / 2**restarts, self.momentum, random)
+            layers = self._first_layers(hidden, random)
+            layers = train(rows, y[order], weights[order], layers, rates / 2**restarts, self.momentum)
             if all(np.isfinite(layer).all() for layer in layers):
                 self.hidden_layer_, self.output_layer_ = layers
                 return
         raise InputError("the weights of MLP overflowed; lower learning_rate or the sample weights")
+
+    def _first_layers(self, hidden: int, random: JavaDoubles) -> tuple[np.ndarray, np.ndarray]:
+        """Drawn in the order that gives the weights which Weka prints for an untrained network."""
+        classes = len(self.classes_)
+        output_biases, hidden_biases, first, second = (
+            (2 * random.next_doubles(rows * columns).reshape(rows, columns) - 1) * _INITIAL_WEIGHT
+            for rows, columns in [(1, classes), (1, hidden), (max(self.inputs_.declared, 1), hidden), (hidden, classes)]
+        )
+        return np.vstack([first[self.inputs_.places], hidden_biases]), np.vstack([second, output_biases])
 
     def _hidden_units(self) -> int:
         if not isinstance(self.hidden, str):

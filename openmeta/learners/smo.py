@@ -21,6 +21,7 @@ from openmeta.learners._svm_kernels import KERNELS, KernelFunction
 
 _SCALINGS = ("normalise", "standardise", "none")
 _MOST_TABULATED_ROWS = 10_000
+_LARGEST_KERNEL_VALUE = 1e38  # LIBSVM caches them as float32.
 _MOST_ITERATIONS = 2_000_000
 _CALIBRATION_RIDGE = 1e-8
 _COUPLING_TOLERANCE = 1e-3
@@ -98,6 +99,9 @@ class SMO(Learner):
         if len(self.present_) == 1:
             return
         rows = self.kernel_.lifted(self.inputs_(table))
+        longest = rows[[np.linalg.norm(rows, axis=1).argmax()]]
+        if self.kernel_(longest, longest).item() > _LARGEST_KERNEL_VALUE:
+            raise InputError(f"the {self.kernel} kernel overflows on these values; scale them or lower the exponent")
         solve = self._solve_together if self.kernel_.in_libsvm() and rows.size else self._solve_apart
         coefficients, self.intercepts_ = solve(rows, y, weights)
         if self.kernel_.is_linear:  # Each machine's support vectors add up to one.
@@ -110,9 +114,6 @@ class SMO(Learner):
 
     def _solve_together(self, rows: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[Any, np.ndarray]:
         """Sparse coefficients `[pair, row]`, and intercepts. A positive output favours a pair's first class."""
-        longest = rows[[np.square(rows).sum(axis=1).argmax()]]
-        if self.kernel_(longest, longest).item() > np.finfo(np.float32).max:  # The type of LIBSVM's cache.
-            raise InputError(f"the {self.kernel} kernel overflows on these values; scale them or lower the exponent")
         machines = self._solve(rows, y, weights, **(self.kernel_.in_libsvm() or {}))
         sign = -1 if len(self.present_) == 2 else 1  # scikit-learn turns a lone machine round.
         # A support vector has a coefficient against each class but its own.
