@@ -61,12 +61,12 @@ def _learn(
     distances: np.ndarray,
     scratch: np.ndarray,
 ) -> None:
-    boxes, records, next_row, drafts, _, counters = store
+    boxes, records, next_row, drafts, draft_records, counters = store
     attempts = len(nearest) - 1
     for row in range(len(y)):
         observe(relevance, points, y, row)
         measure(boxes, counters[0], points, row, relevance.scales, distances)
-        found, touching, reach = 0, -1, np.inf
+        found, touching, reach = 0, np.int64(-1), np.inf
         for exemplar in range(counters[0]):
             if distances[exemplar] > reach:
                 continue
@@ -89,7 +89,8 @@ def _learn(
                 for place in range(found):
                     if nearest[place] == counters[0] - 1:
                         nearest[place] = touching
-                _split(store, touching, points, row, relevance)
+                cut = _choose_cut(drafts, records[touching], next_row, points, row, relevance.least, relevance.most)
+                _split(store, touching, cut, points, row)
 
         for exemplar in nearest[:found]:
             counters[1] += 1
@@ -101,7 +102,11 @@ def _learn(
                 _enrol(records, exemplar, next_row, row)
                 break
         else:
-            _add_single(store, points, row, np.int64(y[row]))
+            clear(drafts, _TRIAL)
+            extend(drafts, _TRIAL, points, row)
+            draft_records[_TRIAL, SIZE] = 0
+            _enrol(draft_records, _TRIAL, next_row, row)
+            _add(store, _TRIAL, np.int64(y[row]))
 
 
 @kernel
@@ -115,16 +120,24 @@ def _side(points: Points, attribute: int, member: int, row: int) -> int:
 
 
 @kernel
-def _choose_cut(store: _Store, exemplar: int, points: Points, row: int, relevance: Relevance) -> int:
+def _choose_cut(
+    drafts: Boxes,
+    record: np.ndarray,
+    next_row: np.ndarray,
+    points: Points,
+    row: int,
+    least: np.ndarray,
+    most: np.ndarray,
+) -> int:
     """The attribute along which to split an exemplar, whose box is in the trial draft."""
-    numeric, record, drafts = points.numbers.shape[1], store.records[exemplar], store.drafts
+    numeric = points.numbers.shape[1]
     best, least_margin, largest = -1, np.inf, -1
-    for attribute in range(len(relevance.scales)):
+    for attribute in range(numeric + points.labels.shape[1]):
         margin = least_margin
         if attribute < numeric:
             value = points.numbers[row, attribute]
             margin = min(value - drafts.low[_TRIAL, attribute, 0], drafts.high[_TRIAL, attribute, 0] - value)
-            margin /= relevance.most[attribute] - relevance.least[attribute]
+            margin /= most[attribute] - least[attribute]
         if not margin <= least_margin:
             continue
         above = below = 0
@@ -133,17 +146,16 @@ def _choose_cut(store: _Store, exemplar: int, points: Points, row: int, relevanc
             side = _side(points, attribute, member, row)
             above += side > 0
             below += side < 0
-            member = store.next_row[member]
+            member = next_row[member]
         if margin < least_margin or max(above, below) > largest:
             best, least_margin, largest = attribute, margin, max(above, below)
     return best
 
 
 @kernel
-def _split(store: _Store, exemplar: int, points: Points, row: int, relevance: Relevance) -> None:
+def _split(store: _Store, exemplar: int, attribute: int, points: Points, row: int) -> None:
     """Replace an exemplar by smaller ones that leave out a row of another class."""
     boxes, records, next_row, drafts, draft_records, counters = store
-    attribute = _choose_cut(store, exemplar, points, row, relevance)
     label, size, following = records[exemplar, CLASS], records[exemplar, SIZE], records[exemplar, FIRST]
     counters[0] -= 1
     copy_box(boxes, counters[0], boxes, exemplar)
@@ -176,7 +188,9 @@ def _split(store: _Store, exemplar: int, points: Points, row: int, relevance: Re
             clear(drafts, _TRIAL)
             extend(drafts, _TRIAL, points, member)
             if not holds(drafts, _TRIAL, points, row):
-                _add_single(store, points, member, label)
+                draft_records[_TRIAL, SIZE] = 0
+                _enrol(draft_records, _TRIAL, next_row, member)
+                _add(store, _TRIAL, label)
     for half in range(2):
         if draft_records[half, SIZE]:
             _add(store, half, label)
@@ -190,15 +204,6 @@ def _enrol(records: np.ndarray, exemplar: int, next_row: np.ndarray, row: int) -
         records[exemplar, FIRST] = row
     records[exemplar, LAST] = row
     records[exemplar, SIZE] += 1
-
-
-@kernel
-def _add_single(store: _Store, points: Points, row: int, label: int) -> None:
-    clear(store.drafts, _TRIAL)
-    extend(store.drafts, _TRIAL, points, row)
-    store.draft_records[_TRIAL, SIZE] = 0
-    _enrol(store.draft_records, _TRIAL, store.next_row, row)
-    _add(store, _TRIAL, label)
 
 
 @kernel

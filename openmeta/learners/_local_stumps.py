@@ -14,8 +14,8 @@ from openmeta.learners._entropy import xlogx
 from openmeta.learners._kernel import kernel
 from openmeta.learners.stump import TIE, midpoint
 
-_CELLS = 32
-_LEAST_CELL_ROWS = 8
+_CELLS = 40
+_LEAST_CELL_ROWS = 16
 # The lines of a tally, which has a column per class and then their sum. A term is `xlogx` of a weight.
 _KNOWN, _MISSING, _LOW, _LOW_TERMS, _HIGH_TERMS = range(5)
 
@@ -97,7 +97,7 @@ def _find_cuts(
     y, nominal, values, rows, _, first_position, first_group, first_cell, group_class = stumps
     last = tally.shape[1] - 1
     for query in range(len(cuts)):
-        least, best = np.inf, 0
+        least, best = np.inf, np.int64(0)
         # The first sweep cuts between cells, and the second within those that might hold something better.
         for sweep in range(2 * len(nominal)):
             opening, attribute = divmod(sweep, len(nominal))

@@ -116,7 +116,8 @@ def grow(
     """Add the conditions of highest FOIL gain to the first `length` lines of `rule`, and return the new length.
 
     Each condition sheds a row, so `rule` needs a spare line per row. `rows` is overwritten. RIPPER smooths its
-    accuracies and cuts at a value that it covers. Ridor cuts halfway, and demands some weight on both sides.
+    accuracies, cuts at a value that it covers, and demands `min_weight` of positive rows. Ridor cuts halfway, and
+    demands that weight of any rows on both sides.
     """
     columns, ranks, levels, first_level, nominal, weights, histogram, rank_bits, ranks_met = sample
     prior = 0.0 if as_ridor else 1.0
@@ -129,13 +130,15 @@ def grow(
             row = rows[position]
             negatives += weights[row] * (1 - positive[row])
             positives += weights[row] * positive[row]
-        if negatives == 0 or positives < min_weight:
+        if negatives == 0 or positives == 0:
             break
         accuracy = (positives + prior) / (positives + negatives + prior)
         most_per_row = -math.log(accuracy)
         least_side = min(max((positives + negatives) / 20, min_weight), _MOST_ROWS_DEMANDED) if as_ridor else 0.0
         best_gain = best_positives = 0.0
         for attribute in range(len(nominal)):
+            if best_gain >= positives * (most_per_row - _TIE):
+                break
             first = first_level[attribute]
             size = first_level[attribute + 1] - first
             met = _fill_histogram(
@@ -148,7 +151,7 @@ def grow(
                 for step in range(met):
                     heavy_labels += histogram[ranks_met[step], 0] + histogram[ranks_met[step], 1] >= min_weight
                 # Weka overlooks an attribute whose first label covers negative rows only.
-                usable = heavy_labels > 1 and (histogram[0, 1] > 0 or histogram[0, 0] == 0)
+                usable = heavy_labels > 1 and (histogram[0, 1] > 0 or histogram[0, 0] < min_weight)
             low_negatives = low_positives = 0.0
             for step in range((met if nominal[attribute] else met - 1) if usable else 0):
                 rank = ranks_met[step]
@@ -156,6 +159,8 @@ def grow(
                     above = rank
                     low_negatives, low_positives = histogram[rank, 0], histogram[rank, 1]
                     high_negatives = high_positives = 0.0
+                    if as_ridor and low_negatives + low_positives < min_weight:
+                        continue
                 else:
                     above = ranks_met[step + 1]
                     low_negatives += histogram[rank, 0]
@@ -179,7 +184,7 @@ def grow(
             for step in range(met):
                 histogram[ranks_met[step], 0] = histogram[ranks_met[step], 1] = 0.0
             histogram[size, 0] = histogram[size, 1] = 0.0
-        if best_gain == 0 or best_positives < min_weight:
+        if best_gain == 0 or (best_positives < min_weight and not as_ridor):
             break
         count = keep_covered(columns, rule, length, rows, count)
         length += 1

@@ -30,8 +30,8 @@ _BATCH_ROWS = 32
 class LWL(Learner):
     """Locally weighted learning (Atkeson, Moore and Schaal 1997; Frank, Hall and Pfahringer 2003).
 
-    For each row to be classified, `estimator` (a decision stump if None) is fitted to its `k` nearest training rows (all
-    if None), with those that tie for the last place. Distances are those of `KNN`, divided by that of the farthest
+    For each row to be classified, `estimator` (a decision stump if None) is fitted to its `k` nearest training rows
+    (all if None), with those that tie for the last place. Distances are those of `KNN`, divided by that of the farthest
     neighbour; `kernel` turns them into weights, which multiply the sample weights and are scaled to keep their sum.
     The estimator must take sample weights, and its own rules for ties and missing values apply.
 

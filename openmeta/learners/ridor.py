@@ -1,7 +1,7 @@
 """Ridor: a default rule, its exceptions, and theirs in turn."""
 
 from dataclasses import replace
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from openmeta.learners._rule_growing import Sample, count_prefixes, deal, genera
 from openmeta.learners._rules import EMPTY_RULE, RuleTree, covered_by, mark_covered
 
 _MOST_ROWS_PER_LEVEL = 100_000
+_CONDITIONS_PER_ROW = 8
 _TIE = 1e-12
 
 
@@ -25,9 +26,9 @@ class Ridor(Learner):
     right half of the time. The default whose rules promise the highest accuracy is kept; with `majority_default`, only
     the commonest class is tried. The rows of other classes under each exception are then treated in the same way.
 
-    `min_weight` is the least weight that a condition must keep of the classes sought, and leave on either side of a cut.
+    A condition must cover `min_weight` and leave as much out, and a cut also a twentieth of the rows, up to 25.
     A missing value passes no condition. Ties go to the first class, the first attribute and the longer rule. The
-    predicted class gets probability one. With the default seed the parts are those that Weka draws.
+    predicted class gets probability one. With the default `random_state` the parts are those that Weka draws.
 
     Like Weka, and at some cost in accuracy, it overlooks a nominal attribute whose first label covers rows of the
     default class only. Unlike Weka, it does not depend on where the class column stands. Weka hands an exception all
@@ -52,8 +53,8 @@ class Ridor(Learner):
         self.random_state = random_state
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
-        sample, state = Sample.of(table, weights), generator_state(self.random_state)
-        search = _Search(self, sample, y, state)
+        sample = Sample.of(table, weights)
+        search = _Search(self, sample, y)
         rules, conclusions, exception_counts = [EMPTY_RULE], [], []
         level = [np.argsort(y, kind="stable").astype(np.uint32)]
         while level:
@@ -63,8 +64,10 @@ class Ridor(Learner):
                 default, exceptions = search.best_default(rows)
                 conclusions.append(default)
                 exception_counts.append(len(exceptions))
+                if not exceptions:
+                    continue
                 rules += exceptions
-                others = rows[y[rows] != default] if exceptions else rows
+                others = rows[y[rows] != default]
                 free = np.ones(len(others), dtype=np.bool_)
                 for rule in exceptions:
                     covered = covered_by(sample.columns, rule, others)
@@ -106,7 +109,7 @@ class Ridor(Learner):
 
 
 class _Workspace(NamedTuple):
-    """Room for the exceptions to one default. Each condition sheds a row, so a line per row is enough for one rule."""
+    """Room for the exceptions to one default."""
 
     positive: np.ndarray
     queue: np.ndarray
@@ -115,12 +118,15 @@ class _Workspace(NamedTuple):
     covered: np.ndarray
     counts: np.ndarray
     state: np.ndarray
+    conditions: np.ndarray
+    ends: np.ndarray  # of each rule's conditions, after a zero
 
 
 class _Search:
-    def __init__(self, settings: Ridor, sample: Sample, y: np.ndarray, state: np.ndarray) -> None:
-        self.settings, self.sample, self.y, self.seeded = settings, sample, y, int(state[0])
-        size = len(y)
+    def __init__(self, settings: Ridor, sample: Sample, y: np.ndarray) -> None:
+        self.settings, self.sample, self.y = settings, sample, y
+        size, state = len(y), generator_state(settings.random_state)
+        self.seeded = int(state[0])
         self.room = _Workspace(
             np.empty(size, dtype=np.uint8),
             np.empty(2 * size, dtype=np.uint32),
@@ -129,24 +135,29 @@ class _Search:
             np.empty(size, dtype=np.bool_),
             np.empty((size + 1, 2)),
             state,
+            np.empty((_CONDITIONS_PER_ROW * size, 3)),
+            np.zeros(size + 1, dtype=np.int64),
         )
-        self.conditions, self.ends = np.empty((2 * size, 3)), np.zeros(size + 1, dtype=np.int64)
 
     def best_default(self, rows: np.ndarray) -> tuple[int, list[np.ndarray]]:
         """The default class of these rows, which lie class by class, and its exceptions."""
-        classes = self.y[rows]
-        sizes = np.bincount(classes)
-        best = int(np.bincount(classes, self.sample.weights[rows]).argmax())
-        folds, min_weight = int(self.settings.folds), float(self.settings.min_weight)
-        highest, exceptions = -1.0, []
-        for default in [best] if self.settings.majority_default else np.flatnonzero(sizes >= folds).tolist():
-            accuracy, count = _find_exceptions(
-                self.sample, rows, sizes, default, folds, min_weight, self.seeded, self.room, self.conditions, self.ends
+        if self.y[rows[0]] == self.y[rows[-1]]:
+            return self.y[rows[0]], []
+        classes, folds, min_weight = self.y[rows], int(self.settings.folds), float(self.settings.min_weight)
+        sizes, class_weights = np.bincount(classes), np.bincount(classes, self.sample.weights[rows]).tolist()
+        best, tie = class_weights.index(max(class_weights)), _TIE * sum(class_weights)
+        # Rare classes tend to win, and an early winner cuts the other trials short.
+        defaults = [label for size, label in sorted(zip(sizes.tolist(), count())) if size >= folds]
+        fewest, exceptions = np.inf, []
+        for default in [best] if self.settings.majority_default else defaults:
+            limit = fewest + tie if default < best else fewest - tie
+            errors, found = _find_exceptions(
+                self.sample, self.room, rows, sizes, default, folds, min_weight, self.seeded, limit
             )
-            if accuracy > highest + _TIE:
-                highest, best = accuracy, default
-                ends = self.ends[: count + 1].tolist()
-                conditions = self.conditions[: ends[-1]].copy()
+            if errors <= limit:
+                fewest, best = errors, default
+                ends = self.room.ends[: found + 1].tolist()
+                conditions = self.room.conditions[: ends[-1]].copy()
                 exceptions = [conditions[start:stop] for start, stop in pairwise(ends)]
         return best, exceptions
 
@@ -176,23 +187,22 @@ def _line_up(rows: np.ndarray, sizes: np.ndarray, default: int, positive: np.nda
 @kernel
 def _find_exceptions(
     sample: Sample,
+    room: _Workspace,
     rows: np.ndarray,
     sizes: np.ndarray,
     default: int,
     folds: int,
     min_weight: float,
     seeded: int,
-    room: _Workspace,
-    conditions: np.ndarray,
-    ends: np.ndarray,
+    limit: float,
 ) -> tuple[float, int]:
-    """Write rules for the other classes to `conditions`; return the accuracy that they promise, and their number."""
-    positive, queue, shuffled, dealt, covered, counts, state = room
+    """Learn rules for the other classes until the errors expected pass `limit`; return those, and the rules' number."""
+    positive, queue, shuffled, dealt, covered, counts, state, conditions, ends = room
     weights = sample.weights
     left = _line_up(rows, sizes, default, positive, queue)
-    right = total = 0.0
-    rules = 0
-    while len(left) >= folds:
+    errors, rules = 0.0, 0
+    sought = len(rows) - sizes[default]
+    while sought >= folds and errors <= limit:
         size = len(left)
         for position in range(size):
             shuffled[position] = left[position]
@@ -226,12 +236,11 @@ def _find_exceptions(
             left[kept] = row
             kept += not covered[position]
             taken += weights[row] * covered[position]
+            sought -= positive[row] * covered[position]
         left = left[:kept]
-        right += precision * taken
-        total += taken
+        errors += (1 - precision) * taken
         ends[rules + 1] = ends[rules] + length
         rules += 1
     for row in left:
-        right += weights[row] * (1 - positive[row])
-        total += weights[row]
-    return right / total, rules
+        errors += weights[row] * positive[row]
+    return errors, rules

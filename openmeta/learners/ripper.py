@@ -29,8 +29,8 @@ class Ripper(Learner):
     A missing value passes no condition. Ties go to the first attribute, the lowest cut and the shorter rule. The first
     rule that covers a row answers with the class shares of the training rows that it decides.
 
-    The random parts differ from those of Weka's JRip under the same seed. Of equally rare classes the first declared
-    is learnt first, where Weka draws lots.
+    The parts that `random_state` draws are not those of Weka's JRip under the same seed. Of equally rare classes the
+    first declared is learnt first, which Weka does not always do.
     """
 
     properties = Properties("rules", randomised=True)
