@@ -67,8 +67,8 @@ class CFS(_Preprocessed):
 
     The merit of k attributes is k c / sqrt(k + k (k - 1) r), where c is their mean correlation with the class and r
     that with each other. Correlation is symmetric uncertainty, after numbers are discretised by minimum description
-    length. Missing values are shared out by the frequencies of the known ones. The search is forward best-first, and
-    ties go to the first attribute.
+    length (a cut being one of the gaps between distinct values). Missing values are shared out by the frequencies of
+    the known ones. The search is forward best-first, and ties go to the first attribute.
 
     As in Weka, two attributes with no correlation at all count as fully redundant. That keeps out constant ones, but
     on a complete factorial design, where all are exactly independent, it leaves a single attribute. Labels beyond

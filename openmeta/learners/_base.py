@@ -1,6 +1,7 @@
 """What every learner shares: checking and encoding its input, and scikit-learn's conventions."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -22,7 +23,7 @@ class Properties:
     """What the `learners` view says of an algorithm. Its base learner and kernel are its parameters
     `estimator` and `kernel`."""
 
-    family: str  # baseline, tree, rules, lazy, bayes, function, ensemble or meta
+    family: str  # baseline, tree, rules, lazy, bayes, function, ensemble, preprocessing or meta
     randomised: bool = False
 
 
@@ -91,6 +92,12 @@ class Learner(ClassifierMixin, BaseEstimator):
             value = getattr(self, name)
             if not option.allows(value):
                 raise InputError(f"{name} of {type(self).__name__} must be {option.describe()}, not {value!r}")
+
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        """scikit-learn would read the signature anew for every clone, which is most of what a clone costs."""
+        return list(super()._get_param_names())
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "attributes_")
