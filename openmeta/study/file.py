@@ -1,5 +1,6 @@
 """Reading and checking a study file. Every mistake is found here, before anything is pulled or run."""
 
+import inspect
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,12 +10,21 @@ from typing import Any
 
 from openmeta.analysis.catalogue import check_call
 from openmeta.errors import InputError, unknown
+from openmeta.flows.designs import DESIGNS
 from openmeta.flows.resolve import Flow, resolve
 
 _NAME = (str, int)
 # A list stands for a list of its one item's kind.
 _TASK_KEYS = {"tasks": [_NAME], "suite": _NAME, "where": str}
 _EXPERIMENT_KEYS = _TASK_KEYS | {"flows": [str], "procedure": str, "max_rows": int}
+_DESIGN_KEYS = {
+    "of": [str],
+    "within": [str],
+    "parameters": [str],
+    "values": [(int, float, str, bool)],
+    "count": int,
+    "seed": int,
+}
 _PULL_KEYS = {"flows": [_NAME], "tasks": [int], "runs": [int], "suite": _NAME, "study": _NAME, "predictions": bool}
 _PROFILE_KEYS = _EXPERIMENT_KEYS | {
     "description": str,
@@ -138,7 +148,7 @@ def _study(path: Path, profile: str | None, content: dict[str, Any]) -> Study:
     experiments, questions = [], []
     for place, table in _tables(content, "experiments"):
         with _at(place):
-            _check_keys(table, _EXPERIMENT_KEYS)
+            _check_keys(table, _EXPERIMENT_KEYS | _DESIGN_KEYS | {"design": str})
             experiments.append(_experiment(inherited | table))
     for place, table in _tables(content, "pull"):
         with _at(place):
@@ -171,12 +181,31 @@ def _study(path: Path, profile: str | None, content: dict[str, Any]) -> Study:
 def _experiment(table: Mapping[str, Any]) -> Experiment:
     with _at("flows"):
         flows = tuple(resolve(flow) for flow in table.get("flows", ()))
+    flows += tuple(resolve(flow) for flow in _designed(table))
     if table.get("max_rows", 2) < 2:
         raise InputError("max_rows must be 2 at least")
     tasks = tuple(table.get("tasks", ()))
     return Experiment(
         flows, tasks, table.get("suite"), table.get("where"), table.get("procedure"), table.get("max_rows")
     )
+
+
+def _designed(table: Mapping[str, Any]) -> list[str]:
+    arguments = {key: table[key] for key in _DESIGN_KEYS if key in table}
+    if "design" not in table:
+        if arguments:
+            raise InputError(f'{next(iter(arguments))} belongs to a design; add one, such as design = "sweep"')
+        return []
+    name = table["design"]
+    if name not in DESIGNS:
+        raise unknown("design", name, DESIGNS)
+    accepted = inspect.signature(DESIGNS[name]).parameters
+    for key in arguments:
+        if key not in accepted:
+            raise InputError(f"the design {name} takes {', '.join(accepted) or 'no keys'}, not {key}")
+    if "of" in accepted and accepted["of"].default is inspect.Parameter.empty and not arguments.get("of"):
+        raise InputError(f'the design {name} needs flows to start from, such as of = ["j48"]')
+    return DESIGNS[name](**arguments)
 
 
 def _question(table: Mapping[str, Any]) -> Question:
