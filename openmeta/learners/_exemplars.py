@@ -1,6 +1,6 @@
 """How NNge learns its exemplars, one row after another."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from openmeta.learners._relevance import Relevance, observe
 # The columns of an exemplar's record. Its rows form a chain from FIRST to LAST.
 CLASS, LAST_USED, SIZE, FIRST, LAST = range(5)
 # The drafts. NumPy integers, since numba would compile a kernel anew for each plain constant.
-_UPPER, _LOWER, _TRIAL = np.arange(3, dtype=np.int64)
+_UPPER, _LOWER, _TRIAL = cast(list[int], np.arange(3, dtype=np.int64))
 
 
 class _Store(NamedTuple):
@@ -66,7 +66,7 @@ def _learn(
     for row in range(len(y)):
         observe(relevance, points, y, row)
         measure(boxes, counters[0], points, row, relevance.scales, distances)
-        found, touching, reach = 0, np.int64(-1), np.inf
+        found, touching, reach = 0, int(np.int64(-1)), np.inf
         for exemplar in range(counters[0]):
             if distances[exemplar] > reach:
                 continue
@@ -106,7 +106,7 @@ def _learn(
             extend(drafts, _TRIAL, points, row)
             draft_records[_TRIAL, SIZE] = 0
             _enrol(draft_records, _TRIAL, next_row, row)
-            _add(store, _TRIAL, np.int64(y[row]))
+            _add(store, _TRIAL, int(np.int64(y[row])))
 
 
 @kernel

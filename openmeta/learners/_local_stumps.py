@@ -97,7 +97,7 @@ def _find_cuts(
     y, nominal, values, rows, _, first_position, first_group, first_cell, group_class = stumps
     last = tally.shape[1] - 1
     for query in range(len(cuts)):
-        least, best = np.inf, np.int64(0)
+        least, best = np.inf, int(np.int64(0))
         # The first sweep cuts between cells, and the second within those that might hold something better.
         for sweep in range(2 * len(nominal)):
             opening, attribute = divmod(sweep, len(nominal))

@@ -35,7 +35,8 @@ class RuleTree:
     def deciding_rules(self, table: Table) -> np.ndarray:
         deciding = np.empty(len(table), dtype=np.int64)
         arrays = self.conditions, self.first_condition, self.first_exception
-        _descend(table.values, *(np.require(array, requirements="W") for array in arrays), deciding)
+        conditions, first_condition, first_exception = (np.require(array, requirements="W") for array in arrays)
+        _descend(table.values, conditions, first_condition, first_exception, deciding)
         return deciding
 
     def premise(self, rule: int, attributes: Sequence[Attribute], strict: bool = False) -> str:

@@ -95,7 +95,7 @@ def _classify(
 ) -> None:
     for row in range(len(probabilities)):
         measure(boxes, len(records), points, row, scales, distances)
-        nearest = np.int64(0)
+        nearest = int(np.int64(0))
         for box in range(len(records)):
             if distances[box] <= distances[nearest] and is_nearer(box, nearest, distances, records):
                 nearest = box

@@ -218,7 +218,8 @@ def _find_exceptions(
         deal(shuffled[:size], folds, dealt)
         boundary = size - size // folds
         rule = conditions[ends[rules] :]
-        length = grow(sample, positive, dealt[:boundary], rule, np.int64(0), min_weight, np.bool_(True))
+        # Plain constants would make numba compile the callee a second time.
+        length = grow(sample, positive, dealt[:boundary], rule, int(np.int64(0)), min_weight, bool(np.bool_(True)))
         count_prefixes(sample, positive, rule[:length], dealt[boundary:size], counts)
         precision = -1.0
         for shorter in range(length, 0, -1):

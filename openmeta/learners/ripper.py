@@ -130,16 +130,18 @@ class _ClassRules:
     def _add_rules(self) -> None:
         """Cover the positive rows that are left, while that does not cost too many bits."""
         uncovered = self._owners(self.rules) == len(self.rules)
-        covered_weights, all_weights = self._weigh(~uncovered), self._weigh(slice(None))
+        negatives, positives = self._weigh(slice(None))
+        false_positives, true_positives = self._weigh(~uncovered)
         theory = 0.0
-        least = error_bits(*all_weights, *covered_weights, self.share)
+        least = error_bits(negatives, positives, false_positives, true_positives, self.share)
         while self.is_positive[uncovered].any():
             rule = self._new_rule(self.rows[uncovered])
             covered = self._covered(rule) & uncovered
-            wrong, right = weights = self._weigh(covered)
-            covered_weights = covered_weights + weights
+            wrong, right = self._weigh(covered)
+            false_positives += wrong
+            true_positives += right
             theory += self._bits(rule)
-            bits = theory + error_bits(*all_weights, *covered_weights, self.share)
+            bits = theory + error_bits(negatives, positives, false_positives, true_positives, self.share)
             if bits > least + _SURPLUS_BITS or right == 0 or (self.settings.check_error_rate and wrong >= right):
                 break
             least = min(least, bits)
