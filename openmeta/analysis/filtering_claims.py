@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import pandas as pd
 
@@ -26,6 +26,7 @@ _ACCURACY = {
     "optimistic tune": (86.37, 84.25, 83.89, 80.89, 86.81, 82.08),
     "optimistic afilter": (89.96, 88.74, 91.14, 82.74, 91.02, 88.16),
 }
+_FEWEST_DATASETS = 6  # With fewer, the test cannot reach its level.
 
 
 class _Claim(NamedTuple):
@@ -48,20 +49,25 @@ _CLAIMS = (
 def filtering_claims(
     store: Store,
     *,
+    protocol: Literal["both", "standard", "optimistic"] = "both",
     flows: Sequence[str] = (),
     suite: str | None = None,
     tasks: Sequence[str] = (),
     where: str | None = None,
 ) -> Result:
     """Set the runs beside the paper's numbers, and mark each of its claims, per learner, as holds or differs."""
-    treated = arrange(Scope(store, suite=suite, tasks=tasks, where=where, optimistic=True), flows, (), ())
+    scope = Scope(store, suite=suite, tasks=tasks, where=where, optimistic=protocol != "standard")
+    treated = arrange(scope, flows, (), ())
     rows = []
     for first, second, counts, significant in _CLAIMS:
+        if protocol == "optimistic" and not is_optimistic(first):
+            continue
         for position, learner in enumerate(_LEARNERS):
             if learner not in treated.learners or not {first, second} <= set(treated.scores(learner)):
                 continue
             ours = treated.compare(learner, first, second)
             claimed = None if significant is None else "better" if learner in significant else "no"
+            verdict = "holds" if claimed == ours.significant else "differs"
             rows.append(
                 {
                     "comparison": f"{first} against {second}",
@@ -76,7 +82,7 @@ def filtering_claims(
                     "p": ours.p,
                     "paper_significant": claimed,
                     "significant": ours.significant,
-                    "verdict": claimed and ("holds" if claimed == ours.significant else "differs"),
+                    "verdict": verdict if claimed and len(treated.scores(learner)) >= _FEWEST_DATASETS else None,
                 }
             )
     if not rows:
@@ -86,11 +92,13 @@ def filtering_claims(
     notes = (
         "The paper's figures are from its Tables 2 and 4, on 46 UCI datasets that it does not name.",
         "Accuracy is the first treatment's, in per cent. Counts are datasets on which it is greater, equal and less.",
-        f"A claim holds if Wilcoxon's signed-ranks test, two-sided at {ALPHA}, ends as the paper says it does.",
+        f"A claim holds if Wilcoxon's signed-ranks test, two-sided at {ALPHA}, ends as the paper says it does. "
+        f"There is no verdict where the paper claims nothing, or on fewer than {_FEWEST_DATASETS} datasets.",
     )
     return Result(
-        title="The paper's claims (with optimistic runs)",
-        summary=" ".join(_sentence(str(name), own) for name, own in claims) or "None of the claims can be checked.",
+        title="The paper's claims" + (" (with optimistic runs)" if any(table["protocol"] == "optimistic") else ""),
+        summary=" ".join(_sentence(str(name), own) for name, own in claims)
+        or "These runs are too few to check any of the claims.",
         table=table,
         draw=partial(_draw, table),
         notes=(*notes, *treated.notes),
@@ -110,7 +118,7 @@ def _draw(table: pd.DataFrame, figure: Figure) -> None:
 
     from openmeta.analysis.style import BLUE, GREY, INK, PALE, VERMILLION
 
-    colours = {"holds": BLUE, "differs": VERMILLION, "no claim": INK}
+    colours = {"holds": BLUE, "differs": VERMILLION, "no verdict": INK}
     comparisons = list(table.groupby("comparison", sort=False))
     lines = -(-len(comparisons) // 2)
     figure.set_size_inches(8.6, 0.9 + 1.75 * lines)
@@ -121,7 +129,7 @@ def _draw(table: pd.DataFrame, figure: Figure) -> None:
         axes.axvline(0, color=GREY, linewidth=0.8)
         axes.hlines(levels, rows["paper_gain"], rows["gain"], color=PALE, linewidth=2, zorder=1)
         axes.scatter(rows["paper_gain"], levels, s=26, c="white", edgecolors=GREY, zorder=2)
-        axes.scatter(rows["gain"], levels, s=26, c=rows["verdict"].fillna("no claim").map(colours).tolist(), zorder=3)
+        axes.scatter(rows["gain"], levels, s=26, c=rows["verdict"].fillna("no verdict").map(colours).tolist(), zorder=3)
         axes.set_yticks(levels, rows["learner"])
         axes.set_ylim(len(rows) - 0.5, -0.5)
         axes.set_title(str(name), size=9)

@@ -124,7 +124,7 @@ def _draw_gains(treated: Treated, summary: pd.DataFrame, figure: Figure) -> None
         mean = summary.loc[summary["treatment"] == name, "gain"].mean()
         gain_axes.plot([mean, mean], [level - 0.42, level + 0.42], color=INK, linewidth=1.2)
         for axes in (gain_axes, cost_axes) if is_optimistic(name) else ():
-            axes.axhspan(level - 0.5, level + 0.5, color=PALE, alpha=0.6, linewidth=0)
+            axes.axhspan(level - 0.5, level + 0.5, color=PALE, alpha=0.6, linewidth=0, zorder=0)
     gain_axes.axvline(0, color=GREY, linewidth=0.8)
     gain_axes.set_yticks(range(len(names)), [shortened(name) for name in names])
     unit = ", points" if scope.measure.endswith("accuracy") else ""

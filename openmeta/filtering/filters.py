@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -49,10 +50,14 @@ def count_per_class(classes: np.ndarray, y: np.ndarray) -> dict[Any, int]:
 
 @dataclass(frozen=True)
 class _Rule:
-    """Drop the rows whose hardness is above `phi`."""
+    """Drop the rows that more than a share `phi` of the members at these positions misclassify."""
 
-    hardness: np.ndarray
+    members: list[int]
     phi: float
+
+    def hardness(self, wrong: np.ndarray) -> np.ndarray:
+        """From `wrong[member, row]`."""
+        return wrong[self.members].sum(axis=0) / max(len(self.members), 1)
 
 
 _Weigh = Callable[[dict[str, Any], _Rule], Trial]
@@ -61,57 +66,84 @@ _Weigh = Callable[[dict[str, Any], _Rule], Trial]
 class _Filter(ChoosingWrapper):
     members: Sequence[Any] | None
     folds: int
+    validation: str
     vanishing: str
 
-    def _choose(self, wrong: np.ndarray, weigh: _Weigh) -> _Rule:
-        """The rule to filter by, given `wrong[member, row]`. Marks the trial that stands for it, if there is one."""
+    def _choose(self, weigh: _Weigh) -> _Rule:
+        """The rule to filter by. Marks the trial that stands for it, if there is one."""
         raise NotImplementedError
 
     def components(self) -> list[Any]:
         """The learners that judge the rows."""
         return members_or_g(self.members)
 
+    def check_options(self) -> None:
+        super().check_options()
+        if self.validation == "nested" and self.protocol == "optimistic":
+            raise InputError("protocol=optimistic judges the whole dataset once, so it cannot have validation=nested")
+
     def _prepare(self, sample: Sample, seed: int) -> Model:
         self.trials_: list[Trial] = []
-        rule = self._rule(sample, self._wrong(sample, seed), self._validation(sample, seed))
-        self.hardness_, self.phi_ = rule.hardness, rule.phi
-        self.kept_ = survivors(rule.hardness, sample.y, rule.phi, self.vanishing)
+        wrong = self._wrong(sample, seed)
+        rule = self._rule(sample, wrong, self._validation_folds(sample, seed), seed)
+        self.hardness_, self.phi_ = rule.hardness(wrong), rule.phi
+        self.kept_ = survivors(self.hardness_, sample.y, rule.phi, self.vanishing)
         self.dropped_ = count_per_class(self.classes_, sample.y[~self.kept_])
         return Model(self.estimator, sample.take(self.kept_))
 
     def _wrong(self, sample: Sample, seed: int) -> np.ndarray:
         return cross_validated_verdicts(self.components(), sample, self.folds, seed) != sample.y
 
-    def _validation(self, sample: Sample, seed: int) -> list[Fold]:
-        return sample.folds(self.folds, seed)
+    def _validation_folds(self, sample: Sample, seed: int) -> list[Fold]:
+        rows = np.arange(len(sample.y))
+        return [(rows, rows)] if self.validation == "resubstitution" else sample.folds(self.folds, seed)
 
-    def _rule(self, sample: Sample, wrong: np.ndarray, folds: list[Fold], split: int | None = None) -> _Rule:
+    def _rule(self, sample: Sample, wrong: np.ndarray, folds: list[Fold], seed: int, split: int | None = None) -> _Rule:
         """Choose by accuracy on `folds`, whose test rows are never dropped."""
         target = Candidate(self.estimator)
         tested = max(sum(len(test) for _, test in folds), 1)
 
+        @cache
+        def wrong_in(fold: int) -> np.ndarray:
+            train = folds[fold][0]
+            return self._wrong(sample.take(train), seed) if self.validation == "nested" else wrong[:, train]
+
         def weigh(parameters: dict[str, Any], rule: _Rule) -> Trial:
-            results = [target.correct(sample, self._kept(sample, train, rule), test) for train, test in folds]
+            results = [
+                target.correct(sample, self._kept(sample, train, wrong_in(fold), rule), test)
+                for fold, (train, test) in enumerate(folds)
+            ]
             score, seconds = sum(each[0] for each in results) / tested, sum(each[1] for each in results)
             self.trials_.append(Trial(len(self.trials_), parameters, score, len(folds), seconds=seconds, split=split))
             return self.trials_[-1]
 
-        return self._choose(wrong, weigh)
+        return self._choose(weigh)
 
-    def _kept(self, sample: Sample, train: np.ndarray, rule: _Rule) -> np.ndarray:
-        return train[survivors(rule.hardness[train], sample.y[train], rule.phi, self.vanishing)]
+    def _kept(self, sample: Sample, train: np.ndarray, wrong_in_train: np.ndarray, rule: _Rule) -> np.ndarray:
+        return train[survivors(rule.hardness(wrong_in_train), sample.y[train], rule.phi, self.vanishing)]
 
-    def _predict_with(self, sample: Sample, train: np.ndarray, rule: _Rule, test: Table) -> np.ndarray:
-        return Model(self.estimator, sample.take(self._kept(sample, train, rule))).predict_proba(test)
+    def _predict_folds(self, sample: Sample, folds: list[Fold], tests: list[Table], seed: int) -> list[np.ndarray]:
+        self.trials_ = []
+        wrong = self._wrong(sample, seed)
+        rules = self._optimistic_rules(sample, wrong, folds, seed)
+        kept = (self._kept(sample, train, wrong[:, train], rule) for (train, _), rule in zip(folds, rules, strict=True))
+        return [
+            Model(self.estimator, sample.take(rows)).predict_proba(test) for rows, test in zip(kept, tests, strict=True)
+        ]
+
+    def _optimistic_rules(self, sample: Sample, wrong: np.ndarray, folds: list[Fold], seed: int) -> list[_Rule]:
+        """One for each of the task's folds."""
+        raise NotImplementedError
 
 
 class GFilter(_Filter):
     """Drops the training rows that more than a share `phi` of `members` misclassify, then fits `estimator`.
 
     The verdicts come from one cross-validation of the training rows in `folds` folds. `phi` is a number, or a list
-    to choose from (None: 0.5, 0.7, 0.9) by accuracy on the training rows: on those same folds, or with
-    `validation="resubstitution"` on the rows themselves. A tie goes to the highest, which drops least. A class that
-    would vanish keeps its easiest rows, unless `vanishing="drop"`; a filter that would drop everything drops nothing.
+    to choose from (None: 0.5, 0.7, 0.9) by accuracy on the training rows: on those same folds; with
+    `validation="nested"` on folds whose training rows are judged anew, which is slower and unbiased; or with
+    `"resubstitution"` on the rows themselves. A tie goes to the highest, which drops least. A class that would vanish
+    keeps its easiest rows, unless `vanishing="drop"`; a filter that would drop everything drops nothing.
     With `protocol="optimistic"` the verdicts come from one cross-validation of the whole dataset.
 
     After `fit`: `hardness_` and `kept_` per row, `dropped_` per class, `phi_`, `trials_` and `estimator_`.
@@ -122,7 +154,7 @@ class GFilter(_Filter):
         "phi": _Shares(also=(None,), sweep=SHARE.sweep),
         "members": MEMBERS,
         "folds": FOLDS,
-        "validation": Choice(("folds", "resubstitution")),
+        "validation": Choice(("folds", "nested", "resubstitution")),
         "vanishing": VANISHING,
         "protocol": PROTOCOL,
         "random_state": RANDOM_STATE,
@@ -153,27 +185,20 @@ class GFilter(_Filter):
         """The values that `phi` allows, lowest first."""
         return sorted(set(np.atleast_1d(_THRESHOLDS if self.phi is None else self.phi).astype(float).tolist()))
 
-    def _validation(self, sample: Sample, seed: int) -> list[Fold]:
-        rows = np.arange(len(sample.y))
-        return [(rows, rows)] if self.validation == "resubstitution" else super()._validation(sample, seed)
-
-    def _choose(self, wrong: np.ndarray, weigh: _Weigh) -> _Rule:
-        hardness, thresholds = wrong.mean(axis=0), self.thresholds()
+    def _choose(self, weigh: _Weigh) -> _Rule:
+        everyone, thresholds = list(range(len(self.components()))), self.thresholds()
         if len(thresholds) == 1:
-            return _Rule(hardness, thresholds[0])
-        best = _best([weigh({"phi": phi}, _Rule(hardness, phi)) for phi in reversed(thresholds)])
+            return _Rule(everyone, thresholds[0])
+        best = _best([weigh({"phi": phi}, _Rule(everyone, phi)) for phi in reversed(thresholds)])
         best.selected = True
-        return _Rule(hardness, best.parameters["phi"])
+        return _Rule(everyone, best.parameters["phi"])
 
-    def _predict_folds(self, sample: Sample, folds: list[Fold], tests: list[Table], seed: int) -> list[np.ndarray]:
-        self.trials_ = []
-        wrong = self._wrong(sample, seed)
-        probabilities = []
-        for split, ((train, _), test) in enumerate(zip(folds, tests, strict=True)):
-            part = sample.take(train)
-            rule = self._rule(part, wrong[:, train], self._validation(part, seed), split)
-            probabilities.append(self._predict_with(part, np.arange(len(train)), rule, test))
-        return probabilities
+    def _optimistic_rules(self, sample: Sample, wrong: np.ndarray, folds: list[Fold], seed: int) -> list[_Rule]:
+        parts = ((sample.take(train), wrong[:, train]) for train, _ in folds)
+        return [
+            self._rule(part, wrong_in_part, self._validation_folds(part, seed), seed, split)
+            for split, (part, wrong_in_part) in enumerate(parts)
+        ]
 
 
 class AFilter(_Filter):
@@ -181,7 +206,7 @@ class AFilter(_Filter):
 
     From no filter, it adds the member that raises cross-validated accuracy most (the first of equals), until none
     does. A row is dropped when more than a share `phi` of the subset misclassify it. Verdicts and accuracies come
-    from the same `folds` folds of the training rows. `vanishing` is as in `GFilter`.
+    from the same `folds` folds of the training rows. `validation="nested"` and `vanishing` are as in `GFilter`.
 
     With `protocol="optimistic"` the verdicts come from the whole dataset and the accuracies from the task's test
     folds: `reading="once"` picks one subset for all of them, and `reading="per_fold"` one for each.
@@ -195,6 +220,7 @@ class AFilter(_Filter):
         "phi": SHARE,
         "members": MEMBERS,
         "folds": FOLDS,
+        "validation": Choice(("folds", "nested")),
         "vanishing": VANISHING,
         "protocol": PROTOCOL,
         "reading": Choice(("once", "per_fold")),
@@ -208,6 +234,7 @@ class AFilter(_Filter):
         phi: float = 0.5,
         members: Sequence[Any] | None = None,
         folds: int = 5,
+        validation: str = "folds",
         vanishing: str = "keep",
         protocol: str = "standard",
         reading: str = "once",
@@ -217,6 +244,7 @@ class AFilter(_Filter):
         self.phi = phi
         self.members = members
         self.folds = folds
+        self.validation = validation
         self.vanishing = vanishing
         self.protocol = protocol
         self.reading = reading
@@ -231,12 +259,11 @@ class AFilter(_Filter):
     def members_(self) -> list[str]:
         return next(trial.parameters["members"] for trial in self.trials_ if trial.selected)
 
-    def _choose(self, wrong: np.ndarray, weigh: _Weigh) -> _Rule:
+    def _choose(self, weigh: _Weigh) -> _Rule:
         names = member_names(self.components())
 
         def rule(subset: list[str]) -> _Rule:
-            mistakes = wrong[[names.index(name) for name in subset]].sum(axis=0)
-            return _Rule(mistakes / max(len(subset), 1), self.phi)
+            return _Rule([names.index(name) for name in subset], self.phi)
 
         best = weigh({"members": []}, rule([]))
         while True:
@@ -248,17 +275,10 @@ class AFilter(_Filter):
                 return rule(chosen)
             best = leader
 
-    def _predict_folds(self, sample: Sample, folds: list[Fold], tests: list[Table], seed: int) -> list[np.ndarray]:
-        self.trials_ = []
-        wrong = self._wrong(sample, seed)
+    def _optimistic_rules(self, sample: Sample, wrong: np.ndarray, folds: list[Fold], seed: int) -> list[_Rule]:
         if self.reading == "once":
-            rules = [self._rule(sample, wrong, folds)] * len(folds)
-        else:
-            rules = [self._rule(sample, wrong, [fold], split) for split, fold in enumerate(folds)]
-        return [
-            self._predict_with(sample, train, rule, test)
-            for (train, _), rule, test in zip(folds, rules, tests, strict=True)
-        ]
+            return [self._rule(sample, wrong, folds, seed)] * len(folds)
+        return [self._rule(sample, wrong, [fold], seed, split) for split, fold in enumerate(folds)]
 
 
 def _best(trials: list[Trial]) -> Trial:

@@ -115,6 +115,9 @@ def test_each_claim_of_the_paper_holds_or_differs(filled):
         "8,0,0",
     ]
     assert "here: differs" in result.svg()
+    assert analyze(filled, "filtering-claims", tasks=["1", "2"]).table["verdict"].isna().all()
+    for protocol in ("standard", "optimistic"):
+        assert set(analyze(filled, "filtering-claims", protocol=protocol).table["protocol"]) == {protocol}
 
 
 def test_diversity_averages_over_datasets_and_its_result_is_a_g(store, add):

@@ -135,6 +135,17 @@ def test_the_greedy_search_takes_the_member_that_helps_and_stops():
     assert AFilter(Near(), members=judges()).fit(clean.X, clean.y).members_ == []
 
 
+def test_nested_validation_scores_a_threshold_as_a_plain_cross_validation_of_the_filter_does():
+    data = blobs(apart=0.5, flipped=10)
+    model = GFilter(Near(), members=judges(), validation="nested").fit(data.X, data.y)
+    hits = 0
+    for train, test in Sample(data.X, data.y).folds(5, seed=1):
+        inner = GFilter(Near(), phi=0.5, members=judges()).fit(data.X.take(train), data.y[train])
+        hits += (inner.predict(data.X.take(test)) == data.y[test]).sum()
+    shared = GFilter(Near(), members=judges()).fit(data.X, data.y)
+    assert model.trials_[-1].score == hits / 80 < shared.trials_[-1].score
+
+
 def test_each_member_is_fitted_once_per_inner_fold_for_six_targets_and_three_thresholds():
     data, unseen = blobs(flipped=12), blobs(seed=1)
     with remembering():
@@ -216,6 +227,7 @@ def test_scikit_learns_checks(wrapper):
         (AFilter(Near(), folds=1), "folds of AFilter"),
         (AFilter(Near(), reading="per_fold"), "needs protocol=optimistic"),
         (AFilter(Near(), protocol="optimistic"), "looks at test labels"),
+        (GFilter(Near(), validation="resub"), "one of folds, nested, resubstitution"),
         (Weighted(KNeighborsClassifier()), "takes no sample weights"),
     ],
 )

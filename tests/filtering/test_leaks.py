@@ -14,6 +14,7 @@ SPACE = {"k": (1, 15), "view": (0, 1000)}
 STANDARD = {
     "gfilter": GFilter(Near(), members=judges(), folds=3),
     "afilter": AFilter(Near(), members=judges(), folds=3),
+    "afilter nested": AFilter(Near(), members=judges()[:3], folds=2, validation="nested"),
     "weighted": Weighted(Near(k=3), members=judges(), folds=3),
     "relabel": Relabel(Near(), members=judges(), folds=3),
     "vote": Vote(judges()),
