@@ -23,10 +23,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Analysis:
-    """`module` is the name of a module in this package, and of the function in it."""
+    """`module` is the name of a module in this package, and of the function in it.
+
+    A study fills the option `flows` with its setups, or if `by_flow` with their flows.
+    """
 
     module: str
     description: str
+    by_flow: bool = False
 
     @property
     def function(self) -> Callable[..., Result]:
@@ -52,6 +56,16 @@ class Analysis:
 
 
 ANALYSES = {
+    "compare": Analysis("compare", "Every run on one dataset, by flow and kernel.", by_flow=True),
+    "ranking": Analysis("ranking", "Flows ranked over all datasets, scaled from ZeroR to the best.", by_flow=True),
+    "significance": Analysis("significance", "Friedman's and Wilcoxon's tests, with a plot of ranks.", by_flow=True),
+    "time": Analysis("time", "Mean score against CPU time, with the Pareto front.", by_flow=True),
+    "parameter": Analysis("parameter", "One parameter's effect on a flow's score, on each dataset."),
+    "best-parameter": Analysis("best_parameter", "A parameter's best value against a quality of the datasets."),
+    "importance": Analysis("importance", "The share of the variance in a flow's score that each parameter explains."),
+    "learning-curve": Analysis("learning_curve", "Scores by training size, and where curves cross.", by_flow=True),
+    "bias-variance": Analysis("bias_variance", "Bias as a share of error, by flow or by a quality.", by_flow=True),
+    "trend": Analysis("trend", "A quality, a score or one flow's gain over another, by a property such as year."),
     "versus": Analysis("versus", "Two flows on every dataset: a scatter, and counts of draws, wins and large wins."),
     "meta-tree": Analysis(
         "meta_tree", "A decision tree that tells from a dataset's qualities which of two flows wins."

@@ -5,7 +5,8 @@ from __future__ import annotations
 import inspect
 import shlex
 from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Literal, get_args
 
@@ -13,9 +14,17 @@ from openmeta.errors import InputError, unknown
 from openmeta.flows.names import SHORT_NAMES
 from openmeta.measures.catalogue import MEASURES, measure_name
 from openmeta.store.aliases import server_name
+from openmeta.store.schema import MEASURE_COLUMNS
 from openmeta.store.store import Store
 
 Pick = Literal["default", "best", "median"]
+_MOST_TASKS_NAMED = 12
+# A local run gives way to a later one of the same setup under another revision.
+_SUPERSEDED = """SELECT run_id FROM (
+        SELECT run_id, flow_version,
+            first_value(flow_version) OVER (PARTITION BY setup, task_id ORDER BY run_id DESC) AS latest
+        FROM results WHERE origin = 'local' AND status = 'ok' AND flow IN ({flows})
+    ) WHERE flow_version != latest"""
 
 
 def literal(text: str) -> str:
@@ -23,8 +32,24 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
+def literals(texts: Iterable[str]) -> str:
+    return ", ".join(map(literal, texts))
+
+
+def listed(names: Iterable[object], most: int = 6) -> str:
+    """Such as `a, b and 3 more`."""
+    words = [str(name) for name in names]
+    return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
+
+
 def among(column: str, ids: Iterable[int]) -> str:
     return f"{column} IN ({', '.join(str(int(each)) for each in ids)})"
+
+
+def measure_sql(measure: str) -> str:
+    if measure in MEASURE_COLUMNS:
+        return measure
+    return f"(SELECT value FROM other_results AS o WHERE o.run_id = results.run_id AND o.measure = {literal(measure)})"
 
 
 def counted(number: int, noun: str) -> str:
@@ -52,6 +77,7 @@ class Scope:
     origin: str | None = None
     where: str | None = None
     measure: str = "accuracy"
+    lower_is_better: bool = False
     pick: Pick = "default"
     per: Literal["dataset", "task"] = "dataset"
     optimistic: bool = False
@@ -61,7 +87,7 @@ class Scope:
         for option, value, known in [("pick", self.pick, get_args(Pick)), ("per", self.per, ("dataset", "task"))]:
             if value not in known:
                 raise unknown("value", value, known, f"for {option}")
-        self.measure = measure_name(self.measure)
+        self.measure = self.known_measure(self.measure)
         self.tasks = [str(each) for each in ([self.tasks] if isinstance(self.tasks, str | int) else self.tasks)]
         self.task_ids = self.store.tasks.select(self.tasks, self.suite, self.where)
         if not self.task_ids and self.where:
@@ -69,15 +95,48 @@ class Scope:
         if not self.task_ids:
             raise InputError("the cache has no task; `openmeta pull suite ID`, `add FILE` or `import PATH` brings some")
         if self.origin is not None:
-            origins = self.distinct("origin", "TRUE")
-            spellings = [each for each in (self.origin, server_name(self.origin)) if each in origins]
-            if not spellings:
-                raise unknown("origin", self.origin, origins, "among the runs")
-            self.origin = spellings[0]
+            spellings = (self.origin, server_name(self.origin))
+            found = next((each for each in spellings if self._has_runs(f"origin = {literal(each)}")), None)
+            if found is None:
+                raise unknown("origin", self.origin, self.distinct("origin", "TRUE"), "among the runs")
+            self.origin = found
+
+    def on(self, task_ids: Iterable[int]) -> Scope:
+        """The same options on other tasks."""
+        return replace(self, tasks=[self.store.tasks.name(each) for each in sorted(task_ids)], suite=None, where=None)
+
+    def known_measure(self, name: str) -> str:
+        """Our name for a measure, or that of one in the view `other_results`."""
+        with suppress(InputError):
+            return measure_name(name)
+        stored = "SELECT 1 FROM other_results WHERE measure = ? LIMIT 1"
+        if name in MEASURE_COLUMNS or not self.store.sql(stored, [name]).empty:
+            return name
+        others = self.store.sql("SELECT DISTINCT measure FROM other_results")["measure"]
+        raise unknown("measure", name, [*MEASURES, *others])
 
     @property
     def higher_is_better(self) -> bool:
-        return MEASURES[self.measure].higher_is_better
+        return self.sign(self.measure) > 0
+
+    def sign(self, measure: str) -> int:
+        """1 where higher is better, and -1 for a loss."""
+        if measure in MEASURES:
+            return 1 if MEASURES[measure].higher_is_better else -1
+        if self.lower_is_better or measure in ("fit_seconds", "predict_seconds"):
+            return -1
+        return self.store.runs.direction(measure) or 1
+
+    @property
+    def measure_notes(self) -> list[str]:
+        if self.measure in MEASURES or not self.higher_is_better or self.store.runs.direction(self.measure):
+            return []
+        return [f"A higher {self.measure} is taken to be better; --lower-is-better reverses that."]
+
+    @property
+    def score(self) -> str:
+        """The measure as SQL on the view `results`."""
+        return measure_sql(self.measure)
 
     def place(self, task_ids: Iterable[int] | None = None) -> str:
         """The condition on tasks and origin."""
@@ -97,7 +156,14 @@ class Scope:
     def usable(self) -> str:
         """The condition that a run is a result."""
         protocol = "" if self.optimistic else " AND protocol = 'standard'"
-        return f"status = 'ok'{protocol} AND {self.measure} IS NOT NULL"
+        return f"status = 'ok'{protocol} AND {self.score} IS NOT NULL{self._current}"
+
+    @cached_property
+    def _current(self) -> str:
+        revised = self.store.database.column("SELECT name FROM flow GROUP BY name HAVING count(*) > 1")
+        superseded = _SUPERSEDED.format(flows=literals(revised))
+        is_needed = revised and not self.store.sql(f"{superseded} LIMIT 1").empty
+        return f" AND run_id NOT IN ({superseded})" if is_needed else ""
 
     def distinct(self, column: str, condition: str, limit: int = -1) -> list[str]:
         query = f"SELECT DISTINCT {column} FROM results WHERE {condition} ORDER BY 1 LIMIT {limit}"
@@ -126,17 +192,22 @@ class Scope:
         raise self._why_none(name, " OR ".join(f"({reading.runs})" for reading in readings), complaint)
 
     def _has_results(self, subject: Subject) -> bool:
-        query = f"SELECT 1 FROM results WHERE {subject.runs} AND {self.usable} AND {self.place()} LIMIT 1"
-        return not self.store.sql(query).empty
+        return self._has_runs(f"{subject.runs} AND {self.usable} AND {self.place()}")
+
+    def _has_runs(self, condition: str) -> bool:
+        return not self.store.sql(f"SELECT 1 FROM results WHERE {condition} LIMIT 1").empty
 
     def _why_none(self, name: str, runs: str, complaint: InputError | None) -> InputError:
         here = f"({runs}) AND {self.place()}"
-        if self.distinct("protocol", f"{here} AND status = 'ok' AND {self.measure} IS NOT NULL"):
+        if self.distinct("protocol", f"{here} AND status = 'ok' AND {self.score} IS NOT NULL"):
             return InputError(f"every run of {name} is optimistic: test labels influenced it; --optimistic admits them")
         if self.distinct("status", f"{here} AND status = 'ok'"):
-            counts = ", ".join(f"count({each}) AS {each}" for each in MEASURES)
+            counts = ", ".join(f"count({each}) AS {each}" for each in MEASURE_COLUMNS)
             known = self.store.sql(f"SELECT {counts} FROM results WHERE {here}").iloc[0]
-            choices = ", ".join(known.index[known > 0][:6]) or "none that analyses know"
+            others = self.store.sql(
+                f"SELECT DISTINCT measure FROM other_results WHERE run_id IN (SELECT run_id FROM results WHERE {here})"
+            )
+            choices = listed([*known.index[known > 0], *others["measure"]]) or "none"
             return InputError(f"no run of {name} has the measure {self.measure}; for --measure they have {choices}")
         if reasons := self.distinct("coalesce(reason, status)", here, limit=1):
             return InputError(f"no run of {name} on these tasks has a result: {' '.join(reasons[0].split())}")
@@ -152,14 +223,15 @@ class Scope:
         """Advice with the command that would supply runs of these flows."""
         if self.suite is not None or self.tasks:
             words = [] if self.suite is None else ["--suite", str(self.suite)]
-            words += [word for task in self.tasks for word in ("--task", task)]
+            words += [word for task in self.tasks[:_MOST_TASKS_NAMED] for word in ("--task", task)]
         else:
             tasks = self.store.sql("SELECT task FROM tasks ORDER BY has_data DESC, task_id LIMIT 6")["task"]
             words = ["--suite", "SUITE"] if len(tasks) > 5 else [word for task in tasks for word in ("--task", task)]
         words += [word for name in names for word in ("--flow", name)]
+        rest = f" on the first {_MOST_TASKS_NAMED} tasks" if len(self.tasks) > _MOST_TASKS_NAMED else ""
         if self.origin in (None, "local") and all(_is_ours(name) for name in names):
-            return f"`openmeta run {shlex.join(words)}` computes what is missing"
-        return f"`openmeta pull runs {shlex.join(words)}` fetches what others have shared"
+            return f"`openmeta run {shlex.join(words)}` computes what is missing{rest}"
+        return f"`openmeta pull runs {shlex.join(words)}` fetches what others have shared{rest}"
 
 
 SHARED_OPTIONS = {

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
-from openmeta.analysis.scope import Scope, Subject, counted
+from openmeta.analysis.scope import Scope, Subject, among, counted, listed
 from openmeta.errors import InputError
 
-_PICK_NOTES = {
+PICK_NOTES = {
     "default": "Each flow is taken at its default settings, unless its name gives others; of several such runs on a "
     "task, the median one counts.",
     "median": "Of a flow's runs on a task, whatever their settings, the median one counts.",
@@ -18,24 +20,21 @@ _PICK_NOTES = {
     "which flatters a flow that has many runs.",
 }
 _CANDIDATES = """\
-    SELECT {name} AS name, run_id, task_id, task, dataset_id, dataset, setup, origin, protocol, flow_version,
+    SELECT {name} AS name, run_id, task_id, setup_id, origin, protocol,{labels}
         CASE WHEN {stated} THEN coalesce(is_default, 0) ELSE is_default END AS is_default, {measure} AS score
     FROM results
     WHERE {condition}"""
-# A local run is superseded by a later one of another revision. Known defaults go before unknown settings.
+# What `picked` does, for the reader; SQLite's windows are several times slower.
 _QUERY = """WITH candidates AS (
 {candidates}
 ), marked AS (
-    SELECT *, max(is_default) OVER (PARTITION BY name, task_id) AS surest,
-        first_value(flow_version) OVER (PARTITION BY setup, task_id, origin ORDER BY run_id DESC) AS latest
-    FROM candidates WHERE {place}
+    SELECT *, max(is_default) OVER (PARTITION BY name, task_id) AS surest FROM candidates WHERE {place}
 ), ranked AS (
-    SELECT *, row_number() OVER (cell ORDER BY score {direction}, run_id) AS place, count(*) OVER cell AS runs,
-        min(setup) OVER cell != max(setup) OVER cell AS setups_differ
-    FROM marked WHERE (origin != 'local' OR flow_version = latest){surest}
+    SELECT *, row_number() OVER (cell ORDER BY score {direction}, run_id) AS place, count(*) OVER cell AS runs
+    FROM marked{surest}
     WINDOW cell AS (PARTITION BY name, task_id)
 )
-SELECT name, dataset, task, score, setup, origin, protocol, is_default, runs, setups_differ, run_id, task_id, dataset_id
+SELECT name, dataset, task, score, setup, origin, protocol, is_default, runs, run_id, task_id, dataset_id
 FROM ranked WHERE place = {pick} ORDER BY dataset, task, name"""
 
 
@@ -76,43 +75,36 @@ def select(scope: Scope, names: Sequence[str], *, holes: bool = False) -> Select
     """The scores of the named flows, or without names of all. Unless `holes`, only tasks that have them all."""
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(f"{repeated[0]} is named twice; name different flows")
-    subjects = tuple(scope.subject(name) for name in names) or (_everything(scope),)
-    runs = scope.store.sql(_query(scope, subjects))
+    subjects = tuple(scope.subject(name) for name in names) or (everything(scope),)
+    runs = picked(scope, scope.store.sql(f"SELECT * FROM ({_candidates(scope, subjects)}) WHERE {scope.place()}"))
     if scope.pick == "default":
         _check_defaults(scope, names, subjects, runs)
     if runs.empty:
         raise InputError(f"no run on these tasks has the measure {scope.measure}; {scope.remedy(['j48', 'oner'])}")
 
-    tasks = runs.drop_duplicates("task_id").set_index("task_id")[["task", "dataset", "dataset_id"]]
+    tasks = task_labels(scope, runs["task_id"].unique())
     columns = list(names) or sorted(set(runs["name"]))
     scores, run_ids = (
         runs.pivot(index="task_id", columns="name", values=values).reindex(index=tasks.index, columns=columns)
         for values in ("score", "run_id")
     )
-    notes = [subject.note for subject in subjects if subject.note] + [_PICK_NOTES[scope.pick]]
+    notes = [subject.note for subject in subjects if subject.note] + [PICK_NOTES[scope.pick]]
     is_kept = scores.notna().all(axis=1) | holes
     if not is_kept.any():
         have = ", ".join(f"{name} on {counted(count, 'task')}" for name, count in scores.count().items())
         fewest = str(scores.count().idxmin())
         raise InputError(f"no task has results of all these flows ({have}); {scope.remedy([fewest])}")
     notes += _hole_notes(scope, subjects, scores, holes)
-    kept = tasks[is_kept]
-    if scope.per == "dataset":
-        kept = _one_per_dataset(scope, kept, scores.count(axis=1))
-        if dropped := int(is_kept.sum()) - len(kept):
-            notes.append(
-                f"One task stands for each dataset, which leaves out {counted(dropped, 'task')}: the one with most "
-                "results, then 10-fold cross-validation before other procedures, then the lowest id or name."
-            )
+    kept, dataset_notes = one_per_dataset(scope, tasks[is_kept], scores.count(axis=1))
     runs = runs[runs["task_id"].isin(kept.index)]
-    notes += _run_notes(scope, runs)
+    notes += dataset_notes + run_notes(scope, runs, scope.pick == "default")
     is_optimistic = bool((runs["protocol"] == "optimistic").any())
     return Selection(
         scope, subjects, kept, scores.loc[kept.index], run_ids.loc[kept.index], len(tasks), is_optimistic, tuple(notes)
     )
 
 
-def _everything(scope: Scope) -> Subject:
+def everything(scope: Scope) -> Subject:
     if scope.pick != "default":
         return Subject("flow", "TRUE")
     # Where settings are unknown, each setup stands for itself; the many setups of a sweep are no default.
@@ -122,23 +114,56 @@ def _everything(scope: Scope) -> Subject:
     return Subject("CASE WHEN is_default THEN flow ELSE setup END", f"(is_default OR {unknown})")
 
 
-def _query(scope: Scope, subjects: Iterable[Subject], task_ids: Iterable[int] | None = None) -> str:
-    by_default = scope.pick == "default"
-    candidates = [
+def picked(scope: Scope, runs: pd.DataFrame, column: str = "score", measure: str | None = None) -> pd.DataFrame:
+    """The one run that counts for each `name` and `task_id`, judged by a column that holds `measure`."""
+    runs = runs[runs[column].notna()]
+    cells = runs.groupby(["name", "task_id"], observed=True).ngroup().to_numpy()
+    rows = np.arange(len(runs))
+    if scope.pick == "default":  # Known defaults go before unknown settings.
+        sureness = runs["is_default"].astype(float).fillna(-1)
+        rows = np.flatnonzero(sureness == sureness.groupby(cells).transform("max"))
+    losses = -scope.sign(measure or scope.measure) * runs[column].to_numpy(float)
+    if scope.pick == "best":  # Spares most of the sorting.
+        rows = np.flatnonzero(losses == pd.Series(losses).groupby(cells).transform("min"))
+    rows = rows[np.lexsort((runs["run_id"].to_numpy()[rows], losses[rows], cells[rows]))]
+    _, starts, sizes = np.unique(cells[rows], return_index=True, return_counts=True)
+    setups = runs["setup_id"].iloc[rows].groupby(cells[rows])
+    chosen = runs.iloc[rows[starts if scope.pick == "best" else starts + sizes // 2]]
+    return chosen.assign(setups_differ=(setups.min() != setups.max()).to_numpy())
+
+
+def task_labels(scope: Scope, task_ids: Iterable[int]) -> pd.DataFrame:
+    """`task`, `dataset` and `dataset_id` by task id, in alphabetical order."""
+    query = f"SELECT task_id, task, dataset, dataset_id FROM tasks WHERE {among('task_id', task_ids)}"
+    return scope.store.sql(f"{query} ORDER BY dataset, task").set_index("task_id")
+
+
+def setup_labels(scope: Scope, setup_ids: Iterable[int]) -> pd.DataFrame:
+    """Rows of the view `learners`, by setup id."""
+    query = "SELECT setup_id, flow, setup, kernel FROM learners WHERE setup_id IN (SELECT value FROM json_each(?))"
+    return scope.store.sql(query, [json.dumps([int(each) for each in setup_ids])]).set_index("setup_id")
+
+
+def _candidates(scope: Scope, subjects: Iterable[Subject], labels: str = "") -> str:
+    return "\n    UNION ALL\n".join(
         _CANDIDATES.format(
             name=subject.name,
+            labels=labels,
             stated=subject.stated,
-            measure=scope.measure,
+            measure=scope.score,
             condition=f"{subject.runs} AND {scope.usable}"
-            + (f"\n        AND (is_default IS NOT 0 OR {subject.stated})" if by_default else ""),
+            + (f"\n        AND (is_default IS NOT 0 OR {subject.stated})" if scope.pick == "default" else ""),
         )
         for subject in subjects
-    ]
+    )
+
+
+def _query(scope: Scope, subjects: Iterable[Subject], task_ids: Iterable[int] | None = None) -> str:
     return _QUERY.format(
-        candidates="\n    UNION ALL\n".join(candidates),
+        candidates=_candidates(scope, subjects, " task, dataset_id, dataset, setup,"),
         place=scope.place(task_ids),
         direction="DESC" if scope.higher_is_better else "ASC",
-        surest=" AND is_default IS surest" if by_default else "",
+        surest=" WHERE is_default IS surest" if scope.pick == "default" else "",
         pick="1" if scope.pick == "best" else "runs / 2 + 1",
     )
 
@@ -177,7 +202,10 @@ def _hole_notes(scope: Scope, subjects: Sequence[Subject], scores: pd.DataFrame,
     return notes
 
 
-def _one_per_dataset(scope: Scope, tasks: pd.DataFrame, results: pd.Series) -> pd.DataFrame:
+def one_per_dataset(scope: Scope, tasks: pd.DataFrame, results: pd.Series) -> tuple[pd.DataFrame, list[str]]:
+    """The tasks that stand for their datasets, given how many results each has, and a note if any is left out."""
+    if scope.per == "task" or tasks["dataset_id"].is_unique:
+        return tasks, []
     ten_fold = scope.store.sql("SELECT task_id FROM tasks WHERE procedure = '1x10'")
     ranks = tasks.assign(
         fewer=-results,
@@ -185,14 +213,17 @@ def _one_per_dataset(scope: Scope, tasks: pd.DataFrame, results: pd.Series) -> p
         number=pd.to_numeric(tasks["task"].where(tasks["task"].str.isdecimal()), errors="coerce"),
     )
     first = ranks.sort_values(["fewer", "other_procedure", "number", "task"]).drop_duplicates("dataset_id")
-    return tasks[tasks.index.isin(first.index)]
+    return tasks[tasks.index.isin(first.index)], [
+        f"One task stands for each dataset, which leaves out {counted(len(tasks) - len(first), 'task')}: the one with "
+        "most results, then 10-fold cross-validation before other procedures, then the lowest id or name."
+    ]
 
 
-def _run_notes(scope: Scope, runs: pd.DataFrame) -> list[str]:
+def run_notes(scope: Scope, runs: pd.DataFrame, as_defaults: bool = False) -> list[str]:
     origins = ", ".join(f"{count:,} from {origin}" for origin, count in runs["origin"].value_counts().items())
-    notes = [f"Flows are compared only within a task. Runs used: {origins}."]
-    if scope.pick == "default" and len(unknown := runs.loc[runs["is_default"].isna(), "setup"].unique()):
-        shown = ", ".join(unknown[:4]) + (f" and {len(unknown) - 4} more" if len(unknown) > 4 else "")
+    notes = [f"Flows are compared only within a task. Runs used: {origins}.", *scope.measure_notes]
+    if as_defaults and len(unknown := runs.loc[runs["is_default"].isna(), "setup_id"].unique()):
+        shown = listed(setup_labels(scope, unknown)["setup"], 4)
         notes.append(f"Taken for defaults, though the source does not say that they are: {shown}.")
     if optimistic := int((runs["protocol"] == "optimistic").sum()):
         notes.append(f"Optimistic, since test labels influenced the model: {counted(optimistic, 'run')}.")

@@ -74,7 +74,8 @@ class Conductor:
         task_ids += store.tasks.meeting(listings.results(store, pulled)["task_id"].tolist(), self.where)
         names = [store.tasks.name(task_id) for task_id in dict.fromkeys(task_ids)]
         setups = list(dict.fromkeys(flow.setup.expression for _, flows in designs for flow in flows))
-        sections = [self._answer(question, names, setups) for question in study.questions]
+        flows = _flow_names(listings.results(store, run_ids))
+        sections = [self._answer(question, names, setups, flows) for question in study.questions]
         used = {run_id for section in sections if section.result for run_id in section.result.run_ids}
         report = Report(
             title=study.title,
@@ -134,7 +135,7 @@ class Conductor:
         )
 
     def _note_tasks(self, task_ids: list[int]) -> None:
-        self.store.qualities.compute_missing(task_ids)
+        self.store.qualities.compute_groups(task_ids, self.study.qualities)
         self._saved.note_tasks(task_ids)
 
     def _save_now_and_then(self, run_id: int) -> None:
@@ -143,14 +144,15 @@ class Conductor:
             self._saved.write()
             self._last_save = time.monotonic()
 
-    def _answer(self, question: Question, tasks: list[str], setups: list[str]) -> Section:
+    def _answer(self, question: Question, tasks: list[str], setups: list[str], flows: list[str]) -> Section:
         """An analysis is about the study's tasks and flows, unless it names others."""
-        accepted = find_analysis(question.name).options
+        analysis = find_analysis(question.name)
+        accepted = analysis.options
         options: dict[str, Any] = dict(question.options)
         if "tasks" in accepted and tasks and not {"tasks", "suite"} & options.keys():
             options["tasks"] = tasks
         if "flows" in accepted and setups and "flows" not in options:
-            options["flows"] = setups
+            options["flows"] = flows if analysis.by_flow else setups
         logger.info("analysing: %s", " ".join([question.name, *question.arguments]))
         try:
             result = analyze(self.store, question.name, *question.arguments, **options)
@@ -175,3 +177,9 @@ class Conductor:
         if missing:
             facts.append(f"The study is incomplete: {missing:,} of its cells have not been run.")
         return facts
+
+
+def _flow_names(runs: pd.DataFrame) -> list[str]:
+    """A name for each flow that has runs. One that ran at a single setting goes by that."""
+    setups = runs.groupby("flow")["setup"]
+    return [str(flow) if each.nunique() > 1 else each.iloc[0] for flow, each in setups]
