@@ -21,6 +21,7 @@ from openmeta.hub import datasets, downloads, evaluations, flows, run_upload, ru
 from openmeta.hub.access import Access
 from openmeta.hub.call import Call, File, Plain, Routes
 from openmeta.hub.errors import ApiError
+from openmeta.hub.explorer.routes import explorer_router
 from openmeta.hub.registry import Registry
 from openmeta.store.store import Store
 
@@ -85,6 +86,7 @@ def create_app(store: Store, *, loopback: bool = True, open_reading: bool = Fals
     app.add_route(API_PATH + "/{rest:path}", answer, ["GET", "POST", "DELETE"])
     for prefix in ("/data/download", "/data/v1/download", "/api_splits"):
         app.add_route(prefix + "/{rest:path}", answer, ["GET"])
+    app.include_router(explorer_router(access))
     return app
 
 

@@ -2,6 +2,8 @@
 
 import re
 import sqlite3
+from collections.abc import Callable
+from typing import Any
 
 import pandas as pd
 
@@ -14,7 +16,12 @@ _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION,
 _HARMLESS = {(sqlite3.SQLITE_UPDATE, "sqlite_master"), (sqlite3.SQLITE_PRAGMA, "table_info")}
 
 
-def read_only(database: Database, query: str, arguments: Arguments = ()) -> pd.DataFrame:
+def read_only(
+    database: Database,
+    query: str,
+    arguments: Arguments = (),
+    fetch: Callable[[sqlite3.Cursor], list[Any]] = sqlite3.Cursor.fetchall,
+) -> pd.DataFrame:
     """The rows of one SELECT statement. Whatever would write, attach a file or set a pragma is refused."""
     refused = []
 
@@ -30,7 +37,7 @@ def read_only(database: Database, query: str, arguments: Arguments = ()) -> pd.D
         try:
             cursor = connection.cursor()
             cursor.row_factory = None
-            rows = cursor.execute(query, arguments).fetchall()
+            rows = fetch(cursor.execute(query, arguments))
         except (sqlite3.Error, sqlite3.Warning, ValueError) as error:
             failure = error
         else:

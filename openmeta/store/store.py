@@ -22,9 +22,11 @@ class Store:
     A file is whole before any row refers to it, and nothing is made on disk until something is stored.
     """
 
+    _database_class = Database
+
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).expanduser().absolute()
-        self.database = Database(self.folder / "openmeta.db")
+        self.database = self._database_class(self.folder / "openmeta.db")
         self.aliases = Aliases(self.database)
         self.tasks = Tasks(self.database, self.aliases, self.folder)
         self.qualities = Qualities(self.database, self.tasks)

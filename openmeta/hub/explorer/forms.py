@@ -1,0 +1,120 @@
+"""Every analysis as a form, made from its signature."""
+
+import inspect
+from base64 import b64encode
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+from starlette.exceptions import HTTPException
+
+from openmeta.analysis.catalogue import ANALYSES, Analysis, find_analysis
+from openmeta.errors import InputError
+from openmeta.hub.explorer import limits
+from openmeta.hub.explorer.visit import Download, Page, Visit
+from openmeta.measures.catalogue import MEASURES
+
+# Names to offer while typing, by a field's name. Any other positional argument is taken for a flow.
+_SUGGESTIONS = {
+    "flow": "SELECT DISTINCT flow FROM learners",
+    "task": "SELECT task FROM tasks",
+    "dataset": "SELECT DISTINCT dataset FROM tasks",
+    "suite": "SELECT DISTINCT suite FROM suites",
+    "origin": "SELECT DISTINCT origin FROM run",
+    "parameter": "SELECT DISTINCT name FROM parameters",
+    "quality": "SELECT DISTINCT name FROM qualities",
+}
+
+
+@dataclass(frozen=True)
+class Field:
+    """An argument or an option. `default` and `text` are as the form has them."""
+
+    name: str
+    control: Literal["text", "number", "checkbox", "select", "lines"]
+    default: str
+    text: str
+    is_required: bool
+    choices: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def value(self) -> Any:
+        """The analysis converts and checks it."""
+        if self.control == "lines":
+            return [self.choices.get(line, line) for line in map(str.strip, self.text.splitlines()) if line]
+        return self.choices.get(self.text, self.text)
+
+
+def analyses(visit: Visit) -> Page:
+    return Page("analyses", {"analyses": ANALYSES})
+
+
+def analysis(visit: Visit) -> Page | Download:
+    # Late, so that a hub which only serves its API never imports what analyses need.
+    from openmeta.analysis.scope import SHARED_OPTIONS
+
+    try:
+        found = find_analysis(visit.name)
+    except InputError as error:
+        raise HTTPException(404, str(error)) from None
+    arguments = [Field(name, "text", "", visit.text(name).strip(), True) for name in found.arguments]
+    options = [_field(visit, option) for option in found.options.values()]
+    wanted, answer, problem = visit.wanted(), None, None
+    try:
+        answer = _answer(visit, arguments, options, wanted) if visit.given else None
+    except InputError as error:
+        problem = str(error)
+    if answer and wanted["format"] == "csv":
+        return Download(visit.name, answer)
+    shared = [each for each in options if each.name in SHARED_OPTIONS and not each.is_required]
+    values = {
+        "description": found.description,
+        "details": inspect.getdoc(found.function),
+        "own": [each for each in arguments + options if each not in shared],
+        "shared": shared,
+        "suggestions": _suggestions(visit, found),
+        "answer": answer,
+        "figure": answer and f"data:image/svg+xml;base64,{b64encode(answer['svg'].encode()).decode()}",
+        "problem": problem,
+    }
+    return Page("analysis", values, 400 if problem else 200)
+
+
+def _answer(visit: Visit, arguments: list[Field], options: list[Field], wanted: dict[str, Any]) -> dict[str, Any]:
+    if empty := [each.name for each in arguments + options if each.is_required and not each.text]:
+        raise InputError(f"{visit.name} needs a value for {' and '.join(empty)}")
+    changed = {each.name: each.value for each in options if each.text != each.default}
+    return visit.analyses.ask(name=visit.name, arguments=[each.text for each in arguments], options=changed, **wanted)
+
+
+def _field(visit: Visit, option: inspect.Parameter) -> Field:
+    kind, is_required = option.annotation, option.default is option.empty
+    if get_origin(kind) in (Union, UnionType):
+        kind = next(part for part in get_args(kind) if part is not NoneType)
+    default = "" if is_required else _spelled(option.default)
+    control: Any = "number" if kind in (int, float) else "text"
+    choices: Sequence[Any] = ()
+    if get_origin(kind) is Sequence:
+        control, (item,) = "lines", get_args(kind)
+        choices = get_args(item) if get_origin(item) is Literal else ()
+    elif get_origin(kind) is Literal:
+        control, choices = "select", get_args(kind)
+    elif kind is bool:  # A browser says nothing of an empty box, so that can only mean the default.
+        control, choices = "checkbox" if option.default is False else "select", (True, False)
+    text = visit.text(option.name, default).strip() or default
+    return Field(option.name, control, default, text, is_required, {_spelled(each): each for each in choices})
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return "\n".join(map(_spelled, value))
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _suggestions(visit: Visit, analysis: Analysis) -> dict[str, list[str]]:
+    kinds = dict.fromkeys(analysis.arguments, "flow")
+    kinds |= {name: name for name in (*analysis.arguments, *analysis.options) if name in _SUGGESTIONS}
+    column = visit.store.database.column
+    found = {name: column(f"{_SUGGESTIONS[kind]} ORDER BY 1 LIMIT {limits.SHOWN_ROWS}") for name, kind in kinds.items()}
+    return found | {"measure": list(MEASURES)}

@@ -1,0 +1,15 @@
+"""What one visitor's request may cost."""
+
+PAGE_ROWS = 50
+SHOWN_ROWS = 1_000
+CSV_ROWS = 100_000
+RESULT_CHARACTERS = 16_000_000
+VALUE_BYTES = 1_000_000
+TEXT_CHARACTERS = 10_000
+
+QUERY_SECONDS: float = 10
+QUERY_MEBIBYTES = 512
+# The first analysis that grows a tree may have to compile it.
+ANALYSIS_SECONDS: float = 120
+ANALYSIS_MEBIBYTES = 2048
+WAITING_REQUESTS = 8

@@ -1,0 +1,115 @@
+"""The process behind a `Sandbox`: a line of JSON in, a line of JSON out."""
+
+import json
+import logging
+import os
+import sqlite3
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from logging.handlers import BufferingHandler
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+import pandas as pd
+
+from openmeta.analysis.catalogue import analyze
+from openmeta.analysis.tables import format_table, id_ranges
+from openmeta.errors import InputError
+from openmeta.hub.explorer import limits
+from openmeta.hub.explorer.confinement import confine
+from openmeta.hub.explorer.reading import ReadOnlyStore
+from openmeta.store.query import read_only
+
+_MOST_WARNINGS = 1000
+
+
+def answer_query(store: ReadOnlyStore, query: str, rows: int, format: str) -> dict[str, Any]:
+    connection = store.database.connection()
+    connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limits.VALUE_BYTES)
+    connection.execute(f"PRAGMA hard_heap_limit = {limits.QUERY_MEBIBYTES * 2**20 // 2}")
+    # Some builds of SQLite have this function, which reveals and accepts addresses in memory.
+    for arguments in (1, 2):
+        connection.create_function("fts3_tokenizer", arguments, lambda *_: None)
+    is_cut = False
+
+    def fetch(cursor: sqlite3.Cursor) -> list[Any]:
+        nonlocal is_cut
+        kept: list[Any] = []
+        characters = 0
+        for row in cursor:
+            characters += len(repr(row))
+            if is_cut := len(kept) == rows or characters > limits.RESULT_CHARACTERS:
+                break
+            kept.append(row)
+        return kept
+
+    frame = read_only(store.database, query, fetch=fetch)
+    return _table(frame, format) | {"is_cut": is_cut}
+
+
+def answer_analysis(
+    store: ReadOnlyStore, name: str, arguments: list[str], options: dict[str, Any], rows: int, format: str
+) -> dict[str, Any]:
+    # What the command would say on its standard error is for the visitor, not for the hub's owner.
+    warnings, log = BufferingHandler(_MOST_WARNINGS), logging.getLogger("openmeta")
+    log.addHandler(warnings)
+    try:
+        result = analyze(store, name, *arguments, **options)
+    finally:
+        log.removeHandler(warnings)
+    table = _table(result.table.head(rows), format) | {"is_cut": len(result.table) > rows}
+    if format == "csv":
+        return table
+    notes = [*result.notes, *(record.getMessage() for record in warnings.buffer)]
+    if count := len(store.qualities.unstored):
+        notes.append(
+            f"The qualities of {count} dataset(s) were computed for this page and not stored, so the SQL does not "
+            "find them. `openmeta analyze` stores them."
+        )
+    words = {"title": result.title, "summary": result.summary, "text": result.text, "notes": notes}
+    return table | words | {"svg": result.svg(), "sql": result.sql, "runs": id_ranges(result.run_ids)}
+
+
+def _table(frame: pd.DataFrame, format: str) -> dict[str, Any]:
+    text = format_table(frame, format)
+    if format == "html":  # The pages allow no inline style. A cell's own quotes are escaped, so none matches.
+        text = text.replace(' style="text-align:', ' class="')
+    return {"table": text, "rows": len(frame)}
+
+
+def _reply(answer: Callable[..., dict[str, Any]], folder: Path, order: dict[str, Any]) -> dict[str, Any]:
+    try:
+        with ReadOnlyStore(folder) as store:
+            return answer(store, **order)
+    except InputError as error:
+        return {"refusal": str(error).replace(f"{folder}{os.sep}", "")}
+    except MemoryError:
+        return {"refusal": "this was stopped, since it needs more memory than the explorer allows"}
+    except Exception:
+        return {"failure": traceback.format_exc()}
+
+
+def _listen(orders: SimpleQueue[bytes]) -> None:
+    for line in sys.stdin.buffer:
+        orders.put(line)
+    os._exit(0)  # The hub has gone, and nobody else would stop an endless query.
+
+
+def main(kind: str, folder: Path) -> None:
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # What a library prints must not get among the replies.
+    orders: SimpleQueue[bytes] = SimpleQueue()
+    threading.Thread(target=_listen, args=(orders,), daemon=True).start()
+    if kind == "analysis":
+        confine(folder)
+    reply: dict[str, Any] = {}  # The first says that the process is ready.
+    while True:
+        print(json.dumps(reply), file=replies, flush=True)
+        reply = _reply(answer_query if kind == "query" else answer_analysis, folder, json.loads(orders.get()))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]))
