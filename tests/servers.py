@@ -1,5 +1,6 @@
 """Servers on loopback for the tests: hubs, OpenML's recorded replies, and a proxy that injects faults."""
 
+import email
 import gzip
 import http.client
 import json
@@ -15,6 +16,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+import pytest
+
 from openmeta.data.builtin import builtin_datasets
 from openmeta.data.splits import make_splits
 from openmeta.data.task import Task
@@ -22,9 +25,11 @@ from openmeta.exchange.client import Client, Patience
 from openmeta.exchange.wire import xml
 from openmeta.flows.resolve import resolve
 from openmeta.flows.setup import Setup
+from openmeta.hub.server import running_hub
 from openmeta.runner.plan import plan
 from openmeta.runner.run import RunOptions, run_cells
 from openmeta.store.runs import Run
+from openmeta.store.store import Store
 from tests.shared_files import SHARED
 
 RECORDED = SHARED / "openml/responses/recorded"
@@ -229,6 +234,48 @@ class FaultyProxy(Server):
         page = self._random.sample(rows, len(rows))[int(paged[3]) :][: int(paged[2])]
         opening = f'<oml:runs xmlns:oml="{xml.NAMESPACE}">'.encode()
         return Reply(opening + b"".join(page) + b"</oml:runs>") if page else error_reply(512)
+
+
+class Hub(NamedTuple):
+    store: Store
+    address: str
+
+
+@pytest.fixture
+def store(tmp_path):
+    with Store(tmp_path / "cache") as opened:
+        yield opened
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """It has two tasks: 1 is on iris, which is numeric, and 2 on tic-tac-toe, which is nominal."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "xdg"))  # Importing openml makes a folder there.
+    with Store(tmp_path / "hub") as served, running_hub(served) as address:
+        served.tasks.add_suite("pair", [add_task(served), add_task(served, "tic-tac-toe", "5x2")])
+        yield Hub(served, address)
+
+
+@pytest.fixture
+def client(hub):
+    with quick_client(hub.address) as opened:
+        yield opened
+
+
+def form_parts(request):
+    """The fields and files of a multipart request, as bytes."""
+    message = email.message_from_bytes(f"Content-Type: {request.headers['Content-Type']}\n\n".encode() + request.body)
+    parts = message.get_payload() if message.is_multipart() else []
+    return {part.get_param("name", header="content-disposition"): part.get_payload(decode=True) for part in parts}
+
+
+@cache
+def xsd(kind):
+    from lxml import etree
+
+    name = {"flow": "implementation"}.get(kind, kind)
+    schema = etree.XMLSchema(file=str(SHARED / f"openml/xsd/openml.{name}.upload.xsd"))
+    return lambda document: schema.validate(etree.fromstring(document))
 
 
 @cache

@@ -173,7 +173,7 @@ class Client:
             if attempt == self.patience.attempts:
                 raise ServerError(self._line(f"{self.name} failed {attempt} times on {what}: {failure}"))
             if failure.connected:  # A dead server gets its one line a moment later.
-                logger.info("%s", self._line(f"{self.name}, {what}: {failure}; trying again"))
+                logger.debug("%s", self._line(f"{self.name}, {what}: {failure}; trying again"))
             self.pause(attempt - 1)
 
     def _exchange(

@@ -13,7 +13,7 @@ from openmeta.flows.expression import render
 from openmeta.flows.names import short_name
 from openmeta.flows.setup import Scalar, Setup
 
-_NUMBER = re.compile(r"[+-]?(\d{1,300}\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_NUMBER = re.compile(r"[+-]?(\d{1,300}(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _CONSTANTS = {"true": True, "false": False, "null": None}
 _PRIVATE_MODULE = re.compile(r"\._\w+(?=\.)")
 # The R client records its random generator among the parameters.
@@ -53,7 +53,7 @@ class FlowReader:
             for name, value in parameters.items()
             if name not in self._components
             and name not in _NO_SETTINGS
-            and not (self._knows_defaults and name in self.defaults and self.defaults[name] == value)
+            and not (self._knows_defaults and self.defaults.get(name, "") == value)
         }
 
     def _own_setup(self, values: dict[str, str]) -> Setup:

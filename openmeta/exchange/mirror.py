@@ -179,7 +179,8 @@ class _Mirror:
                 for run in batch:
                     values = {name: found[run.id] for name, found in scores.items() if run.id in found}
                     self._put(run, setup_ids[self._setup_key(run)], values, run.id in waiting, measures)
-            logger.info("stored %d of %d batches of runs from %s", done + 1, len(batches), self._server)
+            if done % 20 == 19:
+                logger.info("stored %d of %d batches of runs from %s", done + 1, len(batches), self._server)
         self._pull_qualities()
 
     def pull_details(self, with_predictions: bool) -> None:

@@ -5,7 +5,7 @@ import json
 import logging
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from openmeta.errors import InputError
@@ -176,9 +176,10 @@ def _converted(estimator: Any) -> Outgoing:
     def convert(flow: Any, prefix: str) -> FlowDescription:
         prefixes.append(prefix)
         flow.flow_id = len(prefixes)
-        described = FlowDescription(flow.name, flow.external_version, ascii_text(flow.description or flow.name, 1024))
-        return replace(
-            described,
+        return FlowDescription(
+            flow.name,
+            flow.external_version,
+            ascii_text(flow.description or flow.name, 1024),
             parameters={
                 name: Parameter(
                     default or "",
@@ -189,7 +190,10 @@ def _converted(estimator: Any) -> Outgoing:
             },
             components={name: convert(each, f"{prefix}{name}__") for name, each in flow.components.items()},
             tags=tuple(flow.tags),
-            **{name: getattr(flow, name) or "" for name in ("class_name", "custom_name", "dependencies", "language")},
+            class_name=flow.class_name or "",
+            custom_name=flow.custom_name or "",
+            dependencies=flow.dependencies or "",
+            language=flow.language or "",
         )
 
     converter = SklearnExtension()

@@ -27,6 +27,7 @@ from openmeta.exchange.wire.flows import FlowDescription
 from openmeta.exchange.wire.predictions import write_predictions
 from openmeta.exchange.wire.runs import TIME_NAMES, RunDescription, as_evaluations
 from openmeta.exchange.wire.tasks import LEARNING_CURVE, procedure_of
+from openmeta.exchange.wire.traces import TraceRow, trace_parameters, write_trace_file
 from openmeta.store.runs import LOCAL
 from openmeta.store.store import Store
 
@@ -56,7 +57,7 @@ class Publication:
 
 def plan_publication(store: Store, client: Client, run_ids: Sequence[int], datasets: Sequence[str] = ()) -> Publication:
     """Makes no request. `datasets` names the local tasks whose data may be uploaded."""
-    named = {store.tasks.find(name) for name in datasets}
+    named = {store.tasks.find(name) for name in ([datasets] if isinstance(datasets, str) else datasets)}
     plan, entries = Publication(client.name), Outbox(store, client).entries()
     for task_id in sorted(named):
         if remote_id_of(store, client, "task", task_id) is None:
@@ -82,7 +83,7 @@ def publish(
     but that of the tasks named in `datasets`. If the server fails midway, the rest stays queued.
     """
     client.require_key()
-    check_tags(tags)
+    check_tags(tags := [tags] if isinstance(tags, str) else tags)
     plan, outbox = plan_publication(store, client, run_ids, datasets), Outbox(store, client)
     entries = outbox.entries()
     doubtful = [each for each in plan.published if entries[each].attempts > 1]
@@ -90,6 +91,7 @@ def publish(
         # A dead server or a wrong key shows here, before anything is queued.
         client.get("estimationprocedure/list", "estimationprocedures", len)
         outbox.add(plan.run_ids, tags)
+        logger.info("uploading %d run(s) to %s", len(plan.run_ids), client.name)
     waiting = {}
     for task_id in plan.tasks:
         if reason := publish_task(store, client, task_id):
@@ -102,6 +104,17 @@ def publish(
     table = outbox.table(plan.run_ids + plan.published)
     for row in table[table["reason"].notna() & (table["state"] == "scored")].itertuples():
         logger.warning("run %d: %s", row.run_id, row.reason)
+    return _with_refused(table, plan)
+
+
+def queue_runs(store: Store, client: Client, run_ids: Sequence[int], tags: Sequence[str] = ()) -> pd.DataFrame:
+    """Queue runs for a later `publish`, with no request and no key. The table is like that of `publish`."""
+    plan, outbox = plan_publication(store, client, run_ids), Outbox(store, client)
+    outbox.add(plan.run_ids, tags)
+    return _with_refused(outbox.table(plan.run_ids + plan.published), plan)
+
+
+def _with_refused(table: pd.DataFrame, plan: Publication) -> pd.DataFrame:
     rows = [*table.itertuples(index=False), *((run_id, None, "refused", why) for run_id, why in plan.skipped.items())]
     return pd.DataFrame(sorted(rows), columns=table.columns).astype({"remote_id": "Int64"})
 
@@ -227,7 +240,6 @@ class _Uploader:
         self._outbox.update(run_id, attempts=attempts[run_id])
         try:
             self._outbox.confirm(run_id, self._client.upload("run", "upload_run", "run_id", files))
-            logger.info("uploaded run %d to %s", run_id, self._client.name)
         except Uncertain as error:
             self._outbox.update(run_id, reason=str(error))
             return False
@@ -259,7 +271,20 @@ class _Uploader:
             "description": ("description.xml", checked("run", description.content())),
             "predictions": ("predictions.arff", write_predictions(predictions, task)),
         }
+        if not is_curve and (trace := _trace(self._store, run_id)):
+            files["trace"] = ("trace.arff", write_trace_file(trace))
         return files
+
+
+def _trace(store: Store, run_id: int) -> list[TraceRow]:
+    """What a tuner scored in each fold. OpenML has no place for a trial that failed."""
+    trials = store.database.rows(
+        "SELECT repeat, fold, row_number() OVER (PARTITION BY repeat, fold ORDER BY search, number) - 1, "
+        "parameters, score, selected FROM trial WHERE run_id = ? AND chooser = 'tune' AND score IS NOT NULL",
+        (run_id,),
+    )
+    rows = [TraceRow(*trial)._replace(parameters=trace_parameters(json.loads(trial["parameters"]))) for trial in trials]
+    return rows if any(row.parameters != "{}" for row in rows) else []
 
 
 def _needs_preparing(task: Task) -> bool:

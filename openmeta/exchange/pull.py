@@ -203,5 +203,5 @@ def _optional(client: Client, path: str, root: str, read: Callable[[Element], T]
     try:
         return client.get(path, root, read)
     except Refusal as refusal:
-        logger.info("%s", refusal)
+        logger.debug("%s", refusal)
         return read(Element(root))

@@ -7,6 +7,7 @@ from openmeta.errors import unknown
 from openmeta.exchange.client import Client
 from openmeta.exchange.incoming import names_of
 from openmeta.exchange.listing import every_row
+from openmeta.exchange.outgoing import rebuild
 from openmeta.exchange.wire import xml
 from openmeta.exchange.wire.flows import FlowDescription, read_flow
 from openmeta.store.store import Store
@@ -19,6 +20,12 @@ def fetch_flow(client: Client, flow_id: int) -> FlowDescription:
 def cached_flow(store: Store, server: str, flow_id: int) -> FlowDescription | None:
     description = store.aliases.details(server, "flow", flow_id).get("description")
     return None if description is None else read_flow(xml.parse(description.encode()))
+
+
+def flow_of(store: Store, setup_id: int) -> FlowDescription | None:
+    """A server's description of the flow of a pulled setup."""
+    flow_id = store.database.value("SELECT flow_id FROM setup WHERE id = ?", (setup_id,))
+    return next((cached_flow(store, server, int(key)) for server, key in store.aliases.of("flow", flow_id)), None)
 
 
 def keep_flow(store: Store, server: str, flow: FlowDescription, setup_id: int) -> None:
@@ -51,8 +58,6 @@ def find_flows(client: Client, wanted: Sequence[int | str]) -> list[int]:
 
 def _readings(name: str) -> Iterable[str]:
     """As written, then as the flow of an expression: `IBk(K=5)` is a setup of `knn`."""
-    from openmeta.exchange.outgoing import rebuild
-
     yield _folded(name)
     if not name.startswith("weka.") and (flow := rebuild(name)):
         yield _folded(flow.setup.flow)

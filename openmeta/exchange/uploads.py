@@ -97,6 +97,7 @@ def publish_task(store: Store, client: Client, task_id: int) -> str | None:
             f"{client.name} drew other folds for its task {remote_id} than ours; pull that task and run on it"
         )
     store.aliases.put(client.name, "task", remote_id, task_id, {"dataset": dataset_id})
+    logger.info("on %s, %s is task %d of dataset %d", client.name, store.tasks.name(task_id), remote_id, dataset_id)
     return None
 
 
@@ -123,7 +124,10 @@ def publish_study(client: Client, alias: str, remote_run_ids: Sequence[int], des
             return None
 
     study_id = _find_or_create(client, find, lambda: client.upload("study", "study_upload", "id", files), _ALIAS_TAKEN)
-    for part in chunks(sorted({*remote_run_ids} - {*fetch_study(client, study_id).run_ids}), 1000):
+    present = fetch_study(client, study_id).run_ids
+    if not {*present} & {*remote_run_ids}:
+        raise InputError(f"on {client.name}, {alias} is a study of other runs; choose another --alias")
+    for part in chunks(sorted({*remote_run_ids} - {*present}), 1000):
         client.ask(f"study/{study_id}/attach", "study_attach", len, data={"ids": ",".join(map(str, part))})
     return study_id
 

@@ -23,7 +23,7 @@ from openmeta.store.store import Store
 DESCRIPTION_BYTES = 8 * 2**20
 # For what was in the cache and never uploaded; clients expect a date.
 _NO_DATE = "1970-01-01 00:00:00"
-_TAB_AFTER_KEYWORD = re.compile(rb"^@(relation|attribute)\t", re.IGNORECASE | re.MULTILINE)
+_TAB_IN_HEADER = re.compile(rb"""(?im)^@(relation|attribute)( +('[^'\n]*'|"[^"\n]*"|[^\s'"]+))? *\t""")
 
 
 class File(NamedTuple):
@@ -94,9 +94,9 @@ class Call:
         return element
 
     def table(self, part: str, invalid: int) -> pd.DataFrame:
-        """An uploaded ARFF file. OpenML's parser takes neither a compressed one nor tabs after a keyword."""
+        """An uploaded ARFF file. OpenML's parser takes neither a compressed one nor tabs in its header."""
         content = self.files[part].content
-        if content.startswith(b"\x1f\x8b") or _TAB_AFTER_KEYWORD.search(content):
+        if content.startswith(b"\x1f\x8b") or _TAB_IN_HEADER.search(content):
             raise ApiError(invalid, f"{part}: the file must be plain text, with spaces and not tabs in its header")
         try:
             return read_arff(content, part)

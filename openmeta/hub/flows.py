@@ -59,7 +59,7 @@ def upload_flow(call: Call) -> bytes:
             raise ApiError(171, f"implementation_id:{known}")
         flow_id = call.registry.add_flow(flow, call.user())
         if not _is_small(call, flow_id):
-            raise ApiError(163, "With the components that the hub already knows, the flow has too many parts.")
+            raise ApiError(163, "The flow is a part of itself, or has over 1,000 parts or 30 levels.")
         return xml.document("upload_flow", {"id": flow_id})
 
 

@@ -40,9 +40,6 @@ class Registry:
         with self._store.transaction() as connection:
             if known := self.find_flow(flow.name, flow.external_version):
                 return known
-            components = {name: self.add_flow(each, uploader) for name, each in flow.components.items()}
-            if known := self.find_flow(flow.name, flow.external_version):  # It is named like one of its parts.
-                return known
             version = self._database.value(
                 "SELECT coalesce(max(version), 0) + 1 FROM hub_flow WHERE name = ?", (flow.name,)
             )
@@ -54,6 +51,7 @@ class Registry:
                 (flow.name, flow.external_version, version, description),
             )
             connection.execute("INSERT INTO hub_upload VALUES ('flow', ?, ?, ?, '{}')", (flow_id, uploader, now))
+            components = {name: self.add_flow(each, uploader) for name, each in flow.components.items()}
             connection.executemany(
                 "INSERT INTO hub_component VALUES (?, ?, ?)", [(flow_id, *each) for each in components.items()]
             )

@@ -73,7 +73,7 @@ def _listening(host: str, port: int) -> socket.socket:
     except OverflowError:
         raise InputError(f"the port must be from 0 to 65535, not {port}") from None
     except OSError as error:
-        reason = os.strerror(error.errno).lower() if (error.errno or 0) > 0 else "no such address"
+        reason = os.strerror(error.errno).lower() if error.errno and error.errno > 0 else "no such address"
         raise InputError(f"cannot listen on {host}:{port}: {reason}; choose another --host or --port") from None
     # Connections inherit it. Without it, each small reply waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -85,7 +85,7 @@ def read_flow(element: Element, depth: int = 0) -> FlowDescription:
         raise Malformed(f"a flow has no name, or components nested more than {_DEEPEST} deep")
     plain = ("name", "external_version", "description", "class_name", "custom_name", "dependencies", "language")
     return FlowDescription(
-        **{name: text(element, name) for name in (*plain, "version", "uploader", "upload_date")},  # type: ignore[arg-type]
+        **{name: text(element, name) for name in (*plain, "version", "uploader", "upload_date")},
         id=identifier(element, "id") if text(element, "id") else 0,
         tags=tuple(texts(element, "tag")),
         parameters={

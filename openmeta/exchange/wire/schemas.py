@@ -32,7 +32,7 @@ def _one_of(*words: str) -> _Text:
 
 
 _INTEGER = _Text(r"\s*[+-]?[0-9]+\s*", "a whole number")
-_DOUBLE = _Text(r"\s*([+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|-?INF|NaN)\s*", "a number")
+_DOUBLE = _Text(r"\s*([+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?|-?INF|NaN)\s*", "a number")
 _TIME = _Text(r"\s*\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?\s*", "a date and time")
 _ANY = _Text(r"(?s).*", "text")
 _IN_FLOWS, _IN_RUNS, _IN_DATA = ",():=", ",():", ",()"

@@ -1,11 +1,13 @@
 """The trace of a search: what was tried in each fold, how it scored, and what was chosen."""
 
 import json
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 import pandas as pd
 
+from openmeta.data.arff import write_arff
 from openmeta.exchange.wire.predictions import Unscorable, whole_numbers
 from openmeta.exchange.wire.xml import identifier, number, text
 
@@ -34,6 +36,18 @@ def read_trace(element: Element) -> list[TraceRow]:
         )
         for each in element.findall("trace_iteration")
     ]
+
+
+def write_trace_file(rows: Sequence[TraceRow]) -> bytes:
+    frame = pd.DataFrame(rows)
+    parameters = pd.DataFrame([json.loads(each) for each in frame["parameters"]], dtype="str")
+    frame["evaluation"] = frame["score"].astype(float)
+    frame["selected"] = pd.Categorical.from_codes(1 - frame["selected"].astype(int), ["true", "false"])
+    return write_arff(pd.concat([frame[[*_PLACE, "evaluation", "selected"]], parameters], axis="columns"), "trace")
+
+
+def trace_parameters(parameters: Mapping[str, object]) -> str:
+    return json.dumps({_PARAMETER + name: json.dumps(value) for name, value in parameters.items()})
 
 
 def read_trace_file(frame: pd.DataFrame) -> list[TraceRow]:

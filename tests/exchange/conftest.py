@@ -1,0 +1,1 @@
+from tests.servers import client, hub, store  # noqa: F401

@@ -1,0 +1,55 @@
+import json
+
+import pytest
+
+from tests.servers import run_flows
+from tests.toy import toy_frame
+
+
+@pytest.fixture
+def table(command, hub, monkeypatch, tmp_path):
+    monkeypatch.setenv("OPENMETA_SERVER", hub.address)
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        status, out, err = command(*arguments, "--format", "json")
+        assert status == 0, err
+        return json.loads(out)
+
+    return run
+
+
+def test_compute_offline_then_publish_and_take_it_back(table, command, hub, monkeypatch):
+    table("run", "--task", "1", "--flow", "zeror", "oner")
+    assert [row["state"] for row in table("publish", "--later", "--run", "1", "--tag", "t")] == ["queued"]
+    status, _, err = command("publish", "--queued")
+    assert (status, err.count("\n")) == (1, 1) and "OPENMETA_API_KEY" in err
+    monkeypatch.setenv("OPENMETA_API_KEY", command("key", "create", "ada", "--cache", hub.store.folder).out.strip())
+    assert (
+        table("publish", "--queued")
+        == table("published")
+        == [{"run_id": 1, "remote_id": 1, "state": "scored", "reason": None}]
+    )
+    assert [row["run_id"] for row in table("pull", "runs", "--tag", "t", "--uploader", "2")] == [1]
+    assert command("unpublish", "--run", "1").status == 0 and table("published") == []
+    assert hub.store.sql("SELECT * FROM results").empty
+
+
+def test_a_study_on_own_data_goes_up_only_when_the_data_is_named(table, command, hub, monkeypatch, tmp_path):
+    monkeypatch.setenv("OPENMETA_API_KEY", "key")
+    toy_frame().to_csv("toy.csv", index=False)
+    command("add", "toy.csv", "--target", "class", "--procedure", "4")
+    table("run", "--task", "toy", "--flow", "zeror", "oner")
+    (tmp_path / "small.toml").write_text('tasks = ["toy"]\nflows = ["oner"]\n')
+    status, _, err = command("publish", "--study", "small.toml")
+    assert status == 1 and "--dataset toy" in err and len(table("search")) == 2
+    assert [row["state"] for row in table("publish", "--study", "small.toml", "--dataset", "toy")] == ["scored"]
+    assert [row["setup"] for row in table("pull", "runs", "--study", "small", "--cache", "other")] == ["oner"]
+
+
+def test_others_runs_are_audited_and_run_again(table, hub):
+    run_flows(hub.store, [1], "oner")
+    assert [row["finding"] for row in table("audit", "--remote", "1")] == ["sound"]
+    assert {row["difference"] for row in table("rerun", "1")} == {0}
+    assert {row["result"] for row in table("check-server")} == {"ok", "skipped"}
+    assert table("equivalents") == []
