@@ -16,7 +16,7 @@ from openmeta.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class Runs:
-    """`frame` has a row per run: its ids, `origin`, `protocol`, `is_default`, `score` and each of `measures`."""
+    """`frame` has a row per run: its ids, `origin`, `protocol`, `is_default`, `score` and each measure."""
 
     scope: Scope
     condition: str
@@ -64,15 +64,20 @@ def read_runs(scope: Scope, condition: str, measures: Sequence[str] = ()) -> Run
     """The results in the scope that meet a condition on the view `results`; there may be none."""
     condition = f"{condition}\n    AND {scope.usable}\n    AND {scope.place()}"
     more = [each for each in dict.fromkeys(measures) if each != scope.measure]
-    # Numbers only, as far as may be: half a million names take longer to fetch than the rest of an analysis.
-    columns = ["run_id", "task_id", "setup_id", "is_default", "origin", f"{scope.score} AS score"]
-    columns += ["protocol"] * scope.optimistic + [f"{measure_sql(each)} AS m{n}" for n, each in enumerate(more)]
-    frame = scope.store.sql(f"SELECT {', '.join(columns)} FROM results WHERE {condition}")
-    frame = frame.rename(columns={f"m{n}": column_of(each) for n, each in enumerate(more)})
-    frame = frame.astype(dict.fromkeys(["is_default", "score", *map(column_of, more)], float))
+    columns = [(name, name, "i8") for name in ("run_id", "task_id", "setup_id")]
+    columns += [("is_default", "is_default", "f8"), ("origin", "origin", "O"), ("score", scope.score, "f8")]
+    columns += [("optimistic", "protocol = 'optimistic'", "?")]
+    columns += [(column_of(each), measure_sql(each), "f8") for each in more]
+    query = f"SELECT {', '.join(sql for _, sql, _ in columns)} FROM results WHERE {condition}"
+    # Straight into arrays, and without names: half a million tuples would take most of the time and memory.
+    with scope.store.database.explained():
+        cursor = scope.store.database.connection().cursor()
+        cursor.row_factory = None
+        rows = np.fromiter(cursor.execute(query), [(name, kind) for name, _, kind in columns])
+    frame = pd.DataFrame({name: rows[name] for name, _, kind in columns if kind not in "O?"})
+    frame["origin"] = pd.Categorical.from_codes(*pd.factorize(rows["origin"]))  # type: ignore[arg-type]
+    frame["protocol"] = pd.Categorical.from_codes(rows["optimistic"].astype(np.int8), ["standard", "optimistic"])
     frame[column_of(scope.measure)] = frame["score"]
-    if not scope.optimistic:
-        frame["protocol"] = pd.Categorical.from_codes(np.zeros(len(frame), np.int8), ["standard"])
     return Runs(scope, condition, tuple(measures), frame)
 
 
@@ -142,7 +147,7 @@ def _with_readings(
         notes += filter(None, [subject.note])
     runs = read_runs(scope, f"({' OR '.join(conditions)})", measures)
     members = pd.concat(parts).astype({"name": "category", "stated": bool, "setup_id": np.int64})
-    frame = runs.frame.astype({"setup_id": np.int64}).merge(members, on="setup_id")
+    frame = runs.frame.merge(members, on="setup_id")
     if defaults:
         frame = frame[frame["stated"] | (frame["is_default"] != 0)]
         frame["is_default"] = frame["is_default"].mask(frame["stated"] & frame["is_default"].isna(), 0)

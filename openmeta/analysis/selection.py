@@ -115,9 +115,9 @@ def everything(scope: Scope) -> Subject:
 
 
 def picked(scope: Scope, runs: pd.DataFrame, column: str = "score", measure: str | None = None) -> pd.DataFrame:
-    """The one run that counts for each `name` and `task_id`, judged by a column that holds `measure`."""
-    runs = runs[runs[column].notna()]
-    cells = runs.groupby(["name", "task_id"], observed=True).ngroup().to_numpy()
+    """The one run that counts for each `name` and `task_id`, judged by a column of `measure` without gaps."""
+    names, distinct = pd.factorize(runs["name"])
+    cells = runs["task_id"].to_numpy(np.int64) * len(distinct) + names
     rows = np.arange(len(runs))
     if scope.pick == "default":  # Known defaults go before unknown settings.
         sureness = runs["is_default"].astype(float).fillna(-1)
@@ -220,7 +220,7 @@ def one_per_dataset(scope: Scope, tasks: pd.DataFrame, results: pd.Series) -> tu
 
 
 def run_notes(scope: Scope, runs: pd.DataFrame, as_defaults: bool = False) -> list[str]:
-    origins = ", ".join(f"{count:,} from {origin}" for origin, count in runs["origin"].value_counts().items())
+    origins = ", ".join(f"{count:,} from {origin}" for origin, count in runs["origin"].value_counts().items() if count)
     notes = [f"Flows are compared only within a task. Runs used: {origins}.", *scope.measure_notes]
     if as_defaults and len(unknown := runs.loc[runs["is_default"].isna(), "setup_id"].unique()):
         shown = listed(setup_labels(scope, unknown)["setup"], 4)

@@ -37,8 +37,8 @@ def time(store: Store, *, flows: Sequence[str] = (), holes: Holes = "trim", **sh
     ends = [f"{row['flow']} ({row[score]:.4g} in {row['typical_seconds']:.2g} s)" for _, row in front.iterrows()]
     reach = f"from {ends[0]} to {ends[-1]}" if len(ends) > 1 else ends[0]
     notes = (
-        f"Typical seconds are the geometric mean over datasets, with {_SHORTEST_SECONDS:g} as the least. They are "
-        "those of the run that counts, without any search for its settings. Times from different machines do not compare.",
+        f"Typical seconds are the geometric mean over datasets, with {_SHORTEST_SECONDS:g} as the least. They leave "
+        "out any search for a flow's best settings. Times from different machines do not compare.",
         "A flow is on the Pareto front if no flow that is as fast scores as well.",
     )
     title = f"Mean {cells.runs.label()} against CPU time"
