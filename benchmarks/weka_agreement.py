@@ -19,7 +19,7 @@ from tests.weka_reference import (
     recorded_sets,
 )
 
-OTHER_SEEDS = (2, 3, 4)
+OTHER_SEEDS = range(2, 11)
 SAME_TREE_SIZE = 0.9
 
 
@@ -35,12 +35,23 @@ def measure(weka_name, arguments):
                 continue
             result = compare(weka_name, name, run and run.predictions)
             line = {"dataset": name, **asdict(result), "weka_spread": np.nan}
-            far = result.rows >= LARGE_SET_ROWS and abs(result.accuracy - result.weka_accuracy) > LARGE_SET_GAP
+            gap = abs(result.accuracy - result.weka_accuracy)
+            far = result.rows >= LARGE_SET_ROWS and gap > LARGE_SET_GAP
             if far and counterpart.agreement is None and counterpart.build().properties.randomised:
-                line["weka_spread"] = np.ptp([result.weka_accuracy, *other_accuracies(weka, weka_name, name)])
+                line["weka_spread"] = spread(result.weka_accuracy, other_accuracies(weka, weka_name, name), gap)
             if weka_name == "J48" and tree_sizes.get(name):
                 line |= {"tree_size": tree_size(name), "weka_tree_size": int(tree_sizes[name])}
             yield line
+
+
+def spread(first, others, enough):
+    """The span of these accuracies, taking no more of them once it is `enough`."""
+    seen = [first]
+    for accuracy in others:
+        seen.append(accuracy)
+        if np.ptp(seen) >= enough:
+            break
+    return np.ptp(seen)
 
 
 def other_accuracies(weka, weka_name, name):
@@ -101,6 +112,7 @@ def report(figures, count):
     by_learner = list(figures.groupby("weka", sort=False))
     print_markdown([summarise(*each) for each in by_learner])
     print(f"Gaps are our accuracy less Weka's, in points; a large set has {LARGE_SET_ROWS} rows or more.")
+    print(f"A gap on a large set is excused where Weka's accuracy spans as much over {len(OTHER_SEEDS) + 1} seeds.")
     print("The rows with no answer from Weka, which gave every class zero, count as disagreements.\n")
     for weka_name, sets in by_learner:
         print(

@@ -52,7 +52,7 @@ class Number(Option):
     below: bool = False
 
     def _allows(self, value: Any) -> bool:
-        if not isinstance(value, Real) or isinstance(value, bool) or not abs(value) < math.inf:
+        if not isinstance(value, Real) or isinstance(value, bool) or not abs(value) < math.inf:  # type: ignore[operator]
             return False
         at_open_end = (self.above and value == self.low) or (self.below and value == self.high)
         return not (value < self.low or self.high < value or at_open_end)  # type: ignore[operator]

@@ -32,6 +32,7 @@ class _VectorModel(models.PrimitiveModel):
 
 
 _VECTOR = _Vector()
+_intrinsic: Any = intrinsic  # Its annotations do not fit a function that returns a signature and a generator.
 _ARRAY = types.float32[::1]
 
 
@@ -67,7 +68,7 @@ def _call(builder: Any, name: str, *arguments: Any) -> Any:
     )
 
 
-@intrinsic
+@_intrinsic
 def load(typing: Any, array: Any, start: Any) -> Any:
     """`array[start : start + LANES]` of a flat float32 array."""
 
@@ -77,7 +78,7 @@ def load(typing: Any, array: Any, start: Any) -> Any:
     return _VECTOR(_ARRAY, types.intp), generate
 
 
-@intrinsic
+@_intrinsic
 def store(typing: Any, array: Any, start: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         builder.store(arguments[2], _pointer(context, builder, *arguments[:2]), align=4)
@@ -86,7 +87,7 @@ def store(typing: Any, array: Any, start: Any, vector: Any) -> Any:
     return types.none(_ARRAY, types.intp, _VECTOR), generate
 
 
-@intrinsic
+@_intrinsic
 def splat(typing: Any, number: Any) -> Any:
     """`number` in every lane."""
 
@@ -97,7 +98,7 @@ def splat(typing: Any, number: Any) -> Any:
     return _VECTOR(types.float32), generate
 
 
-@intrinsic
+@_intrinsic
 def lane_sum(typing: Any, vector: Any) -> Any:
     """The sum of all lanes, in every lane."""
 
@@ -110,7 +111,7 @@ def lane_sum(typing: Any, vector: Any) -> Any:
     return _VECTOR(_VECTOR), generate
 
 
-@intrinsic
+@_intrinsic
 def any_beyond(typing: Any, vector: Any, limit: Any) -> Any:
     """Whether any lane's magnitude is above that lane of `limit`."""
 
@@ -121,12 +122,12 @@ def any_beyond(typing: Any, vector: Any, limit: Any) -> Any:
     return types.boolean(_VECTOR, _VECTOR), generate
 
 
-@intrinsic
+@_intrinsic
 def sigmoid(typing: Any, vector: Any) -> Any:
     """1 / (1 + exp(-x)), to five digits. x is held within ±15.9, so that no slope is zero or denormal."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def constant(value: float) -> Any:
+        def constant(value: Any) -> Any:
             return ir.Constant(_FLOATS, [float(np.float32(value))] * LANES)
 
         def multiply_add(a: Any, b: Any, c: Any) -> Any:
@@ -152,7 +153,7 @@ def sigmoid(typing: Any, vector: Any) -> Any:
 
 
 def _define(operation: Callable[..., Any], instruction: str) -> None:
-    @intrinsic
+    @_intrinsic
     def apply(typing: Any, left: Any, right: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             return getattr(builder, instruction)(*arguments, flags=["contract"])

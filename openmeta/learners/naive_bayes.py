@@ -66,8 +66,9 @@ class NaiveBayes(Learner):
         scores = np.tile(self.log_prior_, (len(table), 1))
         _score_labels(table.values, table.cardinalities, np.require(self.log_likelihoods_, requirements="W"), scores)
         bells = (self.starts_, self.centres_, self.shares_, self.deviations_)
+        starts, centres, shares, deviations = (np.require(each, requirements="W") for each in bells)
         steps = self._steps(table.values.T[table.cardinalities == 0])
-        _score_numbers(steps, *(np.require(each, requirements="W") for each in bells), scores)
+        _score_numbers(steps, starts, centres, shares, deviations, scores)
         likelihoods = np.exp(scores - scores.max(axis=1, keepdims=True))
         return likelihoods / likelihoods.sum(axis=1, keepdims=True)
 

@@ -52,7 +52,7 @@ class Prepared(Learner):
             raise InputError(f"{type(self.estimator).__name__} takes no sample weights")
         # Consecutive codes, because some estimators demand them.
         self.estimator_ = clone(self.estimator)
-        self.estimator_.fit(self._prepare(table), np.searchsorted(present, y), **arguments)  # type: ignore[misc]
+        self.estimator_.fit(self._prepare(table), np.searchsorted(present, y), **arguments)  # type: ignore[arg-type]
 
     def _predict_proba(self, table: Table) -> np.ndarray:
         probabilities = np.zeros((len(table), len(self.classes_)))

@@ -185,8 +185,8 @@ class SMO(Learner):
     def _by_class(self, for_first: np.ndarray, for_second: np.ndarray) -> np.ndarray:
         """From two amounts per `[row, pair]` to their sums per `[row, class]`."""
         sums = np.zeros((len(for_first), len(self.present_)))
-        np.add.at(sums, (slice(None), self.pairs_[:, 0]), for_first)
-        np.add.at(sums, (slice(None), self.pairs_[:, 1]), for_second)
+        np.add.at(sums.T, self.pairs_[:, 0], for_first.T)
+        np.add.at(sums.T, self.pairs_[:, 1], for_second.T)
         return sums
 
     def _couple(self, chances: np.ndarray) -> np.ndarray:
