@@ -3,9 +3,10 @@
 from starlette.exceptions import HTTPException
 
 from openmeta.analysis.catalogue import ANALYSES
+from openmeta.analysis.scope import Scope
 from openmeta.hub.explorer import limits
 from openmeta.hub.explorer.visit import Page, Visit
-from openmeta.measures.catalogue import MEASURES, measure_name
+from openmeta.measures.catalogue import MEASURES
 from openmeta.store import listings
 from openmeta.store.schema import MEASURE_COLUMNS
 
@@ -40,35 +41,31 @@ def tasks(visit: Visit) -> Page:
 def task(visit: Visit) -> Page:
     """The leaderboard. Optimistic runs are listed on request, and even then take nobody's place."""
     row = visit.named_row("task", "SELECT * FROM tasks WHERE task_id = ?")
-    counts = ", ".join(f"count({each}) AS {each}" for each in MEASURES)
-    scored = visit.rows(f"SELECT {counts} FROM run WHERE task_id = ? AND status = 'ok'", row["task_id"])[0]
-    measures = [each for each in MEASURES if scored[each]]
-    measure = MEASURES[measure_name(visit.text("measure", next(iter(measures), "accuracy")))]
-    order = f"score {'DESC' if measure.higher_is_better else 'ASC'}"
-    candidates = f"""SELECT run_id, flow, setup, origin, protocol, cpu_seconds, {measure.name} AS score
-        FROM results WHERE task_id = :task AND status = 'ok' AND score IS NOT NULL"""
+    measures = _measures_on(visit, row["task_id"])
+    scope = Scope(visit.store, measure=visit.text("measure", next(iter(measures), "accuracy")), optimistic=True)
+    order = f"score {'DESC' if scope.higher_is_better else 'ASC'}"
+    scored = f"""SELECT run_id, flow, setup, origin, protocol, cpu_seconds, {scope.score} AS score
+        FROM results WHERE task_id = :task AND {scope.usable}"""
+    arguments = {"task": row["task_id"]} | {each: visit.text(each) == "true" for each in ("optimistic", "best")}
     listing = visit.listing(
         f"""SELECT *, rank() OVER (PARTITION BY protocol ORDER BY {order}) AS place FROM (
             SELECT *, row_number() OVER (PARTITION BY flow, protocol ORDER BY {order}, run_id) AS in_flow
-            FROM ({candidates})
+            FROM ({scored})
         ) WHERE (:optimistic OR protocol = 'standard') AND (NOT :best OR in_flow = 1)""",
         f"{order}, run_id",
-        {
-            "task": row["task_id"],
-            "optimistic": visit.text("optimistic") == "true",
-            "best": visit.text("best") == "true",
-        },
+        arguments,
     )
-    others = visit.rows(
-        f"SELECT total(is_scored AND protocol = 'optimistic') AS optimistic, total(NOT is_scored) AS unscored FROM "
-        f"(SELECT protocol, status = 'ok' AND {measure.name} IS NOT NULL AS is_scored FROM run WHERE task_id = ?)",
-        row["task_id"],
+    others = visit.store.database.rows(
+        "SELECT total(protocol = 'optimistic') AS optimistic, "
+        f"(SELECT count(*) FROM run WHERE task_id = :task) - count(*) AS unscored FROM ({scored})",
+        arguments,
     )[0]
     values = {
         "task": row,
         "listing": listing,
-        "measure": measure,
-        "measures": list(dict.fromkeys([*measures, measure.name])),
+        "scope": scope,
+        "description": MEASURES[scope.measure].description if scope.measure in MEASURES else "",
+        "measures": list(dict.fromkeys([*measures, scope.measure])),
         "others": others,
         "qualities": visit.rows(
             f"SELECT * FROM qualities WHERE dataset_id = ? ORDER BY name, source LIMIT {limits.SHOWN_ROWS}",
@@ -77,6 +74,16 @@ def task(visit: Visit) -> Page:
         "properties": visit.rows("SELECT name, value FROM properties WHERE task_id = ? LIMIT 50", row["task_id"]),
     }
     return Page("task", values)
+
+
+def _measures_on(visit: Visit, task_id: int) -> list[str]:
+    counts = ", ".join(f"count({each}) AS {each}" for each in MEASURES if each in MEASURE_COLUMNS)
+    scored = dict(visit.rows(f"SELECT {counts} FROM run WHERE task_id = ? AND status = 'ok'", task_id)[0])
+    others = visit.rows(
+        "SELECT DISTINCT name FROM other_measure JOIN run ON run.id = run_id WHERE task_id = ? ORDER BY 1 LIMIT 100",
+        task_id,
+    )
+    return [name for name, count in scored.items() if count] + [name for (name,) in others]
 
 
 def flows(visit: Visit) -> Page:

@@ -45,11 +45,10 @@ def _confine_names() -> None:
 def _confine_files(folder: Path) -> None:
     import matplotlib.font_manager  # It searches the machine for fonts, once.
     import matplotlib.style
-    import numba
     from numba.misc.appdirs import AppDirs
 
     libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    compiled = [numba.config.CACHE_DIR, AppDirs("numba", appauthor=False).user_cache_dir, sys.pycache_prefix]
+    compiled = [os.environ.get("NUMBA_CACHE_DIR"), AppDirs("numba", appauthor=False).user_cache_dir, sys.pycache_prefix]
     own = [Path(__file__).parents[2], matplotlib.get_data_path(), *libraries, *compiled, *_SYSTEM]
     program = [Path(each).resolve() for each in own if each]
     data = [(folder / each).resolve() for each in ("datasets", "splits", "predictions")]

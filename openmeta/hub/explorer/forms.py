@@ -10,19 +10,19 @@ from typing import Any, Literal, Union, get_args, get_origin
 from starlette.exceptions import HTTPException
 
 from openmeta.analysis.catalogue import ANALYSES, Analysis, find_analysis
+from openmeta.analysis.scope import SHARED_OPTIONS
 from openmeta.errors import InputError
 from openmeta.hub.explorer import limits
 from openmeta.hub.explorer.visit import Download, Page, Visit
 from openmeta.measures.catalogue import MEASURES
 
-# Names to offer while typing, by a field's name. Any other positional argument is taken for a flow.
+# Names to offer while typing, by a field's name.
 _SUGGESTIONS = {
-    "flow": "SELECT DISTINCT flow FROM learners",
+    **dict.fromkeys(["flow", "a", "b", "over"], "SELECT DISTINCT flow FROM learners"),
     "task": "SELECT task FROM tasks",
     "dataset": "SELECT DISTINCT dataset FROM tasks",
     "suite": "SELECT DISTINCT suite FROM suites",
     "origin": "SELECT DISTINCT origin FROM run",
-    "parameter": "SELECT DISTINCT name FROM parameters",
     "quality": "SELECT DISTINCT name FROM qualities",
 }
 
@@ -51,9 +51,6 @@ def analyses(visit: Visit) -> Page:
 
 
 def analysis(visit: Visit) -> Page | Download:
-    # Late, so that a hub which only serves its API never imports what analyses need.
-    from openmeta.analysis.scope import SHARED_OPTIONS
-
     try:
         found = find_analysis(visit.name)
     except InputError as error:
@@ -113,8 +110,7 @@ def _spelled(value: Any) -> str:
 
 
 def _suggestions(visit: Visit, analysis: Analysis) -> dict[str, list[str]]:
-    kinds = dict.fromkeys(analysis.arguments, "flow")
-    kinds |= {name: name for name in (*analysis.arguments, *analysis.options) if name in _SUGGESTIONS}
+    names = _SUGGESTIONS.keys() & {*analysis.arguments, *analysis.options}
     column = visit.store.database.column
-    found = {name: column(f"{_SUGGESTIONS[kind]} ORDER BY 1 LIMIT {limits.SHOWN_ROWS}") for name, kind in kinds.items()}
+    found = {name: column(f"{_SUGGESTIONS[name]} ORDER BY 1 LIMIT {limits.SHOWN_ROWS}") for name in sorted(names)}
     return found | {"measure": list(MEASURES)}

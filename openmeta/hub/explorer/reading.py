@@ -13,7 +13,7 @@ from openmeta.store.store import Store
 from openmeta.store.tasks import Tasks
 
 # By database and dataset. A dataset's data never changes, and its id is never given out again.
-_computed: dict[tuple[Path, int], list[tuple[Any, ...]]] = {}
+_computed: dict[tuple[Path, int], dict[tuple[Any, ...], tuple[Any, ...]]] = {}
 
 
 class _ReadOnlyDatabase(Database):
@@ -43,19 +43,10 @@ class _UnstoredQualities(Qualities):
         self.unstored: set[int] = set()  # the datasets whose qualities were asked for, and are not in the cache
 
     def compute_missing(self, task_ids: Iterable[int]) -> None:
-        task_ids, connection = list(task_ids), self._database.connection()
-        if not self._database.value("SELECT 1 FROM sqlite_temp_schema"):
-            view = self._database.value("SELECT sql FROM sqlite_schema WHERE name = 'qualities'")
-            connection.execute("CREATE TEMP TABLE quality AS SELECT * FROM main.quality")
-            connection.execute("CREATE UNIQUE INDEX temp.quality_key ON quality (dataset_id, source, name)")
-            connection.execute(view.replace("CREATE VIEW", "CREATE TEMP VIEW", 1))
+        task_ids = list(task_ids)
         for dataset_id in {self._tasks.dataset_id(task_id) for task_id in task_ids}:
             self._add(dataset_id)
         super().compute_missing(task_ids)
-
-    def compute_groups(self, task_ids: Iterable[int], names: Iterable[str]) -> None:
-        """A request trains no learners: of those groups it sees only what the cache has."""
-        self.compute_missing(task_ids)
 
     def put(
         self,
@@ -65,17 +56,28 @@ class _UnstoredQualities(Qualities):
         reasons: Mapping[str, str | None] | None = None,
         version: str | None = None,
     ) -> None:
-        _computed[self._database.path, dataset_id] = [
-            (dataset_id, source, name, value, (reasons or {}).get(name), version) for name, value in values.items()
-        ]
+        known = _computed.setdefault((self._database.path, dataset_id), {})
+        known |= {(source, name, version): (value, (reasons or {}).get(name)) for name, value in values.items()}
         self._add(dataset_id)
 
     def _add(self, dataset_id: int) -> None:
-        rows = _computed.get((self._database.path, dataset_id), [])
-        is_stored = "SELECT 1 FROM main.quality WHERE dataset_id = ? AND source = ? AND version = ?"
-        if rows and not self._database.value(is_stored, (dataset_id, rows[0][1], rows[0][-1])):
-            self._database.connection().executemany("REPLACE INTO temp.quality VALUES (?, ?, ?, ?, ?, ?)", rows)
-            self.unstored.add(dataset_id)
+        stored = self._database.rows(
+            "SELECT source, name, version FROM main.quality WHERE dataset_id = ?", [dataset_id]
+        )
+        known = _computed.get((self._database.path, dataset_id), {})
+        if not (lacking := known.keys() - set(map(tuple, stored))):
+            return
+        connection = self._database.connection()
+        if not self.unstored:
+            view = self._database.value("SELECT sql FROM sqlite_schema WHERE name = 'qualities'")
+            connection.execute("CREATE TEMP TABLE quality AS SELECT * FROM main.quality")
+            connection.execute("CREATE UNIQUE INDEX temp.quality_key ON quality (dataset_id, source, name)")
+            connection.execute(view.replace("CREATE VIEW", "CREATE TEMP VIEW", 1))
+        connection.executemany(
+            "REPLACE INTO temp.quality (dataset_id, source, name, version, value, reason) VALUES (?, ?, ?, ?, ?, ?)",
+            [(dataset_id, *key, *known[key]) for key in lacking],
+        )
+        self.unstored.add(dataset_id)
 
 
 class ReadOnlyStore(Store):

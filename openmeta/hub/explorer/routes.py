@@ -1,5 +1,6 @@
 """From HTTP to the explorer's pages, and back."""
 
+import html
 import logging
 import re
 import sqlite3
@@ -13,7 +14,6 @@ from urllib.parse import parse_qs, quote, urlencode
 
 import jinja2
 from fastapi import APIRouter, FastAPI, Request, Response
-from markupsafe import Markup, escape
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -180,9 +180,9 @@ def _seconds(value: float | None) -> str:
     return "" if value is None else f"{value:,.3f}"
 
 
-def _prose(text: str) -> Markup:
-    """Messages put commands between backticks."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))
+def _prose(text: str) -> str:
+    """As HTML. Messages put commands between backticks."""
+    return re.sub("`([^`]+)`", r"<code>\1</code>", html.escape(text))
 
 
 def _figures(value: Any) -> Any:

@@ -1,0 +1,112 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from openmeta.hub.explorer import limits
+from openmeta.hub.explorer.console import EXAMPLES
+from openmeta.hub.keys import create_key
+from tests.hub.explored import ENDLESS, MARKUP, contents, rows, visiting
+
+
+@pytest.fixture(scope="module")
+def visitor(tmp_path_factory):
+    with visiting(tmp_path_factory.mktemp("hub")) as opened:
+        yield opened
+
+
+def test_a_query_its_link_and_its_csv_agree(visitor):
+    page = visitor.page("/sql", q="SELECT flow, accuracy / 7 AS share, '=1+1' AS sum FROM results WHERE run_id = 122")
+    assert rows(page)[0] == [MARKUP, "0.0893", "=1+1"]
+    assert not page.xpath("//*[@style] | //script")
+    assert rows(visitor.page(page.xpath("string(//a[.='Link to this query']/@href)"))) == rows(page)
+    table = visitor.csv(page.xpath("string(//a[.='Download CSV']/@href)").removesuffix("&download=csv"))
+    assert table[:2] == [["flow", "share", "sum"], [MARKUP, repr(0.625 / 7), "'=1+1"]]
+
+
+def test_the_schema_is_shown_and_every_example_runs(visitor):
+    page = visitor.page("/sql")
+    assert "run_id, task, dataset" in page.xpath("string(//details[summary='results'])")
+    links = page.xpath("//aside//li/a/@href")
+    assert len(links) == len(EXAMPLES)
+    assert [rows(visitor.page(link)) for link in links][-1] == [["broken", "<i>no memory</i>", "1"]]
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ("DELETE FROM run", "read-only"),
+        ("WITH one AS (SELECT 1) UPDATE run SET accuracy = 1 RETURNING id", "read-only"),
+        ("CREATE TEMP TABLE mine (x)", "read-only"),
+        ("SELECT 1; DROP TABLE run", "one statement"),
+        ("PRAGMA user_version = 7", "read-only"),
+        ("SELECT * FROM pragma_database_list", "read-only"),
+        ("ATTACH '{folder}/new.db' AS other", "read-only"),
+        ("VACUUM INTO '{folder}/copy.db'", "read-only"),
+        ("SELECT load_extension('{folder}/extension')", "not authorized|no such function"),
+        ("SELECT readfile('{folder}/hub-keys.json')", "no such function"),
+        ("SELECT * FROM reslts", "did you mean 'results'"),
+        ("SELECT '\0'", "null character"),
+        ("-- nothing", "the query is empty"),
+        ("SELECT zeroblob(1000000000)", "too big"),
+        (f"{ENDLESS} SELECT randomblob(900000) || n AS wide FROM numbers ORDER BY wide", "memory"),
+    ],
+)
+def test_a_query_is_refused_and_changes_nothing(visitor, query, message):
+    before = contents(visitor.store)
+    problem = visitor.problem("/sql", q=query.format(folder=visitor.store.folder))
+    assert any(each in problem for each in message.split("|")), problem
+    assert contents(visitor.store) == before
+
+
+def test_no_table_holds_a_key_or_its_hash(visitor):
+    key = create_key(visitor.store, "ada")
+    digest = (visitor.store.folder / "hub-keys.json").read_text().split('"')[1]
+    tables = [name for (name,) in visitor.csv("/sql", q="SELECT name FROM sqlite_schema WHERE type = 'table'")[1:]]
+    everything = str([visitor.csv("/sql", q=f"SELECT * FROM {name}") for name in tables])
+    assert "set-59" in everything
+    assert key not in everything and digest not in everything
+
+
+def test_a_cut_off_result_says_so(visitor, monkeypatch):
+    page = visitor.page("/sql", q=f"{ENDLESS} SELECT n FROM numbers")
+    assert len(rows(page)) == 1000
+    assert "Cut off: these are only the first 1,000 rows" in page.text_content()
+    assert "Cut off" not in visitor.fetch("/sql", q=f"{ENDLESS} SELECT n FROM numbers LIMIT 1000").text
+
+    monkeypatch.setattr(limits, "CSV_ROWS", 1500)
+    reply = visitor.fetch("/sql", q=f"{ENDLESS} SELECT n FROM numbers", download="csv")
+    assert reply.text.split()[-1] == "1500"
+    assert "query-cut-off-at-1500-rows.csv" in reply.headers["Content-Disposition"]
+
+
+def test_wide_rows_are_cut_off_sooner(visitor):
+    reply = visitor.fetch("/sql", q=f"{ENDLESS} SELECT hex(zeroblob(450000)) AS wide FROM numbers", download="csv")
+    assert "query-cut-off-at-17-rows.csv" in reply.headers["Content-Disposition"]
+
+
+def test_an_endless_query_is_stopped_while_the_hub_goes_on(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "QUERY_SECONDS", 1)
+    monkeypatch.setattr(limits, "WAITING_REQUESTS", 0)
+    before = set(psutil.Process().children())
+    with visiting(tmp_path) as visitor, ThreadPoolExecutor(2) as pool:
+        together = threading.Barrier(2)
+
+        def ask(_):
+            together.wait()
+            return visitor.fetch("/sql", q=f"{ENDLESS} SELECT count(*) FROM numbers")
+
+        replies = pool.map(ask, range(2))
+        assert len(rows(visitor.page("/flows"))) == 5
+        texts = {reply.status_code: reply.text for reply in replies}
+        assert "was stopped after 1 seconds" in texts[400]
+        assert "busy" in texts[503]
+        assert visitor.csv("/sql", q="SELECT 6 * 7 AS answer") == [["answer"], ["42"]]
+    assert set(psutil.Process().children()) <= before
+
+
+def test_a_process_past_its_memory_is_stopped(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "QUERY_MEBIBYTES", 20)
+    with visiting(tmp_path) as visitor:
+        assert "was stopped at 20 MiB" in visitor.problem("/sql", q="SELECT 1")
