@@ -48,12 +48,12 @@ def grid(
     """The further `measures` are those of the run picked by the scope's own, or with `pick_each` are picked anew."""
     measures = list(dict.fromkeys([scope.measure, *measures]))
     runs = named_runs(scope, flows, measures, defaults=scope.pick == "default")
-    is_whole = runs.frame[list(map(column_of, measures))].notna()
-    if not is_whole.all(axis=1).any():
-        lacking = measures[int(is_whole.sum().argmin())]
-        names = list(runs.frame["name"].unique()[:3])
-        raise InputError(f"no run of these flows has {lacking} beside {scope.measure}; {scope.remedy(names)}")
-    candidates = runs.frame[is_whole.all(axis=1)]
+    candidates = runs.frame
+    for measure in measures:
+        if (is_lacking := candidates[column_of(measure)].isna()).all():
+            names = list(runs.frame["name"].unique()[:3])
+            raise InputError(f"no run of these flows has {measure} beside {scope.measure}; {scope.remedy(names)}")
+        candidates = candidates[~is_lacking] if is_lacking.any() else candidates
     chosen = picked(scope, candidates)
     runs = runs.per_dataset(chosen["task_id"].value_counts())
     values = {}

@@ -172,8 +172,10 @@ class Scope:
     def subject(self, name: str) -> Subject:
         """The first reading of a name that has results: as written, as our expression, as an algorithm."""
         readings = [Subject(literal(name), f"{literal(name)} IN (flow, setup)", f"setup = {literal(name)}")]
-        if self._has_results(readings[0]):
-            return readings[0]
+        readings += self._by_flow_id(name)
+        if found := next(filter(self._has_results, readings), None):
+            return found
+        tried = len(readings)
         try:
             ours, complaint = _normalised(name), None
         except InputError as error:
@@ -186,10 +188,25 @@ class Scope:
                 others = f"learner = {literal(ours)} AND origin != 'local'"
                 flows = ", ".join(self.distinct("flow", f"{others} AND {self.usable} AND {self.place()}"))
                 readings.append(Subject(literal(name), others, note=f"{name} is answered by the runs of {flows}."))
-        for reading in readings[1:]:
-            if self._has_results(reading):
-                return reading
+        if found := next(filter(self._has_results, readings[tried:]), None):
+            return found
         raise self._why_none(name, " OR ".join(f"({reading.runs})" for reading in readings), complaint)
+
+    def _by_flow_id(self, name: str) -> list[Subject]:
+        """`flow-6969` is what an export calls the flow that a server has under that id."""
+        pulled = self.store.database.rows(
+            "SELECT flow.name, flow.version, server FROM alias JOIN flow ON flow.id = local_id "
+            "WHERE kind = 'flow' AND 'flow-' || key = ? ORDER BY server",
+            [name],
+        )
+        return [
+            Subject(
+                literal(name),
+                f"flow = {literal(flow)} AND flow_version = {literal(version)} AND origin = {literal(server)}",
+                note=f"{name} is {flow} of {server}.",
+            )
+            for flow, version, server in pulled
+        ]
 
     def _has_results(self, subject: Subject) -> bool:
         return self._has_runs(f"{subject.runs} AND {self.usable} AND {self.place()}")

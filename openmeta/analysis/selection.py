@@ -117,14 +117,17 @@ def everything(scope: Scope) -> Subject:
 def picked(scope: Scope, runs: pd.DataFrame, column: str = "score", measure: str | None = None) -> pd.DataFrame:
     """The one run that counts for each `name` and `task_id`, judged by a column of `measure` without gaps."""
     names, distinct = pd.factorize(runs["name"])
-    cells = runs["task_id"].to_numpy(np.int64) * len(distinct) + names
+    tasks, found = pd.factorize(runs["task_id"])
+    cells = tasks * len(distinct) + names
     rows = np.arange(len(runs))
     if scope.pick == "default":  # Known defaults go before unknown settings.
         sureness = runs["is_default"].astype(float).fillna(-1)
         rows = np.flatnonzero(sureness == sureness.groupby(cells).transform("max"))
     losses = -scope.sign(measure or scope.measure) * runs[column].to_numpy(float)
     if scope.pick == "best":  # Spares most of the sorting.
-        rows = np.flatnonzero(losses == pd.Series(losses).groupby(cells).transform("min"))
+        least = np.full(len(found) * len(distinct), np.inf)
+        np.minimum.at(least, cells, losses)
+        rows = np.flatnonzero(losses == least[cells])
     rows = rows[np.lexsort((runs["run_id"].to_numpy()[rows], losses[rows], cells[rows]))]
     _, starts, sizes = np.unique(cells[rows], return_index=True, return_counts=True)
     setups = runs["setup_id"].iloc[rows].groupby(cells[rows])

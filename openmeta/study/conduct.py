@@ -158,7 +158,7 @@ class Conductor:
             result = analyze(self.store, question.name, *question.arguments, **options)
         except InputError as error:
             return Section(question.name, question.title or question.name, question.comment, None, str(error))
-        return Section(question.name, question.title or result.title, question.comment, result)
+        return Section(question.name, question.title or result.title, question.comment, result, "", question.has_table)
 
     def _facts(self, tasks: int, missing: int) -> list[str]:
         study, facts = self.study, []

@@ -12,6 +12,7 @@ from openmeta.analysis.catalogue import check_call
 from openmeta.errors import InputError, unknown
 from openmeta.flows.designs import DESIGNS
 from openmeta.flows.resolve import Flow, resolve
+from openmeta.qualities.on_request import find_groups
 
 _NAME = (str, int)
 # A list stands for a list of its one item's kind.
@@ -29,6 +30,7 @@ _PULL_KEYS = {"flows": [_NAME], "tasks": [int], "runs": [int], "suite": _NAME, "
 _PROFILE_KEYS = _EXPERIMENT_KEYS | {
     "description": str,
     "note": str,
+    "qualities": [str],
     "experiments": [dict],
     "pull": [dict],
     "analyses": [dict],
@@ -61,6 +63,7 @@ class Question:
     options: Mapping[str, Any]
     title: str | None = None
     comment: str | None = None
+    has_table: bool = True
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,7 @@ class Study:
     pulls: tuple[Mapping[str, Any], ...]
     questions: tuple[Question, ...]
     findings: tuple[Finding, ...]
+    qualities: tuple[str, ...]  # groups to compute beside the usual ones
     timeout: float | None
     memory: float | None
 
@@ -144,6 +148,8 @@ def _locate(file_or_name: str | Path) -> Path:
 
 def _study(path: Path, profile: str | None, content: dict[str, Any]) -> Study:
     main = _experiment(content)
+    with _at("qualities"):
+        qualities = tuple(group.name for group in find_groups(content.get("qualities", ())))
     inherited = {key: content[key] for key in ("procedure", "max_rows") if key in content}
     experiments, questions = [], []
     for place, table in _tables(content, "experiments"):
@@ -173,6 +179,7 @@ def _study(path: Path, profile: str | None, content: dict[str, Any]) -> Study:
         pulls=tuple(content.get("pull", ())),
         questions=tuple(questions),
         findings=tuple(findings),
+        qualities=qualities,
         timeout=content.get("timeout"),
         memory=content.get("memory"),
     )
@@ -209,13 +216,14 @@ def _designed(table: Mapping[str, Any]) -> list[str]:
 
 
 def _question(table: Mapping[str, Any]) -> Question:
-    own = {"name": str, "of": [str], "title": str, "comment": str}
+    own = {"name": str, "of": [str], "title": str, "comment": str, "table": bool}
     _check_keys({key: value for key, value in table.items() if key in own}, own)
     if "name" not in table:
         raise InputError('it needs a name, such as name = "versus"')
     arguments = tuple(table.get("of", ()))
     options = check_call(table["name"], arguments, {key: value for key, value in table.items() if key not in own})
-    return Question(table["name"], arguments, options, table.get("title"), table.get("comment"))
+    title, comment = table.get("title"), table.get("comment")
+    return Question(table["name"], arguments, options, title, comment, table.get("table", True))
 
 
 def _finding(table: Mapping[str, Any]) -> Finding:

@@ -26,6 +26,7 @@ class Section:
     comment: str | None
     result: Result | None
     problem: str = ""  # why there is no result
+    has_table: bool = True
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,9 @@ def write_report(report: Report, folder: Path, pdf: bool = False) -> Path:
     for stem, section, figure in zip(stems, report.sections, figures, strict=True):
         if section.result:
             files[f"figures/{stem}.svg"] = figure
-            files[f"tables/{stem}.csv"] = format_table(section.result.table, "csv") + "\n"
-            files[f"tables/{stem}.tex"] = format_table(section.result.table, "latex") + "\n"
+            if section.has_table:
+                files[f"tables/{stem}.csv"] = format_table(section.result.table, "csv") + "\n"
+                files[f"tables/{stem}.tex"] = format_table(section.result.table, "latex") + "\n"
             if pdf:
                 with replacing(folder / f"figures/{stem}.pdf") as aside:
                     aside.write_bytes(section.result.pdf())

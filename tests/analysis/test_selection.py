@@ -120,3 +120,10 @@ def test_an_empty_cache_says_how_to_fill_it(store):
     with pytest.raises(InputError, match="the cache has no task"):
         scores(store, "j48")
     assert not store.folder.exists()
+
+
+def test_a_pulled_flow_answers_to_its_id(store, put):
+    for version, accuracy in [("1", 0.5), ("2", 0.9)]:
+        put(1, "sklearn.Pipeline", accuracy, version=version, origin="openml.org")
+    store.aliases.put("openml.org", "flow", 6969, store.setups.add_flow("sklearn.Pipeline", "1"))
+    assert scores(store, "flow-6969", pick="best") == {"1": [0.5]}

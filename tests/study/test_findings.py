@@ -44,3 +44,16 @@ def test_a_faulty_finding_is_refused_with_its_place(tmp_path, rest, message):
     path.write_text(STUDY + rest)
     with pytest.raises(InputError, match=rf"findings\[1\]: .*{message}"):
         read_study(path)
+
+
+def test_a_table_can_be_withheld_and_a_ranking_gets_the_studys_flows(lab, tmp_path):
+    path = tmp_path / "study.toml"
+    path.write_text(
+        'tasks = ["toy"]\nflows = ["zeror", "oner", "oner(min_bucket=2)", "j48(min_leaf=5)"]\n'
+        '[[analyses]]\nname = "ranking"\n[[analyses]]\nname = "compare"\nof = ["toy"]\ntable = false'
+    )
+    lab.add(toy_frame(0), "class", name="toy", procedure="2")
+    lab.run(["toy"], ["stump"], jobs=1)
+    assert "best_setup" not in lab.study(path, jobs=1).read_text() + (tmp_path / "report.md").read_text()
+    assert sorted(each.name for each in (tmp_path / "tables").iterdir()) == ["01-ranking.csv", "01-ranking.tex"]
+    assert set(pd.read_csv(tmp_path / "tables" / "01-ranking.csv")["flow"]) == {"zeror", "oner", "j48(min_leaf=5)"}
