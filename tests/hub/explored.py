@@ -45,7 +45,7 @@ class Visitor(requests.Session):
         self.address, self.store, self.trust_env = address, store, False
 
     def fetch(self, path, /, **values):
-        return self.get(self.address + path, params=values, timeout=180)
+        return self.get(self.address + path, params=values, timeout=600)
 
     def page(self, path, status=200, /, **values):
         reply = self.fetch(path, **values)

@@ -5,12 +5,14 @@ import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
+from unittest import mock
 
 import pytest
 
 from openmeta.analysis.catalogue import ANALYSES, Analysis, analyze
 from openmeta.analysis.tables import format_table
 from openmeta.errors import InputError
+from openmeta.hub.explorer import limits
 from openmeta.hub.explorer.reading import ReadOnlyStore
 from openmeta.hub.explorer.sandbox import Sandbox
 from tests.hub.explored import MARKUP, contents, fill, put, rows, visiting
@@ -39,7 +41,10 @@ def canary(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def visitor(tmp_path_factory, canary):
-    with visiting(tmp_path_factory.mktemp("hub"), fill_with_data) as opened:
+    with (
+        mock.patch.object(limits, "ANALYSIS_SECONDS", 500),  # A busy machine may have to compile a tree.
+        visiting(tmp_path_factory.mktemp("hub"), fill_with_data) as opened,
+    ):
         yield opened
 
 

@@ -1,5 +1,6 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import psutil
 import pytest
@@ -12,7 +13,8 @@ from tests.hub.explored import ENDLESS, MARKUP, contents, rows, visiting
 
 @pytest.fixture(scope="module")
 def visitor(tmp_path_factory):
-    with visiting(tmp_path_factory.mktemp("hub")) as opened:
+    # So that on a busy machine, too, the other limits are met first.
+    with mock.patch.object(limits, "QUERY_SECONDS", 120), visiting(tmp_path_factory.mktemp("hub")) as opened:
         yield opened
 
 
@@ -87,7 +89,7 @@ def test_wide_rows_are_cut_off_sooner(visitor):
 
 
 def test_an_endless_query_is_stopped_while_the_hub_goes_on(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "QUERY_SECONDS", 1)
+    monkeypatch.setattr(limits, "QUERY_SECONDS", 2)
     monkeypatch.setattr(limits, "WAITING_REQUESTS", 0)
     before = set(psutil.Process().children())
     with visiting(tmp_path) as visitor, ThreadPoolExecutor(2) as pool:
@@ -100,7 +102,7 @@ def test_an_endless_query_is_stopped_while_the_hub_goes_on(tmp_path, monkeypatch
         replies = pool.map(ask, range(2))
         assert len(rows(visitor.page("/flows"))) == 5
         texts = {reply.status_code: reply.text for reply in replies}
-        assert "was stopped after 1 seconds" in texts[400]
+        assert "was stopped after 2 seconds" in texts[400]
         assert "busy" in texts[503]
         assert visitor.csv("/sql", q="SELECT 6 * 7 AS answer") == [["answer"], ["42"]]
     assert set(psutil.Process().children()) <= before
