@@ -149,7 +149,7 @@ class Lab:
         from openmeta.exchange.publish import plan_publication, publish
 
         run_ids = self._run_ids(runs, _task_names(tasks))
-        planned = plan_publication(self._store, self._client, run_ids)
+        planned = plan_publication(self._store, self._client, run_ids, options.get("datasets", ()))
         if dry_run:
             logger.info("%s", planned.describe())
             return listings.results(self._store, planned.run_ids)
@@ -193,6 +193,54 @@ class Lab:
         dataset = dataset_from(self._store, self._client, source, target, name, ignore)
         return hard_rows(self._store, dataset, _as_list(members), folds)
 
+    def qualities(
+        self,
+        groups: Iterable[str] = (),
+        *,
+        tasks: Iterable[Any] = (),
+        suite: int | str | None = None,
+        where: str | None = None,
+    ) -> pd.DataFrame:
+        """Compute and keep the `groups` (`landmarkers`, `tree`, `complexity` or `all`), and return a row per task.
+
+        Without groups, it returns all of our own qualities that the tasks have.
+        """
+        from openmeta.study.additions import qualities_table
+
+        return qualities_table(self._store, self._selected(tasks, suite, where), _as_list(groups))
+
+    def add_quality(
+        self,
+        name: str,
+        function: Callable[[pd.DataFrame, pd.Series], float | None],
+        *,
+        tasks: Iterable[Any] = (),
+        suite: int | str | None = None,
+        where: str | None = None,
+    ) -> pd.DataFrame:
+        """Store `function(X, y)` of each dataset in the cache as a quality, in place of earlier values of that name."""
+        from openmeta.study.additions import add_quality
+
+        return add_quality(self._store, name, function, self._selected(tasks, suite, where))
+
+    def add_measure(
+        self,
+        name: str,
+        function: Callable[[pd.DataFrame], float | None],
+        *,
+        higher_is_better: bool = True,
+        tasks: Iterable[Any] = (),
+        suite: int | str | None = None,
+        where: str | None = None,
+    ) -> pd.DataFrame:
+        """Store `function(predictions)` of each run in `other_results`, in place of earlier values of that name.
+
+        The function gets the lines of `predictions` that our own measures pool.
+        """
+        from openmeta.study.additions import add_measure
+
+        return add_measure(self._store, name, function, higher_is_better, self._selected(tasks, suite, where))
+
     def meta_dataset(self, flows: Iterable[str] = (), **options: Any) -> MetaDataset:
         """`.qualities` and `.scores` as aligned DataFrames. It takes the options that all analyses share."""
         from openmeta.analysis.meta_data import meta_dataset
@@ -233,6 +281,9 @@ class Lab:
 
     def __repr__(self) -> str:
         return f"Lab({str(self.cache)!r})"
+
+    def _selected(self, tasks: Iterable[Any], suite: int | str | None, where: str | None) -> list[int]:
+        return self._store.tasks.select(_task_names(tasks), suite, where)
 
     def _listed(self, task_ids: Sequence[int]) -> pd.DataFrame:
         self._store.qualities.compute_missing(task_ids)

@@ -61,7 +61,7 @@ def with_qualities(selection: Selection, sources: Sequence[str], landmarkers: bo
     sources = _checked_sources([sources] if isinstance(sources, str) else list(sources), coverage)
     if LOCAL in sources:
         _log.info("Computing any qualities that are missing")
-        store.qualities.compute_missing(selection.tasks.index.tolist())
+        store.qualities.compute_groups(selection.tasks.index.tolist(), ["landmarkers"] if landmarkers else [])
     listed = ", ".join(map(literal, sources))
     rows = store.sql(
         "SELECT dataset_id, name, value, source FROM qualities "

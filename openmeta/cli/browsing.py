@@ -11,7 +11,7 @@ from openmeta.errors import InputError
 
 app = typer.Typer()
 
-_Kinds = Literal["tasks", "suites", "flows", "runs", "analyses", "studies", "measures", "schema"]
+_Kinds = Literal["tasks", "suites", "flows", "runs", "analyses", "studies", "measures", "qualities", "schema"]
 _Kind = Literal["task", "suite", "flow", "run", "predictions", "analysis", "study", "schema"]
 
 
@@ -24,7 +24,7 @@ def list_(
     where: Where = None,
     format: Format = "table",
 ) -> None:
-    """List the tasks, suites or runs in the cache, or the flows, analyses, studies, measures or SQL views."""
+    """List the cache's tasks, suites or runs, or the flows, analyses, studies, measures, qualities or SQL views."""
     from openmeta.cli import catalogues
     from openmeta.store import listings
 

@@ -57,6 +57,15 @@ def measures(_: Store) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["measure", "on_openml", "description"])
 
 
+def qualities(_: Store) -> pd.DataFrame:
+    from openmeta.qualities.catalogue import GROUPS
+    from openmeta.qualities.on_request import ON_REQUEST
+
+    groups = (*GROUPS, *ON_REQUEST.values())
+    rows = [(name, group.name, text) for group in groups for name, text in group.definitions.items()]
+    return pd.DataFrame(rows, columns=["quality", "group", "definition"])
+
+
 def schema(store: Store, view: str | None = None) -> pd.DataFrame:
     found = views(store.database)
     if view is None:
@@ -108,5 +117,6 @@ TABLES: dict[str, Callable[[Store], pd.DataFrame]] = {
     "analyses": analyses,
     "studies": studies,
     "measures": measures,
+    "qualities": qualities,
     "schema": schema,
 }

@@ -10,14 +10,14 @@ from typing import Annotated
 import typer
 
 from openmeta._version import __version__
-from openmeta.cli import analyses, browsing, experiments, hardness, sharing
+from openmeta.cli import analyses, browsing, experiments, hardness, qualities, sharing
 from openmeta.cli.common import Settings
 from openmeta.errors import OpenMetaError
 
 app = typer.Typer(
     rich_markup_mode=None, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
-for commands in (experiments, analyses, hardness, browsing, sharing):
+for commands in (experiments, analyses, hardness, qualities, browsing, sharing):
     app.add_typer(commands.app)
 
 _GLOBAL_OPTIONS = ("--cache", "--server")

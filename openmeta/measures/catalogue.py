@@ -60,9 +60,17 @@ MEASURES: dict[str, Measure] = {measure.name: measure for measure in _ALL}
 _SPELLINGS = {name: measure.name for measure in _ALL for name in (measure.name, measure.openml_name) if name}
 
 
+def is_measure(text: str) -> bool:
+    return _plain(text) in _SPELLINGS
+
+
+def _plain(text: str) -> str:
+    return text.strip().lower().replace("-", "_")
+
+
 def measure_name(text: str) -> str:
     """Our name for a measure, given ours or OpenML's."""
     try:
-        return _SPELLINGS[text.strip().lower().replace("-", "_")]
+        return _SPELLINGS[_plain(text)]
     except KeyError:
         raise unknown("measure", text, _SPELLINGS) from None

@@ -1,6 +1,7 @@
-"""Every quality that openmeta computes."""
+"""The qualities that every dataset gets. The dearer ones are in `on_request`."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -20,19 +21,20 @@ DEFINITIONS: dict[str, str] = {name: text for group in GROUPS for name, text in 
 _LANDMARKER = re.compile(r".+(AUC|ErrRate|Kappa|\.changes|\.warnings)")
 
 
-def compute_qualities(dataset: Dataset) -> dict[str, Quality]:
-    """Every quality in `DEFINITIONS`, from the rows that have a label."""
+def compute_qualities(dataset: Dataset, groups: Sequence[Group] = GROUPS) -> dict[str, Quality]:
+    """Every quality of the groups, from the rows that have a label."""
+    names = [name for group in groups for name in group.definitions]
     labelled = dataset.y >= 0
     if not labelled.any():
-        return dict.fromkeys(DEFINITIONS, Quality(None, "no row has a label"))
+        return dict.fromkeys(names, Quality(None, "no row has a label"))
     if not labelled.all():
         dataset = Dataset(dataset.name, dataset.X.take(labelled), dataset.y[labelled])
     qualities: dict[str, Quality] = {}
     # What overflows becomes a quality with a reason.
     with np.errstate(over="ignore", invalid="ignore"):
-        for group in GROUPS:
+        for group in groups:
             qualities |= group.compute(dataset)
-    return {name: qualities[name] for name in DEFINITIONS}
+    return {name: qualities[name] for name in names}
 
 
 def is_landmarker(name: str) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from openmeta.data.table import decode
+from openmeta.data.task import Dataset
 from openmeta.errors import InputError
 from openmeta.store.runs import LOCAL
 from openmeta.store.store import Store
@@ -44,12 +45,13 @@ def local_run_ids(store: Store, task_ids: Iterable[int]) -> list[int]:
     return store.database.column(f"SELECT id FROM run WHERE task_id {_AMONG} AND origin = ?", [*_ids(task_ids), LOCAL])
 
 
-def predictions(store: Store, run_id: int) -> pd.DataFrame:
+def predictions(store: Store, run_id: int, dataset: Dataset | None = None) -> pd.DataFrame:
+    """`dataset` is the run's, for a caller who has loaded it already."""
     task_id = store.runs.load(run_id).task_id
     stored = store.runs.predictions(run_id)
     if stored is None:
         raise InputError(f"run {run_id} came without predictions: it failed, or was pulled, imported or restored")
-    dataset = store.tasks.load(task_id).dataset
+    dataset = store.tasks.load(task_id).dataset if dataset is None else dataset
     columns = {name: getattr(stored, name) for name in ("repeat", "fold", "sample", "row")}
     for name, codes in {"label": dataset.y[stored.row], "prediction": stored.predicted}.items():
         columns[name] = decode(dataset.target, np.where(codes < 0, np.nan, codes))

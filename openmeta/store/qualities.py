@@ -1,10 +1,15 @@
 """Qualities of datasets, each with its source."""
 
-from collections.abc import Iterable, Mapping
+import logging
+from collections.abc import Iterable, Mapping, Sequence
 
+from openmeta.qualities.catalogue import GROUPS, VERSION, compute_qualities
+from openmeta.qualities.group import Group
 from openmeta.store.database import Database
 from openmeta.store.runs import LOCAL
 from openmeta.store.tasks import Tasks
+
+logger = logging.getLogger(__name__)
 
 
 class Qualities:
@@ -25,13 +30,32 @@ class Qualities:
 
     def compute_missing(self, task_ids: Iterable[int]) -> None:
         """Compute our own qualities for those of the tasks whose data is here and that lack current ones."""
-        from openmeta.qualities.catalogue import VERSION, compute_qualities
+        self._compute(task_ids, GROUPS)
 
-        query = "SELECT DISTINCT dataset_id FROM quality WHERE source = ? AND version = ?"
-        current = set(self._database.column(query, (LOCAL, str(VERSION))))
+    def compute_groups(self, task_ids: Sequence[int], names: Sequence[str]) -> None:
+        """The same, with the named groups of those that are computed on request."""
+        self.compute_missing(task_ids)
+        if names:
+            from openmeta.qualities.on_request import find_groups
+
+            for group in find_groups(names):
+                self._compute(task_ids, [group])
+
+    def compute_named(self, task_ids: Sequence[int], text: str) -> None:
+        """The same, with the groups that a name or a condition calls for."""
+        from openmeta.qualities.on_request import groups_named_in
+
+        self.compute_groups(task_ids, groups_named_in(text))
+
+    def _compute(self, task_ids: Iterable[int], groups: Sequence[Group]) -> None:
+        # The groups are stored together, so one name stands for all.
+        query = "SELECT dataset_id FROM quality WHERE source = ? AND version = ? AND name = ?"
+        current = set(self._database.column(query, (LOCAL, str(VERSION), next(iter(groups[0].definitions)))))
         with_data = {self._tasks.dataset_id(task_id) for task_id in task_ids if self._tasks.has_data(task_id)}
+        if groups is not GROUPS and with_data - current:
+            logger.info("computing the group %s for %d dataset(s)", groups[0].name, len(with_data - current))
         for dataset_id in sorted(with_data - current):
-            computed = compute_qualities(self._tasks.load_dataset(dataset_id))
+            computed = compute_qualities(self._tasks.load_dataset(dataset_id), groups)
             values = {name: quality.value for name, quality in computed.items()}
             reasons = {name: quality.reason for name, quality in computed.items()}
             self.put(dataset_id, LOCAL, values, reasons, str(VERSION))

@@ -10,6 +10,7 @@ from pathlib import Path
 from openmeta.data.predictions import Predictions
 from openmeta.errors import InputError
 from openmeta.store import files
+from openmeta.store.aliases import USER, Aliases
 from openmeta.store.database import Database
 from openmeta.store.schema import MEASURE_COLUMNS
 
@@ -95,6 +96,19 @@ class Runs:
             folds={(fold["repeat"], fold["fold"], fold["sample"]): _measures(dict(fold)) for fold in folds},
             versions=json.loads(row["versions"] or "{}"),
         )
+
+    def replace_measure(self, name: str, values: Mapping[int, float], higher_is_better: bool) -> None:
+        """Give runs, by id, a measure of the user's own, in place of all that had its name."""
+        with self._database.transaction() as connection:
+            connection.execute("DELETE FROM other_measure WHERE name = ?", (name,))
+            rows = [(run_id, name, value) for run_id, value in values.items()]
+            connection.executemany("INSERT INTO other_measure VALUES (?, ?, ?)", rows)
+            # A measure has no row of its own; what the user said of it goes with its name.
+            Aliases(self._database).put(USER, "measure", name, 0, {"sign": 1 if higher_is_better else -1})
+
+    def direction(self, measure: str) -> int | None:
+        """1 where higher is better and -1 for a loss, if the measure is one that the user added."""
+        return Aliases(self._database).details(USER, "measure", measure).get("sign")
 
     def predictions(self, run_id: int) -> Predictions | None:
         """None for a run that came without them."""

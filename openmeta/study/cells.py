@@ -39,7 +39,7 @@ def find_tasks(
     if new := [int(name) for name in names if name.isdecimal() and not _is_known(store, client, "task", name)]:
         pull_tasks(store, client, new, data=data)
     if where:
-        store.qualities.compute_missing(store.tasks.select(names, suite, server=client.name))
+        store.qualities.compute_named(store.tasks.select(names, suite, server=client.name), where)
     task_ids = store.tasks.select(names, suite, where, client.name)
     if not task_ids:
         raise InputError(f"no task meets the condition {where!r}" if where else f"the suite {suite} has no tasks")

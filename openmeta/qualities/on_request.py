@@ -1,0 +1,27 @@
+"""The groups of qualities that train learners or compare all rows, and so are computed only when asked for."""
+
+import re
+from collections.abc import Iterable
+
+from openmeta.errors import unknown
+from openmeta.qualities.complexity import COMPLEXITY
+from openmeta.qualities.group import Group
+from openmeta.qualities.landmarkers import LANDMARKERS
+from openmeta.qualities.tree import TREE
+
+ON_REQUEST: dict[str, Group] = {group.name: group for group in (LANDMARKERS, TREE, COMPLEXITY)}
+
+
+def find_groups(names: Iterable[str]) -> list[Group]:
+    """The groups of these names; `all` stands for every one."""
+    names = [names] if isinstance(names, str) else list(names)
+    for name in names:
+        if name != "all" and name not in ON_REQUEST:
+            raise unknown("group of qualities", name, [*ON_REQUEST, "all"])
+    return [group for name, group in ON_REQUEST.items() if name in names or "all" in names]
+
+
+def groups_named_in(text: str) -> list[str]:
+    """The groups with a quality that the text, such as a condition, mentions."""
+    words = set(re.findall(r"[\w.]+", text))
+    return [name for name, group in ON_REQUEST.items() if words & group.definitions.keys()]
