@@ -70,7 +70,7 @@ def _best_first(correlations: _Correlations, patience: int) -> frozenset[int]:
         merits = (relevance[members].sum() + relevance) / np.sqrt(redundancy[members].sum() + 2 * redundancy + 1)
         merits[members] = -np.inf
         stale += 1
-        children = []
+        children: list[tuple[float, frozenset[int]]] = []
         for attribute in np.argsort(-merits.round(12), kind="stable")[: len(merits) - len(members)].tolist():
             if len(children) == patience:
                 break

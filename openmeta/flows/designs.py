@@ -184,7 +184,7 @@ def _has_effect(estimator: Any, path: str) -> bool:
 
 def _is_at_default(estimator: Any, path: str) -> bool:
     owner, name = _owner(estimator, path)
-    return bool(getattr(owner, name) == defaults_of(type(owner))[name])
+    return bool(getattr(owner, name) == defaults_of(owner.__class__)[name])
 
 
 def _draws(start: Any, choices: dict[str, Sequence[Any]], seed: int) -> Iterator[str | None]:

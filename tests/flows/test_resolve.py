@@ -51,7 +51,7 @@ def test_parameters_seeds_components_and_revisions_set_setups_apart(monkeypatch)
 
 @pytest.mark.parametrize("name", SHORT_NAMES)
 def test_every_short_name_resolves_to_its_default(name):
-    needs_base = name in ("gfilter", "afilter", "weighted", "relabel", "tune")
+    needs_base = name in ("gfilter", "afilter", "weighted", "relabel", "tune", "cleanlab", "downsample", "cfs")
     setup = resolve(f"{name}(j48)" if needs_base else name).setup
     assert (setup.learner, setup.is_default, key(setup.expression)) == (name, True, setup.key)
 
