@@ -37,6 +37,8 @@ _ALIASES = {name: name for name in SHORT_NAMES} | {
     for bare in [entry.weka_class.rpartition(".")[2]]
     for alias in (bare, f"weka.{bare}", f"weka.classifiers.{entry.weka_class}")
 }
+# Importing these has effects, or needs other packages.
+_SKLEARN_INTERNALS = {"conftest", "tests", "externals", "experimental", "_build_utils", "_testing"}
 _HELPER_MODULES = ("sklearn.model_selection", "sklearn.feature_selection", "sklearn.compose", "sklearn.metrics")
 
 
@@ -70,7 +72,8 @@ def find(name: str, packages: Collection[str] | None = None) -> Any:
         raise _unknown_flow(class_name)
     if packages is not None and package not in packages:
         raise InputError(f"{name} is not from {' or '.join(sorted(packages))}, so it is not built")
-    if package in sys.stdlib_module_names or (module_name not in sys.modules and "__" in module_name):
+    is_internal = package == "sklearn" and not _SKLEARN_INTERNALS.isdisjoint(module_name.split("."))
+    if package in sys.stdlib_module_names or is_internal or (module_name not in sys.modules and "__" in module_name):
         raise InputError(f"{name} is not a scikit-learn estimator")
     try:
         module = import_module(module_name)

@@ -119,6 +119,7 @@ def test_a_key_is_the_same_in_another_process():
         ("subprocess.Popen(ls)", "not a scikit-learn estimator"),
         ("sklearn.datasets.fetch_openml(iris)", "not a scikit-learn estimator"),
         ("sklearn.preprocessing.FunctionTransformer(func=numpy.load)", "not a scikit-learn estimator"),
+        ("sklearn.conftest.Anything", "not a scikit-learn estimator"),
         ("no_such_package.Thing", "cannot import no_such_package"),
         (SVC, "add \\(\\) to make one"),
     ],
