@@ -143,7 +143,7 @@ def named_by(client_name: str, key: int | str) -> str:
 
 
 def _run(row: Row, task_id: int, setup_id: int, protocol: str) -> Run:
-    measures = {name: float(row[name]) for name in MEASURE_COLUMNS if row.get(name)}
+    measures = {name: float(row[name]) for name in MEASURE_COLUMNS if row[name]}
     return Run(
         task_id,
         setup_id,
