@@ -67,7 +67,6 @@ def mirroring(folder: Path, results: int, tasks: int) -> Iterator[tuple[bool, st
     add_results(hub, tasks, results // tasks)
     expected = hub.sql(SCORES)
     with hub_process(hub.folder) as address:
-        quick_client(address).get("flow/1", "flow", len)  # The hub registers the runs once, on neither side's clock.
         with proxy(address, LATENCY) as slow:
             their_rows, their_seconds, their_mib = measure(THEIRS, slow.address, folder / "theirs")
             rows, seconds, mib = measure(OURS, slow.address, folder / "ours")

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from importlib.metadata import version
 from typing import Any
 
@@ -62,18 +63,20 @@ class FlowReader:
         name, expression, distinction = (str(identity.get(key, "")) for key in ("flow", "expression", "distinction"))
         if word(name) not in (self.flow.name, self.flow.name.removeprefix(PREFIX)):
             name = self.flow.name
-        parameters = {key: _scalar(_json(value), value) for key, value in values.items()}
-        setup = replace(self._plain_setup(name, self.flow.dependencies, parameters), distinction=distinction)
-        if isinstance(is_default := identity.get("default"), bool):
-            setup = replace(setup, is_default=is_default)
-        if not is_ours(setup):
-            return replace(setup, expression=expression or setup.expression)
+        parameters = {key: _json_scalar(value) for key, value in values.items()}
+        is_default = identity.get("default") if isinstance(identity.get("default"), bool) else None
+        setup = Setup(
+            name, expression, self.flow.dependencies, parameters, is_default, learner_of(name), {}, distinction
+        )
+        if expression and not is_ours(setup):
+            return setup
         # The expression is taken only where it gives what was published: local runs will share the setup's row.
         rebuilt = rebuild(expression)
         is_wrapper = self.flow.name.startswith(PREPARED)
         if rebuilt and (rebuilt.setup.version == setup.version if is_wrapper else rebuilt.setup.key == setup.key):
             return rebuilt.setup
-        return replace(setup, learner=name.partition("(")[0])
+        plain = self._plain_setup(name, setup.version, parameters)
+        return replace(setup, expression=plain.expression, learner=setup.learner or name.partition("(")[0])
 
     def _plain_setup(self, name: str, flow_version: str, parameters: dict[str, Scalar]) -> Setup:
         changed = self.changed(parameters)
@@ -93,7 +96,7 @@ class FlowReader:
 
     def _default(self, parameter: Parameter) -> Scalar:
         if self._is_described_by_us:
-            return _scalar(_json(parameter.default), parameter.default)
+            return _json_scalar(parameter.default)
         return False if parameter.data_type == "flag" and parameter.default in ("", "[]") else typed(parameter.default)
 
 
@@ -101,6 +104,7 @@ def has_our_sklearn(flow: FlowDescription) -> bool:
     return f"sklearn=={version('scikit-learn')}" in flow.external_version.split(",")
 
 
+@lru_cache(maxsize=1024)  # Most values recur in every setup of a flow.
 def typed(value: str) -> Scalar:
     """A value as Weka, R or Python clients write it: plain, as JSON, or as a JSON list of one string."""
     if _NUMBER.fullmatch(value):
@@ -127,6 +131,11 @@ def names_of(flow_name: str) -> set[str]:
     if inner.startswith("sklearn."):
         inner = re.sub(r"[\w.-]+=", "", _PRIVATE_MODULE.sub("", inner))
     return {flow_name, inner}
+
+
+@lru_cache(maxsize=1024)
+def _json_scalar(value: str) -> Scalar:
+    return _scalar(_json(value), value)
 
 
 def _json(value: str) -> Any:

@@ -2,8 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from itertools import islice
+from threading import Thread
 from typing import Any, TypeVar
 from urllib.parse import quote
 from xml.etree.ElementTree import Element
@@ -138,15 +139,26 @@ def chunks(items: Sequence[T], size: int) -> list[list[T]]:
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Results in order, over a few connections, and never far ahead of the caller."""
-    pool, remaining = ThreadPoolExecutor(CONNECTIONS), iter(items)
-    try:
-        running: deque[Future[R]] = deque(pool.submit(work, item) for item in islice(remaining, CONNECTIONS))
-        while running:
-            result = running.popleft().result()
-            running.extend(pool.submit(work, item) for item in islice(remaining, 1))
-            yield result
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    remaining = iter(items)
+    running = deque(_start(work, item) for item in islice(remaining, CONNECTIONS))
+    while running:
+        result = running.popleft().result()
+        running.extend(_start(work, item) for item in islice(remaining, 1))
+        yield result
+
+
+def _start(work: Callable[[T], R], item: T) -> Future[R]:
+    """In a daemon thread: an executor's would make Ctrl-C wait for a stalled server."""
+    future: Future[R] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work(item))
+        except BaseException as error:
+            future.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return future
 
 
 def _short_enough(filters: Filters) -> list[Filters]:

@@ -6,6 +6,7 @@ import logging
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from openmeta.errors import InputError
@@ -99,6 +100,7 @@ def as_shared_flow(setup: Setup, prepared: bool) -> Outgoing | None:
     return shared
 
 
+@lru_cache(maxsize=1024)
 def word(name: str, longest: int = 1024) -> str:
     """`name` within the characters that OpenML allows in names."""
     return re.sub(r"[^A-Za-z0-9_.,()-]", "_", name.replace(", ", ","))[:longest] or "_"

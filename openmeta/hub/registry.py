@@ -71,15 +71,16 @@ class Registry:
 
     def catch_up(self) -> None:
         """Give a flow and a setup to the runs that entered the cache by another way than an upload."""
-        if not self._database.value(f"SELECT 1 {_UNREGISTERED} LIMIT 1"):
-            return
-        with self._store.transaction() as connection:
-            runs = self._database.rows(f"SELECT id, setup_id {_UNREGISTERED}")
-            served = {setup_id: self._register(setup_id) for setup_id in dict.fromkeys(run[1] for run in runs)}
-            connection.executemany(
-                "INSERT INTO hub_run (run_id, setup_id, uploader) VALUES (?, ?, ?)",
-                [(run_id, served[setup_id], OWNER) for run_id, setup_id in runs],
-            )
+        served: dict[int, int] = {}
+        while self._database.value(f"SELECT 1 {_UNREGISTERED} LIMIT 1"):
+            with self._store.transaction() as connection:  # In parts, so that other writers get their turn.
+                for run_id, setup_id in self._database.rows(
+                    f"SELECT id, setup_id {_UNREGISTERED} ORDER BY id LIMIT 2000"
+                ):
+                    if setup_id not in served:
+                        served[setup_id] = self._register(setup_id)
+                    row = (run_id, served[setup_id], OWNER)
+                    connection.execute("INSERT INTO hub_run (run_id, setup_id, uploader) VALUES (?, ?, ?)", row)
 
     def _register(self, setup_id: int) -> int:
         outgoing = as_own_flow(self._store.setups.load(setup_id))

@@ -15,6 +15,7 @@ from openmeta.errors import InputError, ServerError
 from openmeta.exchange.settings import API_PATH, is_loopback
 from openmeta.hub.app import create_app
 from openmeta.hub.keys import has_keys_file
+from openmeta.hub.registry import Registry
 from openmeta.store.store import Store
 
 logger = logging.getLogger(__name__)
@@ -27,8 +28,8 @@ def serve(store: Store, host: str = "127.0.0.1", port: int = 8000, open_reading:
         raise InputError(
             f"a hub on {host} needs keys; make one with `openmeta key create USER`, or give --open-reading"
         )
-    store.database.connection()  # A cache that cannot be used is reported now, and not to the first client.
     with _listening(host, port) as listener:
+        Registry(store).catch_up()  # Now, so that the first client neither waits for it nor meets an unusable cache.
         logger.warning("serving %s at %s%s; Ctrl-C stops it", store.folder, _address(listener), API_PATH)
         if loopback and not has_keys:
             logger.warning("this hub has no keys, so it takes any; `openmeta key create USER` ends that")

@@ -1,8 +1,12 @@
 import json
+import signal
+import subprocess
+import sys
+import threading
 
 import pytest
 
-from tests.servers import run_flows
+from tests.servers import Server, run_flows
 from tests.toy import toy_frame
 
 
@@ -53,3 +57,21 @@ def test_others_runs_are_audited_and_run_again(table, hub):
     assert {row["difference"] for row in table("rerun", "1")} == {0}
     assert {row["result"] for row in table("check-server")} == {"ok", "skipped"}
     assert table("equivalents") == []
+
+
+def test_ctrl_c_does_not_wait_for_a_stalled_server():
+    asked, released = threading.Event(), threading.Event()
+
+    def stall(request):
+        asked.set()
+        released.wait()
+
+    with Server(stall) as server:
+        arguments = ["-c", "from openmeta.cli import main; main()", "--server", server.address, "pull", "task", "1"]
+        with subprocess.Popen([sys.executable, *arguments], stderr=subprocess.DEVNULL) as process:
+            try:
+                assert asked.wait(120)
+                process.send_signal(signal.SIGTERM)  # The command takes it as Ctrl-C, even in a background job.
+                assert process.wait(60) == 130
+            finally:
+                released.set()

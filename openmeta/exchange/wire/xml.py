@@ -52,8 +52,8 @@ def is_id(value: object) -> bool:
 
 
 def identifier(element: Element, path: str) -> int:
-    value = text(element, path)
-    if not is_id(value):
+    value = element.findtext(path, "").strip()
+    if not _ID.fullmatch(value):
         raise Malformed(f"{element.tag} has {value[:20]!r} where the number {path} belongs")
     return int(value)
 
