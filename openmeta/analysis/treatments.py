@@ -27,7 +27,7 @@ def treatments(
     *,
     learners: Sequence[str] = (),
     treatments: Sequence[str] = (),
-    table: Literal["summary", "pairs", "datasets", "members"] = "summary",
+    show: Literal["summary", "pairs", "datasets", "members"] = "summary",
     flows: Sequence[str] = (),
     **shared: Any,
 ) -> Result:
@@ -39,7 +39,7 @@ def treatments(
     scope = Scope(store, **shared)
     scope.optimistic |= any(map(is_optimistic, treatments))
     treated = arrange(scope, flows, learners, treatments)
-    if table == "members":
+    if show == "members":
         return _members(treated)
     summary = _summary(treated)
     baseline, unit = treated.treatments[0], " points" if scope.measure.endswith("accuracy") else ""
@@ -50,7 +50,7 @@ def treatments(
         for name, own in gains
     ]
     notes = (
-        f"Gains, counts of datasets and p compare with {'the second' if table == 'pairs' else baseline}. The test is "
+        f"Gains, counts of datasets and p compare with {'the second' if show == 'pairs' else baseline}. The test is "
         f"Wilcoxon's signed-ranks test, two-sided, at {ALPHA}, with no correction for the number of tests.",
         "Rank 1 is a learner's best treatment on a dataset. CPU seconds are summed over the datasets, and count "
         "shared work in full for each run that used it.",
@@ -60,7 +60,7 @@ def treatments(
         summary=f"Mean gain in {scope.measure.replace('_', ' ')} over {baseline}, for "
         f"{counted(len(treated.learners), 'learner')} on {counted(treated.cells['task_id'].nunique(), 'dataset')}: "
         f"{'; '.join(phrases)}.",
-        table=summary if table == "summary" else _pairs(treated) if table == "pairs" else _datasets(treated),
+        table=summary if show == "summary" else _pairs(treated) if show == "pairs" else _datasets(treated),
         draw=partial(_draw_gains, treated, summary),
         notes=(*notes, *treated.notes),
         run_ids=treated.run_ids,

@@ -69,13 +69,13 @@ def test_optimistic_runs_come_only_when_asked_for_and_are_marked_everywhere(fill
 
 
 def test_every_pair_and_the_members_chosen(filled):
-    pairs = analyze(filled, "treatments", table="pairs").table.set_index(["first", "second"])
+    pairs = analyze(filled, "treatments", show="pairs").table.set_index(["first", "second"])
     assert len(pairs) == 6
     assert pairs.loc[("gfilter", "tune"), ["greater", "less"]].tolist() == [1, 7]
-    members = analyze(filled, "treatments", table="members", optimistic=True).table
+    members = analyze(filled, "treatments", show="members", optimistic=True).table
     assert dict(zip(members["member"], members["j48"], strict=True)) == {"knn": 50, "none": 25}
     with pytest.raises(InputError, match="none of these treatments is an A-Filter"):
-        analyze(filled, "treatments", table="members")
+        analyze(filled, "treatments", show="members")
 
 
 def test_settings_show_only_where_they_tell_runs_on_a_task_apart(store, add):
