@@ -1,19 +1,41 @@
 """The one way in which learners are compiled."""
 
+import hashlib
+import re
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_SIBLING_IMPORT = re.compile(r"^from openmeta\.learners\.(\w+) import", re.MULTILINE)
+_COMPILES = re.compile(r"^(@(vector_)?kernel|from numba|import numba)", re.MULTILINE)
 
 
 def kernel(function: _Function) -> _Function:
     """Compile on first use and cache on disk: beside the source, or in the user's cache if that is read-only."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _compiled(function, fastmath=False)
 
 
 def vector_kernel(function: _Function) -> _Function:
     """A `kernel` whose sums may be reordered and fused, so that they vectorise. NaN keeps its meaning."""
-    relaxed = {"reassoc", "contract", "nsz", "arcp"}
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=relaxed)(function))
+    return _compiled(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+
+
+def _compiled(function: _Function, fastmath: bool | set[str]) -> _Function:
+    # numba notices a change to a kernel's own file, but not to a kernel that it calls. It files compiled code by
+    # name, so with this suffix an upgrade never runs what the release before it left behind.
+    function.__qualname__ += "_" + source_digest(Path(function.__code__.co_filename))
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=fastmath)(function))
+
+
+@cache
+def source_digest(file: Path) -> str:
+    """Of a module with kernels and all such modules that it imports; empty for any other."""
+    source = file.read_text(encoding="utf-8")
+    if not _COMPILES.search(source):
+        return ""
+    imported = [source_digest(file.with_name(f"{name}.py")) for name in _SIBLING_IMPORT.findall(source)]
+    return hashlib.sha256("".join([source, *imported]).encode()).hexdigest()[:8]

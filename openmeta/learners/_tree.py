@@ -170,7 +170,9 @@ def condition_text(labels: tuple[str, ...] | None, threshold: float, branch: int
         return "is missing"
     if labels is None:
         signs = ("<", ">=") if strict else ("<=", ">")
-        return f"{signs[branch]} {threshold:.15g}"
+        # Six digits, and more only where the whole part needs them, as a timestamp does.
+        digits = min(max(6, len(f"{abs(threshold):.0f}") + 2), 17)
+        return f"{signs[branch]} {threshold:.{digits}g}"
     if np.isnan(threshold):
         return f"= {labels[branch]}"
     return f"{('=', '!=')[branch]} {labels[int(threshold)]}"
