@@ -1,0 +1,17 @@
+from openmeta.learners._kernel import source_digest
+
+
+def test_a_change_to_a_called_kernel_renames_its_callers(tmp_path):
+    def digest(folder, callee, plain):
+        (tmp_path / folder).mkdir()
+        sources = {
+            "caller": "from openmeta.learners.middle import f\nfrom openmeta.learners.plain import g\n@kernel\n",
+            "middle": "from openmeta.learners.callee import h\n@kernel\n",
+            "callee": f"@vector_kernel\n{callee}",
+            "plain": plain,
+        }
+        for name, source in sources.items():
+            (tmp_path / folder / f"{name}.py").write_text(source)
+        return source_digest(tmp_path / folder / "caller.py")
+
+    assert digest("a", "old", "old") == digest("b", "old", "new") != digest("c", "new", "old")
