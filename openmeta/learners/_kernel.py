@@ -37,5 +37,5 @@ def source_digest(file: Path) -> str:
     source = file.read_text(encoding="utf-8")
     if not _COMPILES.search(source):
         return ""
-    imported = [source_digest(file.with_name(f"{name}.py")) for name in _SIBLING_IMPORT.findall(source)]
+    imported = [source_digest(Path(__file__).with_name(f"{name}.py")) for name in _SIBLING_IMPORT.findall(source)]
     return hashlib.sha256("".join([source, *imported]).encode()).hexdigest()[:8]
