@@ -63,7 +63,7 @@ def test_optimistic_runs_come_only_when_asked_for_and_are_marked_everywhere(fill
     assert standard.table["significant"].iloc[-1] == "worse"
     assert "optimistic" not in standard.svg()
     for table in ("summary", "pairs", "datasets", "members"):
-        result = analyze(filled, "treatments", optimistic=True, table=table)
+        result = analyze(filled, "treatments", optimistic=True, show=table)
         assert all("optimistic" in text for text in (result.title, result.summary, result.table.to_csv()))
         assert table == "pairs" or "optimistic afilter" in result.svg()
 
