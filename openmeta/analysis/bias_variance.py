@@ -73,6 +73,9 @@ def bias_variance(
 def _along(cells: Grid, shares: pd.DataFrame, by: str, notes: tuple[str, ...]) -> Result:
     scope = cells.runs.scope
     along = characteristic(scope, cells.tasks.loc[shares.index], by)
+    if along.values.nunique() < 2:
+        remedy = scope.remedy(shares.columns[:3].tolist())
+        raise InputError(f"these runs are on datasets with one value of {by}; on more tasks such as 10x2, {remedy}")
     shares, banded = shares.loc[along.values.index].dropna(how="all", axis=1), bands(along.values, _BANDS)
     means, sizes = shares.groupby(banded).mean(), banded.value_counts(sort=False)
     overall = shares.mean(axis=1).groupby(banded).mean()

@@ -42,7 +42,7 @@ def characteristic(scope: Scope, tasks: pd.DataFrame, name: str, *, numeric: boo
             f"WHERE name = ? AND value IS NOT NULL AND {on_tasks} ORDER BY source != 'local', source"
         )
         rows = store.sql(query, [name])
-        if rows["task_id"].nunique() < len(tasks):
+        if any(map(store.tasks.has_data, tasks.index.difference(rows["task_id"]).tolist())):
             store.qualities.compute_named(tasks.index.tolist(), name)
             rows = store.sql(query, [name])
         if rows.empty:

@@ -64,7 +64,7 @@ def faint_lines(axes: Axes, lines: pd.DataFrame, label: str = "") -> None:
 def is_wide(values: ArrayLike) -> bool:
     """Whether values are better seen on a logarithmic axis."""
     numbers = np.asarray(values, float)
-    return bool(numbers.min() > 0 and numbers.max() >= 30 * numbers.min())
+    return bool(numbers.min() > 0 and numbers.max() > 20 * numbers.min())
 
 
 def scale_to(axis: Axis, values: ArrayLike) -> None:

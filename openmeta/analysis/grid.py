@@ -56,7 +56,7 @@ def grid(
         candidates = candidates[~is_lacking] if is_lacking.any() else candidates
     chosen = picked(scope, candidates)
     runs = runs.per_dataset(chosen["task_id"].value_counts())
-    values = {}
+    values: dict[str, pd.DataFrame] = {}
     for measure in measures:
         cells = picked(scope, candidates, column_of(measure), measure) if pick_each and values else chosen
         table = cells.astype({"name": str}).pivot(index="task_id", columns="name", values=column_of(measure))

@@ -91,4 +91,4 @@ def _draw(title: str, table: pd.DataFrame, figure: Figure) -> None:
         table["score"], table.index, xerr=errors, fmt="o", color=INK, ms=4, lw=0.8, label="mean and its standard error"
     )
     charts.name_rows(axes, table["flow"].tolist())
-    figure.legend(loc="outside lower center", ncols=5)
+    figure.legend(loc="outside lower center", ncols=3)

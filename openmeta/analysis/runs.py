@@ -75,7 +75,7 @@ def read_runs(scope: Scope, condition: str, measures: Sequence[str] = ()) -> Run
         cursor.row_factory = None
         rows = np.fromiter(cursor.execute(query), [(name, kind) for name, _, kind in columns])
     frame = pd.DataFrame({name: rows[name] for name, _, kind in columns if kind not in "O?"})
-    frame["origin"] = pd.Categorical.from_codes(*pd.factorize(rows["origin"]))  # type: ignore[arg-type]
+    frame["origin"] = pd.Categorical.from_codes(*pd.factorize(rows["origin"]))
     frame["protocol"] = pd.Categorical.from_codes(rows["optimistic"].astype(np.int8), ["standard", "optimistic"])
     frame[column_of(scope.measure)] = frame["score"]
     return Runs(scope, condition, tuple(measures), frame)
@@ -138,7 +138,8 @@ def _with_readings(
     scope: Scope, names: list[str], members: pd.DataFrame, condition: str, measures: Sequence[str], defaults: bool
 ) -> Runs:
     """`members` are the setups of the names that `condition` finds; `names` are read as `Scope.subject` does."""
-    parts, conditions, notes = [members], [condition], []
+    parts, conditions = [members], [condition]
+    notes: list[str] = []
     for name in names:
         subject = scope.subject(name)
         query = f"SELECT DISTINCT setup_id, {subject.stated} AS stated FROM results WHERE {subject.runs}"

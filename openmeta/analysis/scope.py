@@ -238,17 +238,24 @@ class Scope:
 
     def remedy(self, names: Sequence[str]) -> str:
         """Advice with the command that would supply runs of these flows."""
-        if self.suite is not None or self.tasks:
-            words = [] if self.suite is None else ["--suite", str(self.suite)]
-            words += [word for task in self.tasks[:_MOST_TASKS_NAMED] for word in ("--task", task)]
-        else:
-            tasks = self.store.sql("SELECT task FROM tasks ORDER BY has_data DESC, task_id LIMIT 6")["task"]
-            words = ["--suite", "SUITE"] if len(tasks) > 5 else [word for task in tasks for word in ("--task", task)]
+        words, rest = self._task_words()
         words += [word for name in names for word in ("--flow", name)]
-        rest = f" on the first {_MOST_TASKS_NAMED} tasks" if len(self.tasks) > _MOST_TASKS_NAMED else ""
         if self.origin in (None, "local") and all(_is_ours(name) for name in names):
             return f"`openmeta run {shlex.join(words)}` computes what is missing{rest}"
         return f"`openmeta pull runs {shlex.join(words)}` fetches what others have shared{rest}"
+
+    def _task_words(self) -> tuple[list[str], str]:
+        """The options that name these tasks, or else some of them, and in that case a remark to say so."""
+        on_tasks = among("task_id", self.task_ids)
+        whole = f"SELECT suite FROM suites GROUP BY suite HAVING min({on_tasks}) AND count(*) = {len(self.task_ids)}"
+        if self.suite is not None and not self.tasks and not self.where:
+            return ["--suite", str(self.suite)], ""
+        if len(self.task_ids) > _MOST_TASKS_NAMED and len(suites := self.store.sql(whole)["suite"]):
+            return ["--suite", suites.iloc[0]], ""
+        query = f"SELECT task FROM tasks WHERE {on_tasks} ORDER BY has_data DESC, task_id LIMIT {_MOST_TASKS_NAMED}"
+        words = [word for task in self.store.sql(query)["task"] for word in ("--task", task)]
+        is_cut = len(self.task_ids) > _MOST_TASKS_NAMED
+        return words, f" on {_MOST_TASKS_NAMED} of the {len(self.task_ids):,} tasks" if is_cut else ""
 
 
 SHARED_OPTIONS = {

@@ -34,7 +34,7 @@ def time(store: Store, *, flows: Sequence[str] = (), holes: Holes = "trim", **sh
     table = table.reset_index(names="flow")
 
     front = table[table["on_front"]]
-    ends = [f"{row['flow']} ({row[score]:.4g} in {row['typical_seconds']:.2g} s)" for _, row in front.iterrows()]
+    ends = [f"{row['flow']} ({row[score]:.4g} in {row['typical_seconds']:.3g} s)" for _, row in front.iterrows()]
     reach = f"from {ends[0]} to {ends[-1]}" if len(ends) > 1 else ends[0]
     notes = (
         f"Typical seconds are the geometric mean over datasets, with {_SHORTEST_SECONDS:g} as the least. They leave "

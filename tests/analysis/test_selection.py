@@ -127,3 +127,13 @@ def test_a_pulled_flow_answers_to_its_id(store, put):
         put(1, "sklearn.Pipeline", accuracy, version=version, origin="openml.org")
     store.aliases.put("openml.org", "flow", 6969, store.setups.add_flow("sklearn.Pipeline", "1"))
     assert scores(store, "flow-6969", pick="best") == {"1": [0.5]}
+
+
+def test_the_command_for_many_tasks_can_be_run_as_printed(store, put):
+    for task in range(1, 21):
+        put(task, "j48", 0.5)
+    with pytest.raises(InputError, match=r"--task 12 --flow oner` computes what is missing on 12 of the 20 tasks"):
+        scores(store, "oner")
+    store.tasks.add_suite("all", store.tasks.select())
+    with pytest.raises(InputError, match="`openmeta run --suite all --flow oner`"):
+        scores(store, "oner")
