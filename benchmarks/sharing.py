@@ -29,10 +29,11 @@ SCORES = "SELECT dataset, setup, accuracy FROM results ORDER BY 1, 2"
 MEASURED = """
 import json, re, sys, time
 {imports}
-started = time.perf_counter()
+started, cpu_before = time.perf_counter(), time.process_time()
 rows = {call}
-seconds = time.perf_counter() - started
-print(json.dumps([rows, seconds, int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024]))
+seconds, cpu = time.perf_counter() - started, time.process_time() - cpu_before
+mib = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
+print(json.dumps([rows, seconds, cpu, mib]))
 """
 OURS = MEASURED.format(
     imports="from openmeta.exchange.mirror import Client, Store, pull_runs",
@@ -68,14 +69,16 @@ def mirroring(folder: Path, results: int, tasks: int) -> Iterator[tuple[bool, st
     expected = hub.sql(SCORES)
     with hub_process(hub.folder) as address:
         with proxy(address, LATENCY) as slow:
-            their_rows, their_seconds, their_mib = measure(THEIRS, slow.address, folder / "theirs")
-            rows, seconds, mib = measure(OURS, slow.address, folder / "ours")
+            their_rows, their_seconds, their_cpu, their_mib = measure(THEIRS, slow.address, folder / "theirs")
+            rows, seconds, cpu, mib = measure(OURS, slow.address, folder / "ours")
             slow.requests.clear()
             measure(OURS, slow.address, folder / "ours")
+        print(f"load average {os.getloadavg()[1]:.1f} on {os.cpu_count()} cores", flush=True)
         ratio = their_seconds / seconds
         yield (
             ratio >= LEAST_RATIO and rows == their_rows == len(expected),
-            f"{rows:,} results in {seconds:.1f} s; openml-python takes {their_seconds:.1f} s, {ratio:.1f} times that",
+            f"{rows:,} results in {seconds:.1f} s; openml-python takes {their_seconds:.1f} s, {ratio:.1f} times that"
+            f" (CPU: {cpu:.1f} s and {their_cpu:.1f} s)",
         )
         yield mib < MOST_MIB, f"peak memory {mib:.0f} MiB; openml-python's is {their_mib:.0f} MiB"
         others = [path for path in slow.paths() if not path.startswith(("run/list", "data/qualities"))]

@@ -298,10 +298,26 @@ def add_results(store, tasks, setups, first=0):
     """Made-up scores of a Weka-like flow on tasks without data: every setup on every task."""
     with store.transaction():
         task_ids = [store.tasks.stub("", f"set-{each}", f"set-{each}") for each in range(tasks)]
-        for number in range(first, first + setups):
-            parameters = {"C": number / 8 + 0.0625, "M": number, "U": number % 2 == 0, "kernel": "rbf"}
-            setup_id = store.setups.add(Setup("other.Learner", f"other.Learner(M={number})", "Other_1", parameters))
-            for position, task_id in enumerate(task_ids):
-                accuracy = (number * 7919 + position * 104729) % 100_003 / 100_003
-                store.runs.put(Run(task_id, setup_id, "made up", measures={"accuracy": accuracy}))
+        numbers = range(first, first + setups)
+        made = [
+            Setup(
+                "other.Learner",
+                f"other.Learner(M={number})",
+                "Other_1",
+                {"C": number / 8 + 0.0625, "M": number, "U": number % 2 == 0, "kernel": "rbf"},
+            )
+            for number in numbers
+        ]
+        store.runs.put_many(
+            [
+                Run(
+                    task_id,
+                    setup_id,
+                    "made up",
+                    measures={"accuracy": (number * 7919 + at * 104729) % 100_003 / 100_003},
+                )
+                for number, setup_id in zip(numbers, store.setups.add_many(made), strict=True)
+                for at, task_id in enumerate(task_ids)
+            ]
+        )
     return task_ids

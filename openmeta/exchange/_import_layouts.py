@@ -288,4 +288,4 @@ def read_task_map(table: ResultTable) -> tuple[dict[str, Key], dict[str, dict[st
         task: {name: cells[row][0] for name, cells in columns.items() if cells[row]}
         for row, task in enumerate(keys["task"])
     }
-    return {row[0]: Key(*row) for row in keys.itertuples(index=False)}, properties
+    return {key.task: key for key in map(Key._make, keys.itertuples(index=False))}, properties

@@ -136,19 +136,22 @@ class _Writer:
 
         before = self._stored_scores()
         setup_ids = self._add_setups(list(dict.fromkeys(row.setup for row in contents.scores)))
-        for row in contents.scores:
-            run = Run(
-                task_ids[row.key],
-                setup_ids[row.setup],
-                self._origin,
-                # Two ids can mean one task of ours, and the run of each must stay.
-                origin_key=f"{row.key.task or row.key.dataset}/{row.repetition}",
-                status="failed" if row.failure else "ok",
-                reason=row.failure,
-                protocol=row.protocol,
-                measures=row.measures,
-            )
-            self._store.runs.put(run)
+        self._store.runs.put_many(
+            [
+                Run(
+                    task_ids[row.key],
+                    setup_ids[row.setup],
+                    self._origin,
+                    # Two ids can mean one task of ours, and the run of each must stay.
+                    origin_key=f"{row.key.task or row.key.dataset}/{row.repetition}",
+                    status="failed" if row.failure else "ok",
+                    reason=row.failure,
+                    protocol=row.protocol,
+                    measures=row.measures,
+                )
+                for row in contents.scores
+            ]
+        )
         after = self._stored_scores()
         changed = int((before.notna() & (before != after.loc[before.index])).any(axis=1).sum())
         if changed:
@@ -196,10 +199,8 @@ class _Writer:
         for name in names:
             counts[name.flow] += 1
             shared.setdefault(name.flow, set(name.parameters)).intersection_update(name.parameters)
-        return {
-            name: self._store.setups.add(self._setup(name, shared[name.flow] if counts[name.flow] > 1 else set()))
-            for name in names
-        }
+        setups = [self._setup(name, shared[name.flow] if counts[name.flow] > 1 else set()) for name in names]
+        return dict(zip(names, self._store.setups.add_many(setups), strict=True))
 
     def _setup(self, name: SetupName, unsaid: set[tuple[str, Scalar]]) -> Setup:
         flow, number = name.flow, name.setup if name.setup.isdigit() else ""

@@ -4,9 +4,11 @@ The runs are listed first. Setups and scores are then asked for by id, in batche
 are stored as they arrive. So an interrupted pull keeps what it had, and the next asks only for the rest.
 """
 
+import gc
 import json
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -33,6 +35,7 @@ logger = logging.getLogger(__name__)
 
 DEFAULT_MEASURES = ("accuracy", "auc", "kappa", "f_measure")
 _MOST_FAILURES = 5
+_OBJECTS_PER_COLLECTION = 100_000
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,20 @@ class _Known(NamedTuple):
     asked: frozenset[str]  # measures, `folds`, `predictions`, `trace`: what the server may lack is asked for once
 
 
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """A page of XML is many small objects and no cycle; searching them for one took 40% of a pull's time."""
+    usual = gc.get_threshold()
+    if is_raised := 0 < usual[0] < _OBJECTS_PER_COLLECTION:
+        gc.set_threshold(_OBJECTS_PER_COLLECTION, *usual[1:])
+    try:
+        yield
+    finally:
+        if is_raised:
+            gc.set_threshold(*usual)
+
+
+@_collecting_seldom()
 def pull_runs(
     store: Store,
     client: Client,
@@ -175,10 +192,11 @@ class _Mirror:
         for done, (batch, (scores, waiting)) in enumerate(
             self._each(lambda each: self._scores(each, measures), batches)
         ):
+            rows = [self._row(run, setup_ids[self._setup_key(run)], scores, run.id in waiting) for run in batch]
             with self._store.transaction():
-                for run in batch:
-                    values = {name: found[run.id] for name, found in scores.items() if run.id in found}
-                    self._put(run, setup_ids[self._setup_key(run)], values, run.id in waiting, measures)
+                self._remember(
+                    zip(batch, self._store.runs.put_many(rows), (row.status for row in rows), strict=True), measures
+                )
             if done % 20 == 19:
                 logger.info("stored %d of %d batches of runs from %s", done + 1, len(batches), self._server)
         self._pull_qualities()
@@ -198,7 +216,7 @@ class _Mirror:
             except OpenMetaError as error:
                 self._problems.append(error)
             else:
-                self._remember(run, run_id, "ok", asked)
+                self._remember([(run, run_id, "ok")], asked)
 
     def pull_traces(self) -> None:
         def fetch(run: ListedRun) -> list[Any]:
@@ -215,7 +233,7 @@ class _Mirror:
                 connection.executemany(
                     "INSERT OR REPLACE INTO trace VALUES (?, ?, ?, ?, ?, ?, ?)", [(run_id, *row) for row in rows]
                 )
-                self._remember(run, run_id, "ok", ["trace"])
+                self._remember([(run, run_id, "ok")], ["trace"])
 
     def _lacking(self, part: str) -> list[ListedRun]:
         return [
@@ -246,13 +264,19 @@ class _Mirror:
         asked = {text: frozenset(json.loads(text or "{}").get("asked", ())) for text in {row[4] for row in rows}}
         return {int(key): _Known(run_id, is_own, status, asked[text]) for key, run_id, is_own, status, text in rows}
 
-    def _remember(self, run: ListedRun, run_id: int, status: str, asked: Iterable[str]) -> None:
-        earlier = self._known.get(run.id)
-        self._new += earlier is None
-        known = self._known[run.id] = _Known(
-            run_id, False, status, frozenset([*asked, *(earlier.asked if earlier else ())])
-        )
-        self._store.aliases.put(self._server, "run", run.id, run_id, {"asked": sorted(known.asked)})
+    def _remember(self, stored: Iterable[tuple[ListedRun, int, str]], asked: Iterable[str]) -> None:
+        """Each run comes with our id for it and its status. Of one without scores, nothing counts as asked for."""
+        nothing, these = frozenset[str](), frozenset(asked)
+        alike: dict[frozenset[str], list[tuple[int, int]]] = {}
+        for run, run_id, status in stored:
+            parts = these if status == "ok" else nothing
+            if earlier := self._known.get(run.id):
+                parts |= earlier.asked
+            self._new += earlier is None
+            self._known[run.id] = _Known(run_id, False, status, parts)
+            alike.setdefault(parts, []).append((run.id, run_id))
+        for parts, ids in alike.items():
+            self._store.aliases.put_many(self._server, "run", ids, {"asked": sorted(parts)})
 
     def _setup_key(self, run: ListedRun) -> str:
         """Under a flow that we share with others, our runs have a setup of their own."""
@@ -273,9 +297,10 @@ class _Mirror:
         for batch, fetched in self._each(self._settings, chunks(list(missing.items()), IDS_PER_REQUEST)):
             setups = [self._readers[run.flow_id].setup(*found) for (_, run), found in zip(batch, fetched, strict=True)]
             with self._store.transaction():
-                for (key, run), setup in zip(batch, setups, strict=True):
-                    known[key] = self._store.setups.add(setup)
-                    self._store.aliases.put(self._server, "setup", key, known[key])
+                added = dict(zip((key for key, _ in batch), self._store.setups.add_many(setups), strict=True))
+                self._store.aliases.put_many(self._server, "setup", added.items())
+                known |= added
+                for key, run in batch:
                     if run.flow_id in unkept:
                         unkept.remove(run.flow_id)
                         keep_flow(self._store, self._server, self._readers[run.flow_id].flow, known[key])
@@ -306,21 +331,20 @@ class _Mirror:
             scores["recall"] |= listing.scores(self._client, "recall", sorted({*scored} - {*scores["recall"]}))
         return scores, listing.waiting(self._client, sorted({*ids} - {*scored}))
 
-    def _put(
-        self, run: ListedRun, setup_id: int, scores: dict[str, ListedScore], is_waiting: bool, asked: list[str]
-    ) -> None:
-        score = scores.get("accuracy")
+    def _row(self, run: ListedRun, setup_id: int, scores: dict[str, dict[int, ListedScore]], is_waiting: bool) -> Run:
+        score = scores["accuracy"].get(run.id)
         status, reason = "ok", None
         if score is None:
-            status, asked = "unscored" if is_waiting else "failed", []
+            status = "unscored" if is_waiting else "failed"
             reason = None if is_waiting else run.error_message or "the server rejected its predictions"
         if (key := (run.task_id, score is None)) not in self._task_ids:
             dataset = () if score is None else (score.dataset_id, score.dataset_name)
             self._task_ids[key] = self._store.tasks.stub(self._server, run.task_id, *dataset)
-        values = {name: each.value for name, each in scores.items() if each.value is not None}
+        values = {
+            name: each.value for name, found in scores.items() if (each := found.get(run.id)) and each.value is not None
+        }
         row = (self._task_ids[key], setup_id, self._server, str(run.id), status, reason)
-        run_id = self._store.runs.put(Run(*row, measures=values, created=run.uploaded or None))
-        self._remember(run, run_id, status, asked)
+        return Run(*row, measures=values, created=run.uploaded or None)
 
     def _pull_qualities(self) -> None:
         keys = self._store.database.column(

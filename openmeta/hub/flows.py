@@ -88,8 +88,7 @@ def delete_flow(call: Call, flow_id: int) -> bytes:
 @route("GET", "setup/#")
 def get_setup(call: Call, setup_id: int) -> bytes:
     call.registry.catch_up()
-    (setup,) = _setups(call, [call.row(281, "SELECT * FROM hub_setup WHERE id = ?", setup_id)])
-    setup["parameter"] = [{**each, "name": each["parameter_name"]} for each in setup["parameter"]]
+    (setup,) = _setups(call, [call.row(281, "SELECT * FROM hub_setup WHERE id = ?", setup_id)], is_listing=False)
     return xml.document("setup_parameters", setup)
 
 
@@ -130,17 +129,19 @@ def settings_of(stored: str) -> list[Setting]:
     return [Setting(*each) for each in json.loads(stored)]
 
 
-def _setups(call: Call, rows: list[Any]) -> list[dict[str, Any]]:
+def _setups(call: Call, rows: list[Any], is_listing: bool = True) -> list[dict[str, Any]]:
     declared = {
-        (part.id, name): {
-            "id": part.id * _PARAMETERS_PER_FLOW + position,
-            "flow_id": part.id,
-            "flow_name": part.name,
-            "full_name": f"{part.name}({part.version})_{name}",
-            "parameter_name": name,
-            "data_type": parameter.data_type,
-            "default_value": parameter.default,
-        }
+        (part.id, name): xml.written(
+            {
+                "id": part.id * _PARAMETERS_PER_FLOW + position,
+                "flow_id": part.id,
+                "flow_name": part.name,
+                "full_name": f"{part.name}({part.version})_{name}",
+                "parameter_name": name,
+                "data_type": parameter.data_type,
+                "default_value": parameter.default,
+            }
+        )
         for flow_id in {row["flow_id"] for row in rows}
         for _, part in call.registry.reader(flow_id).flow.walk()
         for position, (name, parameter) in enumerate(part.parameters.items())
@@ -150,7 +151,8 @@ def _setups(call: Call, rows: list[Any]) -> list[dict[str, Any]]:
             "setup_id": row["id"],
             "flow_id": row["flow_id"],
             "parameter": [
-                {**declared[part, name], "value": value} for part, name, value in json.loads(row["settings"])
+                {"#": declared[part, name], "value": value, "name": None if is_listing else name}
+                for part, name, value in json.loads(row["settings"])
             ],
         }
         for row in rows

@@ -1,7 +1,7 @@
 """What servers call our rows. An OpenML id means something only together with its server."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -45,8 +45,15 @@ class Aliases:
         self, server: str, kind: str, key: int | str, local_id: int, details: Mapping[str, Any] | None = None
     ) -> None:
         """Without `details`, those stored earlier stay."""
-        self._database.write(
+        self.put_many(server, kind, [(key, local_id)], details)
+
+    def put_many(
+        self, server: str, kind: str, ids: Iterable[tuple[int | str, int]], details: Mapping[str, Any] | None = None
+    ) -> None:
+        """The same for each pair of the server's key and our id."""
+        text = None if details is None else json.dumps(details)
+        self._database.write_many(
             "INSERT INTO alias VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
             "SET local_id = excluded.local_id, details = coalesce(excluded.details, details)",
-            (server, kind, str(key), local_id, None if details is None else json.dumps(details)),
+            [(server, kind, str(key), local_id, text) for key, local_id in ids],
         )

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,13 @@ class Database:
     def write_many(self, statement: str, rows: Iterable[Arguments]) -> None:
         with self.transaction() as connection:
             connection.executemany(statement, rows)
+
+    def insert_many(self, table: str, rows: Iterable[Mapping[str, Any]]) -> None:
+        """In order. A row names only the columns that it has, since binding a NULL is slow. No name is a user's."""
+        with self.transaction() as connection:
+            for columns, alike in groupby(rows, key=tuple):
+                statement = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+                connection.executemany(statement, [tuple(row.values()) for row in alike])
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:

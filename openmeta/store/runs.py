@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,9 +18,11 @@ LOCAL = "local"
 Measures = Mapping[str, float]
 FoldKey = tuple[int, int, int]  # repeat, fold, sample
 
+_PLAIN = ("task_id", "setup_id", "origin", "origin_key", "status", "reason", "protocol", "created")
 _COLUMNS = ", ".join(MEASURE_COLUMNS)
 _PLACES = ", ".join("?" * len(MEASURE_COLUMNS))
 _KEEP_KNOWN = ", ".join(f"{name} = coalesce(excluded.{name}, {name})" for name in MEASURE_COLUMNS)
+_FIND_RUN = "SELECT id FROM run WHERE task_id = ? AND setup_id = ? AND origin = ? AND origin_key = ?"
 _PUT_RUN = (
     "INSERT INTO run (task_id, setup_id, origin, origin_key, protocol, status, reason, created, versions, predictions, "
     f"{_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, {_PLACES})"
@@ -56,7 +58,7 @@ class Runs:
 
     def put(self, run: Run) -> int:
         """Store a run, and return its id. A run that is there already gains what it lacked and keeps the rest."""
-        identity = (run.task_id, run.setup_id, run.origin, run.origin_key)
+        identity = _identity(run)
         file = None
         if run.predictions is not None:
             name = hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
@@ -65,12 +67,18 @@ class Runs:
         versions = json.dumps(run.versions) if run.versions else None
         measures = [run.measures.get(name) for name in MEASURE_COLUMNS]
         with self._database.transaction() as connection:
-            run_id = self._database.value(
-                "SELECT id FROM run WHERE task_id = ? AND setup_id = ? AND origin = ? AND origin_key = ?", identity
-            )
+            run_id = self._database.value(_FIND_RUN, identity)
             if run_id is None:
-                created = run.created or datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S")
-                row = (*identity, run.protocol, run.status, run.reason, created, versions, file, *measures)
+                row = (
+                    *identity,
+                    run.protocol,
+                    run.status,
+                    run.reason,
+                    run.created or _now(),
+                    versions,
+                    file,
+                    *measures,
+                )
                 run_id = connection.execute(_PUT_RUN, row).lastrowid
             else:
                 connection.execute(_UPDATE_RUN, (run.status, run.reason, versions, file, *measures, run_id))
@@ -81,6 +89,28 @@ class Runs:
             connection.executemany("INSERT OR IGNORE INTO other_measure VALUES (?, ?, ?)", others)
         return run_id
 
+    def put_many(self, runs: Sequence[Run]) -> list[int]:
+        """The same for each, and far faster for new runs that have nothing but pooled measures."""
+        now, columns = _now(), set(MEASURE_COLUMNS)
+        with self._database.transaction() as connection:
+            bare: dict[tuple[int, int, str, str], Run] = {}
+            for run in runs:
+                is_bare = not (run.folds or run.versions) and run.predictions is None and run.measures.keys() <= columns
+                if is_bare and connection.execute(_FIND_RUN, identity := _identity(run)).fetchone() is None:
+                    bare.setdefault(identity, run)
+            last = self._database.value("SELECT coalesce(max(id), 0) FROM run")
+            self._database.insert_many(
+                "run",
+                (
+                    {name: value for name in _PLAIN if (value := getattr(run, name)) is not None}
+                    | {"created": run.created or now, **run.measures}
+                    for run in bare.values()
+                ),
+            )
+            new_ids = self._database.column("SELECT id FROM run WHERE id > ? ORDER BY id", (last,))
+            inserted = dict(zip(bare.values(), new_ids, strict=True))
+            return [inserted.get(run) or self.put(run) for run in runs]
+
     def load(self, run_id: int) -> Run:
         """The run with its measures and folds; `predictions` reads the rest."""
         rows = self._database.rows("SELECT * FROM run WHERE id = ?", (run_id,))
@@ -89,9 +119,8 @@ class Runs:
         row = rows[0]
         others = self._database.rows("SELECT name, value FROM other_measure WHERE run_id = ?", (run_id,))
         folds = self._database.rows("SELECT * FROM fold WHERE run_id = ? ORDER BY repeat, fold, sample", (run_id,))
-        plain = ("task_id", "setup_id", "origin", "origin_key", "status", "reason", "protocol", "created")
         return Run(
-            **{name: row[name] for name in plain},
+            **{name: row[name] for name in _PLAIN},
             measures=_measures(dict(row)) | {other["name"]: other["value"] for other in others},
             folds={(fold["repeat"], fold["fold"], fold["sample"]): _measures(dict(fold)) for fold in folds},
             versions=json.loads(row["versions"] or "{}"),
@@ -113,7 +142,21 @@ class Runs:
     def predictions(self, run_id: int) -> Predictions | None:
         """None for a run that came without them."""
         file = self._database.value("SELECT predictions FROM run WHERE id = ?", (run_id,))
-        return None if file is None else files.read_predictions(self._folder / file)
+        try:
+            return None if file is None else files.read_predictions(self._folder / file)
+        except files.DamagedFile as error:
+            if self._database.value("SELECT origin FROM run WHERE id = ?", (run_id,)) != LOCAL:
+                raise
+            first = "delete it, and " if (self._folder / file).exists() else ""
+            raise files.DamagedFile(f"{error}; {first}`run --retry-failed` computes run {run_id} again") from None
+
+
+def _identity(run: Run) -> tuple[int, int, str, str]:
+    return run.task_id, run.setup_id, run.origin, run.origin_key
+
+
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S")
 
 
 def _measures(row: Mapping[str, float | None]) -> dict[str, float]:

@@ -1,10 +1,14 @@
 """Flows and their setups."""
 
+import json
+from collections.abc import Sequence
+
 from openmeta.flows.setup import Scalar, Setup
 from openmeta.store.database import Database
 
 _PROPERTIES = ("family", "base_learner", "kernel", "randomised")
 _TYPES: dict[str, type] = {"bool": bool, "int": int, "float": float, "str": str}
+_KINDS = {each: name for name, each in _TYPES.items()}
 
 
 class Setups:
@@ -16,24 +20,44 @@ class Setups:
 
     def add(self, setup: Setup) -> int:
         """The setup's id; it is stored if it is new."""
-        with self._database.transaction():
-            if known := self.find(setup):
-                return known
-            setup_id = self._database.write(
-                f"INSERT INTO setup (flow_id, key, expression, is_default, distinction, {', '.join(_PROPERTIES)}) "
-                "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (
-                    self.add_flow(setup.flow, setup.version, setup.learner),
-                    setup.key,
-                    setup.expression,
-                    setup.is_default,
-                    setup.distinction,
-                    *(setup.properties.get(name) for name in _PROPERTIES),
-                ),
-            )
-            rows = [(setup_id, name, *_typed(value)) for name, value in setup.parameters.items()]
-            self._database.write_many("INSERT INTO parameter VALUES (?, ?, ?, ?)", rows)
-            return setup_id
+        return self.add_many([setup])[0]
+
+    def add_many(self, setups: Sequence[Setup]) -> list[int]:
+        """The same for each, and far faster than one at a time."""
+        with self._database.transaction() as connection:
+            ids = self._find_many(setups)
+            if new := {setup.key: setup for setup in reversed(setups) if setup.key not in ids}:
+                in_order = [new[key] for key in dict.fromkeys(setup.key for setup in setups) if key in new]
+                flows = dict.fromkeys((setup.flow, setup.version, setup.learner) for setup in in_order)
+                flow_ids = {flow[:2]: self.add_flow(*flow) for flow in flows}
+                self._database.insert_many(
+                    "setup",
+                    (
+                        {
+                            "flow_id": flow_ids[setup.flow, setup.version],
+                            "key": setup.key,
+                            "expression": setup.expression,
+                            "is_default": setup.is_default,
+                            "distinction": setup.distinction,
+                            **{name: value for name, value in setup.properties.items() if name in _PROPERTIES},
+                        }
+                        for setup in in_order
+                    ),
+                )
+                ids |= self._find_many(in_order)
+                connection.executemany(
+                    "INSERT INTO parameter VALUES (?, ?, ?, ?)",
+                    [
+                        (ids[setup.key], name, *_typed(value))
+                        for setup in in_order
+                        for name, value in setup.parameters.items()
+                    ],
+                )
+        return [ids[setup.key] for setup in setups]
+
+    def _find_many(self, setups: Sequence[Setup]) -> dict[str, int]:
+        query = "SELECT key, id FROM setup WHERE key IN (SELECT value FROM json_each(?))"
+        return dict(map(tuple, self._database.rows(query, (json.dumps([setup.key for setup in setups]),))))
 
     def add_flow(self, name: str, version: str, learner: str = "") -> int:
         with self._database.transaction():
@@ -62,7 +86,7 @@ class Setups:
 def _typed(value: Scalar) -> tuple[str, Scalar]:
     if value is None:
         return "none", None
-    kind = next(name for name, each in _TYPES.items() if isinstance(value, each))
+    kind = _KINDS.get(type(value)) or next(name for name, each in _TYPES.items() if isinstance(value, each))
     # SQLite holds neither NaN nor integers beyond 64 bits.
     beyond_sqlite = value != value or (isinstance(value, int) and not -(2**63) <= value < 2**63)
     return kind, str(value) if beyond_sqlite else value

@@ -1,6 +1,8 @@
+import _thread
 import sqlite3
 import subprocess
 import sys
+import threading
 from contextlib import closing
 
 import numpy as np
@@ -204,3 +206,34 @@ def test_processes_share_a_cold_cache(store):
     writers = [subprocess.Popen([sys.executable, "-c", program, store.database.path, str(n)]) for n in range(8)]
     assert [writer.wait(120) for writer in writers] == [0] * 8
     assert store.database.value("SELECT count(*) FROM memo") == 240
+
+
+def test_ctrl_c_ends_a_long_query(store):
+    connection, finished = store.database.connection(), []
+    connection.create_function("start", 0, lambda: threading.Timer(0.1, _thread.interrupt_main).start() or 0)
+    connection.create_function("finish", 1, finished.append)
+    counting = "WITH RECURSIVE n(i) AS (SELECT start() UNION ALL SELECT i + 1 FROM n WHERE i < 1e8)"
+    with pytest.raises(KeyboardInterrupt):
+        store.sql(f"{counting} SELECT finish(max(i)) FROM n")
+    assert not finished
+
+
+def test_storing_many_at_once_equals_storing_one_by_one(tmp_path):
+    setups = [Setup(f"f{n % 2}", f"f(n={n})", parameters={"n": n, "none": None}) for n in (3, 1, 3, 2)]
+    outcomes = []
+    for at_once in (True, False):
+        with Store(tmp_path / str(at_once)) as store:
+            task_id, known = store.tasks.stub("server", 1), store.setups.add(setups[1])
+            store.runs.put(Run(task_id, known, "server", measures={"kappa": 0.5}, created="then"))
+            ids = store.setups.add_many(setups) if at_once else list(map(store.setups.add, setups))
+            measures = [{"accuracy": 0.1}, {"accuracy": 0.2}, {"auc": 0.3}, {"odd": 0.4}]
+            runs = [
+                Run(task_id, each, "server", measures=values, created="now")
+                for each, values in zip(ids, measures, strict=True)
+            ]
+            run_ids = store.runs.put_many(runs) if at_once else list(map(store.runs.put, runs))
+            tables = [
+                store.sql(f"SELECT * FROM {view}").to_csv() for view in ("results", "other_results", "parameters")
+            ]
+            outcomes.append((ids, run_ids, tables))
+    assert outcomes[0] == outcomes[1] and outcomes[0][1] == [2, 1, 2, 3]

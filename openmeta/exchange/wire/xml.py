@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -22,20 +23,28 @@ class Malformed(InputError):
     """A message is not what its kind must be."""
 
 
+class Written(str):
+    """Elements that are XML already. As a mapping's `#`, they spare a long listing writing the same ones anew."""
+
+
 def parse(body: bytes) -> Element:
     """The document, with OpenML's namespace taken off the tags. One that declares a DTD is refused."""
     body = body.strip(b" \t\r\n\0")
     try:
         # Entities can be declared only before the root, so the slow, guarded parser need go no further.
-        next(defused.iterparse(io.BytesIO(body), events=("start",), forbid_dtd=True))
+        with io.BytesIO(body) as source:  # Closed, or the unfinished parser would keep the body alive.
+            next(defused.iterparse(source, events=("start",), forbid_dtd=True))
         root = ElementTree.fromstring(body)
     except (ElementTree.ParseError, defused.ParseError, ValueError, LookupError) as error:
         raise Malformed(f"not usable XML: {str(error)[:80]}") from None
-    cut = len(_PREFIX)
     for element in root.iter():
-        tag = element.tag
-        element.tag = tag[cut:] if tag[:cut] == _PREFIX else f"foreign:{tag}"
+        element.tag = _bare(element.tag)
     return root
+
+
+@lru_cache(maxsize=512)
+def _bare(tag: str) -> str:
+    return tag.removeprefix(_PREFIX) if tag.startswith(_PREFIX) else f"foreign:{tag}"
 
 
 def text(element: Element, path: str) -> str:
@@ -74,6 +83,12 @@ def document(root: str, content: Mapping[str, Any]) -> bytes:
     return "".join(parts).encode()
 
 
+def written(content: Mapping[str, Any]) -> Written:
+    parts: list[str] = []
+    _write(parts, "", content)
+    return Written("".join(parts[2:-1]))
+
+
 def _write(parts: list[str], name: str, content: Mapping[str, Any]) -> None:
     parts.append(f"<oml:{name}")
     opening = len(parts)
@@ -85,6 +100,8 @@ def _write(parts: list[str], name: str, content: Mapping[str, Any]) -> None:
             parts[opening] = f' {key[1:]}="{_escaped(value)}"{parts[opening]}'
         elif key == "#":
             parts.append(_escaped(value))
+        elif type(value) is int:
+            parts.append(f"<oml:{key}>{value}</oml:{key}>")
         else:
             for each in value if type(value) is list else (value,):
                 if type(each) is dict:
@@ -96,7 +113,7 @@ def _write(parts: list[str], name: str, content: Mapping[str, Any]) -> None:
 
 def _escaped(value: object) -> str:
     if type(value) is str:
-        return _SPECIAL.sub(_escape, value)
+        return _SPECIAL.sub(_escape, value) if _SPECIAL.search(value) else value
     return str(value).lower() if type(value) is bool else str(value)
 
 
