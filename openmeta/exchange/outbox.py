@@ -2,7 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+import logging
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 import pandas as pd
@@ -15,7 +18,10 @@ from openmeta.exchange.pull import fetch_run
 from openmeta.exchange.wire.runs import OUR_MARK, SCORE_NAMES, TAG, ListedRun
 from openmeta.store.store import Store
 
+logger = logging.getLogger(__name__)
+
 _UNKNOWN_RUN, _NO_SUCH_RUN_TO_DELETE = 236, 392
+_DELETE_ALIASES = "DELETE FROM alias WHERE server = ? AND kind = 'run' AND local_id = ?"
 
 
 class Entry(NamedTuple):
@@ -30,6 +36,18 @@ class Entry(NamedTuple):
 class Outbox:
     def __init__(self, store: Store, client: Client) -> None:
         self._store, self._database, self._client = store, store.database, client
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """One publisher at a time, per cache and server. The lock is SQLite's: it is portable, and a kill frees it."""
+        name = hashlib.sha256(self._client.name.encode()).hexdigest()[:16]
+        path = self._store.folder / f"publishing-{name}.lock"
+        with self._database.explained(), closing(sqlite3.connect(path, timeout=0.5, isolation_level=None)) as lock:
+            if not _take(lock):
+                logger.warning("waiting for another process that publishes from this cache to %s", self._client.name)
+                while not _take(lock):  # In short waits, so that Ctrl-C is heard.
+                    pass
+            yield
 
     def add(self, run_ids: Iterable[int], tags: Sequence[str] = ()) -> None:
         """Queue the runs that the server does not have, also those whose upload it refused."""
@@ -76,7 +94,8 @@ class Outbox:
         )
 
     def confirm(self, run_id: int, remote_id: int) -> None:
-        with self._store.transaction():
+        with self._store.transaction() as connection:
+            connection.execute(_DELETE_ALIASES, (self._client.name, run_id))
             self.update(run_id, state="uploaded", remote_id=remote_id, reason=None)
             self._store.aliases.put(self._client.name, "run", remote_id, run_id)
 
@@ -130,7 +149,16 @@ class Outbox:
         with self._store.transaction() as connection:
             row = (self._client.name, run_id)
             connection.execute("DELETE FROM publication WHERE server = ? AND run_id = ?", row)
-            connection.execute("DELETE FROM alias WHERE server = ? AND kind = 'run' AND local_id = ?", row)
+            connection.execute(_DELETE_ALIASES, row)
+
+
+def _take(lock: sqlite3.Connection) -> bool:
+    try:
+        lock.execute("BEGIN IMMEDIATE")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorname != "SQLITE_BUSY":
+            raise
+    return lock.in_transaction
 
 
 def check_tags(tags: Iterable[str]) -> None:

@@ -1,13 +1,15 @@
 """Our runs to a server, each exactly once.
 
 An upload carries a token that the server shows in its listings. Before a run is sent, or sent again after a lost
-reply, the listing says whether it is there already.
+reply, the listing says whether it is there already. It is read afterwards too, since a copy of the cache may have
+sent the same run meanwhile.
 """
 
 import json
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
@@ -84,7 +86,12 @@ def publish(
     """
     client.require_key()
     check_tags(tags := [tags] if isinstance(tags, str) else tags)
-    plan, outbox = plan_publication(store, client, run_ids, datasets), Outbox(store, client)
+    outbox = Outbox(store, client)
+    with outbox.turn() if store.database.path.exists() else nullcontext():
+        return _publish(store, client, outbox, plan_publication(store, client, run_ids, datasets), tags)
+
+
+def _publish(store: Store, client: Client, outbox: Outbox, plan: Publication, tags: Sequence[str]) -> pd.DataFrame:
     entries = outbox.entries()
     doubtful = [each for each in plan.published if entries[each].attempts > 1]
     if plan.run_ids or plan.tasks:
@@ -195,22 +202,22 @@ class _Uploader:
     def _send_group(self, template: RunDescription, members: dict[int, int]) -> None:
         tasks = {run_id: remote_id_of(self._store, self._client, "task", each) or 0 for run_id, each in members.items()}
         attempts = {run_id: self._entries[run_id].attempts for run_id in members}
-        pending = self._settle(template, tasks, attempts)
+        pending = self._settle(template, tasks)
         for attempt in range(self._client.patience.attempts):
+            if not pending:
+                return
             pending = [run_id for run_id in pending if not self._upload(template, run_id, tasks[run_id], attempts)]
             if pending:
                 self._client.pause(attempt)
-            if pending or max(attempts.values()) > 1:
-                absent = self._settle(template, tasks, attempts)
-                pending = [run_id for run_id in pending if run_id in absent]
-            if not pending:
-                return
-        raise ServerError(
-            f"{self._client.name} keeps failing to store run {pending[0]}; it stays queued, so publish again"
-        )
+            absent = self._settle(template, tasks)
+            pending = [run_id for run_id in pending if run_id in absent]
+        if pending:
+            raise ServerError(
+                f"{self._client.name} keeps failing to store run {pending[0]}; it stays queued, so publish again"
+            )
 
-    def _settle(self, template: RunDescription, tasks: dict[int, int], attempts: dict[int, int]) -> list[int]:
-        """The runs that the server lacks. If it stored an upload only after we had sent it again, one copy goes."""
+    def _settle(self, template: RunDescription, tasks: dict[int, int]) -> list[int]:
+        """The runs that the server lacks. Of several copies the first stays, so all who see them agree on which."""
         description = {"description": ("description.xml", checked("run", template.content()))}
         setup_id = self._client.ask("setup/exists", "setup_exists", existing_id, files=description)
         if setup_id is None:
@@ -224,13 +231,15 @@ class _Uploader:
         entries, absent = self._outbox.entries(), []
         for run_id in tasks:
             found, kept = copies.get(self._outbox.token(run_id), []), entries[run_id].remote_id
-            if found and kept is None:
-                self._outbox.confirm(run_id, kept := found[0])
-            if kept is None:
+            if found and kept != found[0]:
+                self._outbox.confirm(run_id, found[0])
+            elif kept is None:
                 absent.append(run_id)
-            elif attempts[run_id] > 1:
-                for extra in sorted({*found} - {kept}):
+            for extra in found[1:]:
+                try:
                     self._outbox.delete_remote(extra)
+                except Refusal as refusal:  # Another user's, or in a study.
+                    logger.warning("run %d has the spare copy %d: %s", run_id, extra, refusal)
         return absent
 
     def _upload(self, template: RunDescription, run_id: int, remote_task: int, attempts: dict[int, int]) -> bool:

@@ -1,4 +1,7 @@
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 from sklearn.naive_bayes import GaussianNB
@@ -107,7 +110,29 @@ def test_an_upload_whose_reply_never_came_is_recognised_later(store, hub, next_s
     assert (count(store), count(hub.store), Outbox(store, client).table()["remote_id"].tolist()) == (1, 1, [1])
 
 
-def test_a_copy_that_the_server_stored_late_is_deleted(store, hub):
+@pytest.mark.parametrize("is_copy", [False, True], ids=["one cache", "a copy of it"])
+def test_two_publishers_at_once_leave_one_run(store, hub, tmp_path, is_copy):
+    both_uploading = threading.Barrier(2)
+
+    def respond(request):
+        if is_upload(request):
+            with suppress(threading.BrokenBarrierError):
+                both_uploading.wait(60 if is_copy else 2)
+        return forward(hub.address, request)
+
+    def work(folder):
+        with Store(folder) as own:
+            return publish(own, quick_client(server.address), run_ids)["remote_id"].tolist()
+
+    with Server(respond) as server, ThreadPoolExecutor(2) as pool:
+        run_ids = run_flows(store, pull_tasks(store, quick_client(server.address), [1]), "zeror")
+        store.close()
+        other = shutil.copytree(store.folder, tmp_path / "copy") if is_copy else store.folder
+        assert list(pool.map(work, [store.folder, other])) == [[1], [1]]
+    assert count(hub.store) == 1 and sum(map(is_upload, server.requests)) == 1 + is_copy
+
+
+def test_of_two_copies_on_the_server_the_first_stays(store, hub):
     held = []
 
     def respond(request):
@@ -121,7 +146,7 @@ def test_a_copy_that_the_server_stored_late_is_deleted(store, hub):
     with Server(respond) as server:
         client = quick_client(server.address)
         table = publish(store, client, run_flows(store, pull_tasks(store, client, [1]), "zeror"))
-    assert hub.store.database.column("SELECT id FROM run") == table["remote_id"].tolist() == [2]
+    assert hub.store.database.column("SELECT id FROM run") == table["remote_id"].tolist() == [1]
 
 
 def test_a_copy_of_the_cache_uploads_nothing_again(store, hub, client, tmp_path):
