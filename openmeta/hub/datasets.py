@@ -13,7 +13,7 @@ from openmeta.data.readers import dataset_from_frame
 from openmeta.errors import InputError
 from openmeta.exchange.outgoing import word
 from openmeta.exchange.wire import xml
-from openmeta.exchange.wire.tasks import unused_columns
+from openmeta.exchange.wire.tasks import read_qualities, unused_columns
 from openmeta.hub import filters
 from openmeta.hub.call import Call, Routes
 from openmeta.hub.errors import ApiError
@@ -93,10 +93,35 @@ def features(call: Call, dataset_id: int) -> bytes:
 def qualities(call: Call, dataset_id: int) -> bytes:
     call.row(361, "SELECT 1 FROM dataset WHERE id = ?", dataset_id)
     compute_missing(call, dataset_id)
-    if not (values := _qualities(call, dataset_id)):
-        raise ApiError(362)
-    listed = [{"name": name, "value": "" if value is None else value} for name, value in values.items()]
-    return xml.document("data_qualities", {"quality": listed})
+    return _qualities_reply(_qualities(call, dataset_id))
+
+
+@route("GET", "data/qualities/#/#")
+def engines_qualities(call: Call, dataset_id: int, engine_id: int) -> bytes:
+    call.row(361, "SELECT 1 FROM dataset WHERE id = ?", dataset_id)
+    return _qualities_reply(_uploaded_qualities(call, dataset_id, engine_id))
+
+
+@route("POST", "data/qualities")
+def upload_qualities(call: Call) -> bytes:
+    """Each engine is a source of its own, and a value that it has given stays."""
+    description = call.description("data_qualities", 382, 383)
+    ids = [xml.text(description, name) for name in ("did", "evaluation_engine_id")]
+    if not all(map(xml.is_id, ids)):
+        raise ApiError(381)
+    dataset_id, engine_id = map(int, ids)
+    values, sent = read_qualities(description), description.findall("quality")
+    if len(values) < len(sent) or any(each.attrib or xml.text(each, "feature_index") for each in sent):
+        raise ApiError(383, "This hub takes one value per quality, of the whole dataset.")
+    with call.store.transaction():
+        call.row(381, "SELECT 1 FROM dataset WHERE id = ?", dataset_id)
+        known = _uploaded_qualities(call, dataset_id, engine_id)
+        if changed := [name for name, value in values.items() if known.get(name, value) != value]:
+            raise ApiError(386, ", ".join(changed))
+        if values.keys() <= known.keys():
+            raise ApiError(388)
+        call.store.qualities.put(dataset_id, f"{filters.ENGINE}{engine_id}", values)
+    return xml.document("data_qualities_upload", {"did": dataset_id})
 
 
 @route("GET", "data/qualities/list")
@@ -224,12 +249,20 @@ def listed_qualities(call: Call, dataset_id: int) -> list[dict[str, Any]]:
 
 
 def _qualities(call: Call, dataset_id: int) -> dict[str, float | None]:
-    """From one source only: ours if there are any."""
-    query = (
-        "SELECT name, value FROM quality WHERE dataset_id = :id AND source = "
-        "(SELECT source FROM quality WHERE dataset_id = :id ORDER BY source != :ours, source LIMIT 1)"
-    )
-    return {row["name"]: row["value"] for row in call.store.database.rows(query, {"id": dataset_id, "ours": LOCAL})}
+    query = f"SELECT name, value FROM quality WHERE dataset_id = ? AND source = {filters.served_source('?')}"
+    return dict(map(tuple, call.rows(query, dataset_id, dataset_id)))
+
+
+def _uploaded_qualities(call: Call, dataset_id: int, engine_id: int) -> dict[str, float | None]:
+    query = "SELECT name, value FROM quality WHERE dataset_id = ? AND source = ?"
+    return dict(map(tuple, call.rows(query, dataset_id, f"{filters.ENGINE}{engine_id}")))
+
+
+def _qualities_reply(values: dict[str, float | None]) -> bytes:
+    if not values:
+        raise ApiError(362)
+    listed = [{"name": name, "value": "" if value is None else value} for name, value in values.items()]
+    return xml.document("data_qualities", {"quality": listed})
 
 
 @lru_cache(maxsize=4096)

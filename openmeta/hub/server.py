@@ -30,7 +30,12 @@ def serve(store: Store, host: str = "127.0.0.1", port: int = 8000, open_reading:
         )
     with _listening(host, port) as listener:
         Registry(store).catch_up()  # Now, so that the first client neither waits for it nor meets an unusable cache.
-        logger.warning("serving %s at %s%s; Ctrl-C stops it", store.folder, _address(listener), API_PATH)
+        logger.warning(
+            "serving %s: the explorer at %s/ and the API at %s; Ctrl-C stops it",
+            store.folder,
+            _address(listener),
+            _address(listener) + API_PATH,
+        )
         if loopback and not has_keys:
             logger.warning("this hub has no keys, so it takes any; `openmeta key create USER` ends that")
         _server(create_app(store, loopback=loopback, open_reading=open_reading)).run([listener])

@@ -10,6 +10,7 @@ from openmeta.exchange.publish import publish
 from openmeta.exchange.pull import pull_tasks
 from openmeta.exchange.wire import xml
 from openmeta.exchange.wire.flows import FlowDescription
+from openmeta.exchange.wire.tasks import read_qualities
 from openmeta.hub import app
 from openmeta.hub.access import Access
 from openmeta.hub.errors import ApiError
@@ -127,3 +128,18 @@ def test_clients_publish_and_read_at_once(hub, client, tmp_path):
     with ThreadPoolExecutor(len(stores)) as pool:
         assert list(pool.map(work, stores, runs)) == [(["scored", "scored"], [])] * len(stores)
     assert hub.store.sql("SELECT count(*), count(DISTINCT setup_id) FROM results").values.tolist() == [[10, 2]]
+
+
+def test_uploaded_qualities_stay_apart_from_the_hubs_own(hub):
+    def upload(did=1, key="key", **values):
+        listed = [{"name": name, "value": value} for name, value in values.items()]
+        content = xml.document("data_qualities", {"did": did, "evaluation_engine_id": 7, "quality": listed})
+        return call(hub, "data/qualities", key, "POST", description=("description.xml", content))
+
+    assert xml.text(upload(NumberOfInstances=9, Odd=None), "did") == "1"
+    assert read_qualities(call(hub, "data/qualities/1/7")) == {"NumberOfInstances": 9, "Odd": None}
+    own = read_qualities(call(hub, "data/qualities/1"))
+    assert own["NumberOfInstances"] == 150 and "Odd" not in own
+    assert (call(hub, "data/list/number_instances/9"), call(hub, "data/qualities/1/8")) == (372, 362)
+    refused = [upload(NumberOfInstances=8), upload(Odd=None), upload(99, A=1), upload(A="x"), upload(key="", A=1)]
+    assert refused == [386, 388, 381, 383, 102]

@@ -120,6 +120,13 @@ _TYPES: dict[str, dict[str, _Text | str]] = {
         "processing_date? error? warning?": _ascii(1024),
         "md5_checksum?": _word(64),
     },
+    "data_qualities": {"did? evaluation_engine_id?": _INTEGER, "quality*": "data_quality"},
+    "data_quality": {
+        "@interval_start @interval_end": _INTEGER,
+        "name": _word(128),
+        "feature_index?": _INTEGER,
+        "value?": _DOUBLE,
+    },
     "task_inputs": {"task_id? task_type_id": _INTEGER, "input+": "input", "tag*": _word("")},
     "input": {"@name": _word(""), "#": _ANY},
     "study": {
