@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from openmeta.errors import InputError
+from openmeta.exchange.audit import SOUND
 from openmeta.exchange.incoming import FlowReader, learner_of
 from openmeta.exchange.remote_flows import flow_of
 from openmeta.exchange.wire.flows import FlowDescription
@@ -55,19 +56,29 @@ def equivalents(store: Store) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["setup_id", "learner", "flow", "setup", "equivalent", "reason"])
 
 
-def stand_ins(store: Store, setup: Setup, task_ids: Sequence[int]) -> dict[int, int]:
-    """By task, the first pulled run that could fill its cell: one of this very setup, or else of a Weka equivalent."""
-    own = store.setups.find(setup)
-    setup_ids = [own]
-    for setup_id, learner, *_ in _weka_setups(store):
+def equivalent_setups(store: Store) -> dict[str, list[int]]:
+    """By the key of a setup of ours, the pulled Weka setups that amount to it."""
+    found: dict[str, list[int]] = {}
+    for setup_id, *_ in _weka_setups(store):
         with suppress(InputError):
-            if learner == setup.learner and equivalent(store, setup_id).setup.key == setup.key:
-                setup_ids.append(setup_id)
+            found.setdefault(equivalent(store, setup_id).setup.key, []).append(setup_id)
+    return found
+
+
+def stand_ins(
+    store: Store, setup: Setup, task_ids: Sequence[int], equivalents: Mapping[str, list[int]]
+) -> dict[int, int]:
+    """By task, the first pulled run that could fill its cell: one of this very setup, or else of a Weka equivalent.
+
+    `equivalents` comes from `equivalent_setups`. A run that failed an audit fills nothing.
+    """
+    own = store.setups.find(setup)
+    setup_ids = [own, *equivalents.get(setup.key, ())]
     rows = store.database.rows(
         "SELECT task_id, id FROM run WHERE origin != ? AND status = 'ok' AND protocol = 'standard' "
         "AND setup_id IN (SELECT value FROM json_each(?)) AND task_id IN (SELECT value FROM json_each(?)) "
-        "ORDER BY setup_id IS ?, id DESC",
-        (LOCAL, json.dumps(setup_ids), json.dumps(list(task_ids)), own),
+        "AND id NOT IN (SELECT run_id FROM audit WHERE finding != ?) ORDER BY setup_id IS ?, id DESC",
+        (LOCAL, json.dumps(setup_ids), json.dumps(list(task_ids)), SOUND, own),
     )
     return {row["task_id"]: row["id"] for row in rows}
 

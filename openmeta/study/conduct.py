@@ -23,6 +23,7 @@ from openmeta.study import cells
 from openmeta.study.derived import derive, derived_name
 from openmeta.study.file import Experiment, Question, Study, study_folders
 from openmeta.study.report import Report, Section, write_report
+from openmeta.study.reuse import Reuse
 from openmeta.study.saved import SavedResults, named_by
 
 logger = logging.getLogger(__name__)
@@ -49,10 +50,15 @@ class Conductor:
         self._report_folder = self.out or (self._home / f"{stem}report" if stem else self._home)
         self._saved = SavedResults(self.store, path.parent, self._home, stem)
         self._last_save = time.monotonic()
+        self._sources: dict[int, tuple[int, Experiment]] = {}  # of derived tasks that were restored without data
 
     def missing(self, retry_failed: bool = False) -> pd.DataFrame:
         """The cells that `conduct` would run. It restores saved results, and pulls no more than descriptions."""
-        return cells.preview(self.store, self._designs(data=False), retry_failed)
+        return cells.preview(self.store, self._own_cells(self._designs(data=False)), retry_failed)
+
+    def local_runs(self) -> list[int]:
+        """The local runs in the study's cells. Like `missing`, it runs nothing and pulls no data."""
+        return cells.stored_runs(self.store, self._designs(data=False))
 
     def conduct(self, options: RunOptions) -> Path:
         """Returns the path of the HTML report."""
@@ -64,9 +70,11 @@ class Conductor:
             else [each for pull in study.pulls for each in pull_runs(store, self.client, **pull).run_ids]
         )
         designs = self._designs(data=True)
+        if self._fetch_data(self._own_cells(designs), options.retry_failed):
+            designs = self._designs(data=True)  # Saved runs go by hashes, which come with the data.
         try:
             self._saved.note_runs(cells.stored_runs(store, designs))
-            run_ids = cells.complete(store, self.client, designs, options, self._save_now_and_then)
+            run_ids = cells.complete(store, self.client, self._own_cells(designs), options, self._save_now_and_then)
             designs = self._designs(data=True)  # Data may have arrived, with qualities and new ids.
         finally:
             self._saved.write()
@@ -74,21 +82,32 @@ class Conductor:
         task_ids += store.tasks.meeting(listings.results(store, pulled)["task_id"].tolist(), self.where)
         names = [store.tasks.name(task_id) for task_id in dict.fromkeys(task_ids)]
         setups = list(dict.fromkeys(flow.setup.expression for _, flows in designs for flow in flows))
-        flows = _flow_names(listings.results(store, run_ids))
-        sections = [self._answer(question, names, setups, flows) for question in study.questions]
+        reuse = self._reuse(designs)
+        reused = reuse.table()
+        flows = _flow_names(pd.concat([each[["flow", "setup"]] for each in (listings.results(store, run_ids), reused)]))
+        with reuse.under_our_names():
+            sections = [self._answer(question, names, setups, flows) for question in study.questions]
+        sections = [replace(each, result=each.result and reuse.noted(each.result)) for each in sections]
         used = {run_id for section in sections if section.result for run_id in section.result.run_ids}
         report = Report(
             title=study.title,
             description=study.description,
-            facts=self._facts(len(names), len(cells.missing_cells(store, designs))),
+            facts=self._facts(len(names), len(cells.missing_cells(store, reuse.rest(designs))), len(reused)),
             sections=sections,
-            runs=listings.results(store, sorted({*run_ids, *used})),
+            runs=listings.results(store, sorted({*run_ids, *reuse.run_ids, *used})),
+            reused=reused.drop(columns="flow") if len(reused) else None,
             findings=study.findings,
         )
         path = write_report(report, self._report_folder, self.pdf)
         if unanswered := [section for section in sections if section.result is None]:
             raise InputError(f"{path} lacks {len(unanswered)} of its analyses: {unanswered[0].problem}")
         return path
+
+    def _reuse(self, designs: cells.Designs) -> Reuse:
+        return Reuse(self.store, designs if self.study.reuse_pulled else ())
+
+    def _own_cells(self, designs: cells.Designs) -> cells.Designs:
+        return self._reuse(designs).rest(designs)
 
     def _designs(self, data: bool) -> list[tuple[list[int], tuple[Flow, ...]]]:
         main = self.study.main if self.suite is None else replace(self.study.main, tasks=(), suite=self.suite)
@@ -116,7 +135,7 @@ class Conductor:
             self._saved.restore_task(named_by(server, name), name)
         if suite is not None:
             self._saved.restore_suite(named_by(server, suite), suite)
-        needs_data = data and bool(experiment.flows or self.study.experiments)
+        needs_data = data and not self.study.reuse_pulled and bool(experiment.flows or self.study.experiments)
         where = " and ".join(f"({each})" for each in (experiment.where, self.where) if each)
         task_ids = cells.find_tasks(self.store, self.client, experiment.tasks, suite, where, needs_data)
         self._note_tasks(task_ids)
@@ -126,13 +145,32 @@ class Conductor:
 
     def _derived(self, task_id: int, experiment: Experiment) -> int:
         name = derived_name(self.store.tasks.name(task_id), experiment.procedure, experiment.max_rows)
-        self._saved.restore_task(USER, name)
+        has_source = self.store.tasks.has_data(task_id)
+        if not has_source:  # Otherwise the name belongs to what this data gives, whatever was saved under it.
+            self._saved.restore_task(USER, name)
         known = self.store.aliases.find(USER, "task", name)
-        if known and (self.store.tasks.has_data(known) or not self.store.tasks.has_data(task_id)):
+        if known and self.store.tasks.has_data(known):
             return known
+        if known and not has_source:
+            self._sources[known] = task_id, experiment
+            return known
+        return self._derive(task_id, experiment)
+
+    def _derive(self, task_id: int, experiment: Experiment) -> int:
         return derive(
             self.store, ensure_data(self.store, self.client, task_id), experiment.procedure, experiment.max_rows
         )
+
+    def _fetch_data(self, designs: cells.Designs, retry_failed: bool) -> bool:
+        """Pull or derive the data that the missing cells lack, and say whether there was any."""
+        needed = dict.fromkeys(cell.task_id for cell in cells.missing_cells(self.store, designs, retry_failed))
+        lacking = [task_id for task_id in needed if not self.store.tasks.has_data(task_id)]
+        for task_id in lacking:
+            if task_id in self._sources:
+                self._derive(*self._sources[task_id])
+            else:
+                ensure_data(self.store, self.client, task_id)
+        return bool(lacking)
 
     def _note_tasks(self, task_ids: list[int]) -> None:
         self.store.qualities.compute_groups(task_ids, self.study.qualities)
@@ -160,7 +198,7 @@ class Conductor:
             return Section(question.name, question.title or question.name, question.comment, None, str(error))
         return Section(question.name, question.title or result.title, question.comment, result, "", question.has_table)
 
-    def _facts(self, tasks: int, missing: int) -> list[str]:
+    def _facts(self, tasks: int, missing: int, reused: int) -> list[str]:
         study, facts = self.study, []
         if self.suite is not None:
             replaced = f"the {len(study.main.tasks)} tasks" if study.main.tasks else "the tasks"
@@ -174,6 +212,8 @@ class Conductor:
             facts.append(f"Profile: {study.profile}.")
         if study.note:
             facts.append(study.note.strip())
+        if reused:
+            facts.append(f"Pulled runs fill {reused:,} of the study's cells, under our names; the end lists them.")
         if missing:
             facts.append(f"The study is incomplete: {missing:,} of its cells have not been run.")
         return facts

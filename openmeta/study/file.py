@@ -37,6 +37,7 @@ _PROFILE_KEYS = _EXPERIMENT_KEYS | {
     "findings": [dict],
     "timeout": (int, float),
     "memory": (int, float),
+    "reuse_pulled": bool,
 }
 _STUDY_KEYS = _PROFILE_KEYS | {"title": str, "profiles": dict, "default_profile": str}
 _FINDING_KEYS = dict.fromkeys(("claim", "paper", "ours", "verdict", "why"), str)
@@ -92,6 +93,7 @@ class Study:
     qualities: tuple[str, ...]  # groups to compute beside the usual ones
     timeout: float | None
     memory: float | None
+    reuse_pulled: bool  # pulled runs may fill its cells
 
 
 def study_folders() -> list[Path]:
@@ -182,6 +184,7 @@ def _study(path: Path, profile: str | None, content: dict[str, Any]) -> Study:
         qualities=qualities,
         timeout=content.get("timeout"),
         memory=content.get("memory"),
+        reuse_pulled=content.get("reuse_pulled", False),
     )
 
 

@@ -37,6 +37,7 @@ class Report:
     sections: Sequence[Section]
     runs: pd.DataFrame  # their rows of `results`
     findings: Sequence[Finding] = ()
+    reused: pd.DataFrame | None = None  # the cells that pulled runs fill
 
 
 def write_report(report: Report, folder: Path, pdf: bool = False) -> Path:

@@ -5,7 +5,7 @@ import pytest
 from openmeta.errors import InputError
 from openmeta.exchange.audit import audit_run
 from openmeta.exchange.check import check_server
-from openmeta.exchange.equivalents import equivalents, stand_ins
+from openmeta.exchange.equivalents import equivalent_setups, equivalents, stand_ins
 from openmeta.exchange.incoming import FlowReader
 from openmeta.exchange.mirror import pull_runs
 from openmeta.exchange.outgoing import IDENTITY, as_own_flow
@@ -151,8 +151,10 @@ def test_weka_setups_map_to_ours_where_every_parameter_has_a_counterpart(store):
     assert table["equivalent"].fillna("").to_dict() == setups and "R=True" in table["reason"].dropna().item()
     task_id = store.tasks.stub("server", 1)
     runs = [store.runs.put(Run(task_id, setup_id, "server")) for setup_id in setups]
-    assert stand_ins(store, resolve("j48").setup, [task_id]) == {task_id: runs[0]}
-    assert stand_ins(store, resolve("j48(min_leaf=9)").setup, [task_id]) == {}
+    assert stand_ins(store, resolve("j48").setup, [task_id], equivalent_setups(store)) == {task_id: runs[0]}
+    assert stand_ins(store, resolve("j48(min_leaf=9)").setup, [task_id], equivalent_setups(store)) == {}
+    store.database.write("INSERT INTO audit VALUES (?, 'swapped columns', '')", (runs[0],))
+    assert stand_ins(store, resolve("j48").setup, [task_id], equivalent_setups(store)) == {}
 
 
 def test_first_contact_reads_only_unless_asked_and_says_what_differs(hub, client):
