@@ -167,11 +167,13 @@ class Lab:
         """A run's predictions: repeat, fold, sample, row, label, prediction, and a probability per class."""
         return listings.predictions(self._store, int(run_id))
 
-    def analyze(self, name: str, /, *arguments: str, **options: Any) -> Result:
+    def analyze(self, name: str, /, *arguments: Any, **options: Any) -> Result:
         """One analysis, with `.summary`, `.table` and `.figure`. It shows itself in a notebook."""
         from openmeta.analysis.catalogue import analyze
 
-        return analyze(self._store, name, *arguments, **options)
+        if options.get("flows") is not None:
+            options["flows"] = _expressions(options["flows"])
+        return analyze(self._store, name, *_expressions(arguments), **options)
 
     def hardness(
         self,
@@ -182,14 +184,23 @@ class Lab:
         ignore: Sequence[str] = (),
         members: Iterable[Any] = (),
         folds: int = 10,
+        pulled: bool = False,
     ) -> Result:
         """The rows of a task, a file or a DataFrame, hardest first, as the flows `members` (default: G) find them.
 
-        They are also stored in the view `instances`, with the hardness measures.
+        They are also stored in the view `instances`, with the hardness measures. With `pulled`, nothing is fitted:
+        the task's audited, pulled runs judge, or those of them whose flows or setups are `members`.
         """
         from openmeta.analysis.hard_rows import hard_rows
         from openmeta.study.sources import dataset_from
 
+        if pulled:
+            from openmeta.analysis.pulled_hardness import pulled_hardness
+
+            if isinstance(source, Path | pd.DataFrame) or target or ignore or folds != 10:
+                raise InputError("pulled runs judge a task as it is, so name one, and no target, columns or folds")
+            task_id = self._store.tasks.find(_task_names([source])[0], self._client.name)
+            return pulled_hardness(self._store, task_id, _as_list(members))
         dataset = dataset_from(self._store, self._client, source, target, name, ignore)
         return hard_rows(self._store, dataset, _as_list(members), folds)
 
@@ -241,11 +252,11 @@ class Lab:
 
         return add_measure(self._store, name, function, higher_is_better, self._selected(tasks, suite, where))
 
-    def meta_dataset(self, flows: Iterable[str] = (), **options: Any) -> MetaDataset:
+    def meta_dataset(self, flows: Iterable[Any] = (), **options: Any) -> MetaDataset:
         """`.qualities` and `.scores` as aligned DataFrames. It takes the options that all analyses share."""
         from openmeta.analysis.meta_data import meta_dataset
 
-        return meta_dataset(self._store, *_as_list(flows), **options)
+        return meta_dataset(self._store, *_expressions(flows), **options)
 
     def study(
         self,
@@ -301,6 +312,13 @@ def _as_list(things: Any) -> list[Any]:
     """One thing stands for a list of it. A pipeline or a forest can be iterated over, yet is one flow."""
     is_one = isinstance(things, str) or hasattr(things, "get_params") or not isinstance(things, Iterable)
     return [things] if is_one else list(things)
+
+
+def _expressions(flows: Any) -> list[Any]:
+    """An estimator stands for the setup under which its runs are stored."""
+    from openmeta.flows.resolve import resolve
+
+    return [resolve(flow).setup.expression if hasattr(flow, "get_params") else flow for flow in _as_list(flows)]
 
 
 def _task_names(tasks: Any) -> list[Any]:

@@ -47,7 +47,7 @@ def hard_rows(store: Store, dataset: Dataset, members: Sequence[Any] = (), folds
         f"most of {counted(len(judges), 'learner')}, and {hopeless:,} by all. Mean hardness is "
         f"{hardness['hardness'].mean():.3f}.",
         table=table.reset_index(drop=True),
-        draw=partial(_draw, dataset.name, hardness, len(judges)),
+        draw=partial(draw_hardness, dataset.name, hardness, len(judges)),
         notes=(
             f"Hardness is the share of the learners ({named}) that miss a row's label in {folds}-fold "
             "cross-validation; instead is their commonest wrong answer. Rows are numbered from 0.",
@@ -59,7 +59,7 @@ def hard_rows(store: Store, dataset: Dataset, members: Sequence[Any] = (), folds
     )
 
 
-def _draw(name: str, rows: pd.DataFrame, judges: int, figure: Figure) -> None:
+def draw_hardness(name: str, rows: pd.DataFrame, judges: int, figure: Figure) -> None:
     from openmeta.analysis.style import BLUE, VERMILLION, shortened
 
     is_hard = (rows["hardness"] > 0.5).groupby(rows["label"])

@@ -12,6 +12,7 @@ from openmeta.errors import InputError
 app = typer.Typer()
 
 _Kinds = Literal["tasks", "suites", "flows", "runs", "analyses", "studies", "measures", "qualities", "schema"]
+_Count = Annotated[str | None, typer.Option(metavar="N|LOW..HIGH", help="How many the dataset has.")]
 _Kind = Literal["task", "suite", "flow", "run", "predictions", "analysis", "study", "schema"]
 
 
@@ -22,14 +23,30 @@ def list_(
     tasks: Tasks = [],
     suite: Suite = None,
     where: Where = None,
+    remote: Annotated[
+        bool, typer.Option("--remote", help="Search the server's tasks; the next five options imply it.")
+    ] = False,
+    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="A dataset's whole name.")] = None,
+    instances: _Count = None,
+    features: _Count = None,
+    classes: _Count = None,
+    tag: Annotated[str | None, typer.Option(metavar="T", help="The task's tag.")] = None,
     format: Format = "table",
 ) -> None:
     """List the cache's tasks, suites or runs, or the flows, analyses, studies, measures, qualities or SQL views."""
     from openmeta.cli import catalogues
     from openmeta.store import listings
 
-    store = open_lab(context)._store
-    if kind == "tasks":
+    lab = open_lab(context)
+    store = lab._store
+    if remote or any(each is not None for each in (name, instances, features, classes, tag)):
+        from openmeta.exchange.search import search_tasks
+
+        if kind != "tasks" or tasks or suite or where:
+            raise InputError("a search of the server is for tasks, and takes none of --task, --suite and --where")
+        found = search_tasks(lab._client, name=name, instances=instances, features=features, classes=classes, tag=tag)
+        print_table(found, format)
+    elif kind == "tasks":
         print_table(listings.tasks(store, store.tasks.select(tasks, suite, where)), format)
     elif kind == "runs":
         print_results(listings.results_on(store, store.tasks.select(tasks, suite, where)), format)

@@ -21,6 +21,9 @@ def hardness(
         list[str], typer.Option("--member", metavar="FLOW", help="A learner that judges; repeat it [default: G].")
     ] = [],
     folds: Annotated[int, typer.Option(metavar="N", help="Folds of the cross-validation.")] = 10,
+    pulled: Annotated[
+        bool, typer.Option("--pulled", help="Fit nothing: the task's audited, pulled runs judge.")
+    ] = False,
     top: Annotated[int, typer.Option(metavar="N", min=0, help="How many rows to print; 0 prints all.")] = 20,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the plot and all the rows here.")] = None,
     format: Format = "table",
@@ -29,7 +32,7 @@ def hardness(
     from openmeta.analysis.tables import printable
 
     lab = open_lab(context)
-    result = lab.hardness(source, target, ignore=ignore, members=members, folds=folds)
+    result = lab.hardness(source, target, ignore=ignore, members=members, folds=folds, pulled=pulled)
     saved = result.save(out or lab.cache / "reports", "hardness")
     print_table(result.table.head(top or None), format)
     words = [result.summary, *(f"- {note}" for note in result.notes)]

@@ -28,7 +28,7 @@ _NoData = Annotated[bool, typer.Option("--no-data", help="Leave the big files un
 _Yes = Annotated[bool, typer.Option("--yes", "-y", help="Upload to the public server without asking.")]
 _RunId = Annotated[int, typer.Argument(metavar="RUN", min=0, max=10**17, help="A run_id of the cache.")]
 _Remote = Annotated[bool, typer.Option("--remote", help="RUN is the server's id; the run is pulled if it is new.")]
-_Count = Annotated[str | None, typer.Option(metavar="N|LOW..HIGH")]
+_MOST_RUNS_PRINTED = 50
 
 
 @pull.command("task")
@@ -88,28 +88,13 @@ def pull_runs(
         predictions=predictions,
     )  # fmt: skip
     logger.info("%s run(s) from %s, %s of them new", len(pulled.run_ids), lab._client.name, pulled.new)
-    print_results(listings.results(lab._store, pulled.run_ids), format)
+    if format == "table" and len(pulled.run_ids) > _MOST_RUNS_PRINTED:
+        print_table(listings.results_by_flow(lab._store, pulled.run_ids), format)
+        logger.info("this sums them up by flow; --format csv prints every run")
+    else:
+        print_results(listings.results(lab._store, pulled.run_ids), format)
     if pulled.problems:
         raise ServerError("the result is partial; the same command fetches the rest")
-
-
-@app.command()
-def search(
-    context: typer.Context,
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="A dataset's whole name.")] = None,
-    instances: _Count = None,
-    features: _Count = None,
-    classes: _Count = None,
-    tag: Annotated[str | None, typer.Option(metavar="T")] = None,
-    format: Format = "table",
-) -> None:
-    """Find classification tasks on the server."""
-    from openmeta.exchange.search import search_tasks
-
-    client = open_lab(context)._client
-    print_table(
-        search_tasks(client, name=name, instances=instances, features=features, classes=classes, tag=tag), format
-    )
 
 
 @app.command()
@@ -257,7 +242,7 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="The port to listen on.")] = 8000,
     open_reading: Annotated[bool, typer.Option("--open-reading", help="Let anybody read without a key.")] = False,
 ) -> None:
-    """Serve the cache as a private OpenML: the v1 API, at /api/v1/xml."""
+    """Serve the cache as a private OpenML: the explorer at /, and the v1 API at /api/v1/xml."""
     from openmeta.hub.server import serve
 
     serve(open_lab(context)._store, host, port, open_reading)
@@ -304,14 +289,12 @@ def _check_outcome(table: pd.DataFrame, named: list[int]) -> None:
 
 def _study_runs(lab: Lab, file_or_name: str) -> tuple[list[int], str, str]:
     """The runs that fill a study's cells, its name and its title."""
-    from openmeta.study.cells import stored_runs
     from openmeta.study.conduct import Conductor
     from openmeta.study.file import read_study
 
     study = read_study(file_or_name)
-    designs = Conductor(lab._store, lab._client, study)._designs(data=False)
     name = study.path.resolve().parent.name if study.path.stem == "study" else study.path.stem
-    return stored_runs(lab._store, designs), name, study.title
+    return Conductor(lab._store, lab._client, study).local_runs(), name, study.title
 
 
 def _pulled(lab: Lab, run: int, is_remote: bool) -> int:

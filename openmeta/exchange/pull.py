@@ -1,6 +1,7 @@
 """Tasks and suites from a server into the cache. What is there already costs no request."""
 
 import logging
+import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 from urllib.parse import quote
@@ -24,6 +25,9 @@ from openmeta.store.store import Store
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
+_MOST_TASKS_NAMED = 3
+_SECONDS_BETWEEN_NOTES = 10
+
 
 def pull_tasks(store: Store, client: Client, ids: Sequence[int], data: bool = True) -> list[int]:
     """Our ids for the server's tasks. Without `data`, the dataset and the splits wait until a run needs them.
@@ -34,8 +38,7 @@ def pull_tasks(store: Store, client: Client, ids: Sequence[int], data: bool = Tr
     descriptions = _describe_missing(store, client, ids, data)
     for description in descriptions:
         _require_classification(client, description)
-    for description in descriptions:
-        _pull(store, client, description, data)
+    _pull_all(store, client, descriptions, data)
     return _local_ids(store, client, ids)
 
 
@@ -52,9 +55,7 @@ def pull_suite(store: Store, client: Client, suite: int | str, data: bool = True
     if others:
         logger.warning("suite %s: left out %d task(s) that are not classification", suite, len(others))
     ids = [each for each in ids if each not in others]
-    for description in descriptions:
-        if description.id not in others:
-            _pull(store, client, description, data)
+    _pull_all(store, client, [each for each in descriptions if each.id not in others], data)
     if study is not None:
         record_suite(store, client, suite, study._replace(task_ids=ids))
     return _local_ids(store, client, ids)
@@ -158,9 +159,20 @@ def _require_classification(client: Client, task: wire.TaskDescription) -> None:
         raise InputError(f"task {task.id} on {client.name} is {task.type.lower()!r}; openmeta does classification only")
 
 
-def _pull(store: Store, client: Client, task: wire.TaskDescription, data: bool) -> int:
+def _pull_all(store: Store, client: Client, tasks: Sequence[wire.TaskDescription], data: bool) -> None:
+    are_many, last_note = len(tasks) > _MOST_TASKS_NAMED, time.monotonic()
+    if are_many:
+        logger.info("pulling %d tasks from %s", len(tasks), client.name)
+    for done, task in enumerate(tasks):
+        if are_many and time.monotonic() - last_note > _SECONDS_BETWEEN_NOTES:
+            logger.info("pulled %d of %d tasks", done, len(tasks))
+            last_note = time.monotonic()
+        _pull(store, client, task, data, logging.DEBUG if are_many else logging.INFO)
+
+
+def _pull(store: Store, client: Client, task: wire.TaskDescription, data: bool, level: int = logging.INFO) -> int:
     source = client.get(f"data/{task.dataset_id}", "data_set_description", wire.read_dataset_description)
-    logger.info("pulling task %d (%s) from %s", task.id, source.name, client.name)
+    logger.log(level, "pulling task %d (%s) from %s", task.id, source.name, client.name)
     if source.status == "deactivated":
         logger.warning("%s: %s has deactivated this dataset, often for a flaw in it", source.name, client.name)
     # The server's qualities describe the default target only.

@@ -37,6 +37,15 @@ def results(store: Store, run_ids: Iterable[int]) -> pd.DataFrame:
     return store.sql(f"SELECT * FROM results WHERE run_id {_AMONG} ORDER BY task_id, setup, run_id", _ids(run_ids))
 
 
+def results_by_flow(store: Store, run_ids: Iterable[int]) -> pd.DataFrame:
+    return store.sql(
+        "SELECT flow, count(*) AS runs, count(DISTINCT task_id) AS tasks, count(DISTINCT setup_id) AS setups, "
+        "sum(status = 'failed') AS failed, sum(status = 'unscored') AS unscored "
+        f"FROM results WHERE run_id {_AMONG} GROUP BY flow ORDER BY runs DESC, flow",
+        _ids(run_ids),
+    )
+
+
 def results_on(store: Store, task_ids: Iterable[int]) -> pd.DataFrame:
     return store.sql(f"SELECT * FROM results WHERE task_id {_AMONG} ORDER BY run_id", _ids(task_ids))
 

@@ -6,7 +6,9 @@ import threading
 
 import pytest
 
-from tests.servers import Server, run_flows
+from openmeta.learners._catalogue import learner_class
+from openmeta.store import listings
+from tests.servers import Server, add_results, run_flows
 from tests.toy import toy_frame
 
 
@@ -46,7 +48,7 @@ def test_a_study_on_own_data_goes_up_only_when_the_data_is_named(table, command,
     table("run", "--task", "toy", "--flow", "zeror", "oner")
     (tmp_path / "small.toml").write_text('tasks = ["toy"]\nflows = ["oner"]\n')
     status, _, err = command("publish", "--study", "small.toml")
-    assert status == 1 and "--dataset toy" in err and len(table("search")) == 2
+    assert status == 1 and "--dataset toy" in err and len(table("list", "tasks", "--remote")) == 2
     assert [row["state"] for row in table("publish", "--study", "small.toml", "--dataset", "toy")] == ["scored"]
     assert [row["setup"] for row in table("pull", "runs", "--study", "small", "--cache", "other")] == ["oner"]
 
@@ -57,6 +59,42 @@ def test_others_runs_are_audited_and_run_again(table, hub):
     assert {row["difference"] for row in table("rerun", "1")} == {0}
     assert {row["result"] for row in table("check-server")} == {"ok", "skipped"}
     assert table("equivalents") == []
+
+
+def test_list_tasks_searches_the_server(table, command):
+    for options, found in [
+        (["--name", "iris"], ["iris"]),
+        (["--instances", "200.."], ["tic-tac-toe"]),
+        (["--features", "5", "--classes", "3"], ["iris"]),
+        (["--tag", "absent"], []),
+        ([], []),
+    ]:
+        assert [row["dataset"] for row in table("list", "tasks", *options)] == found
+    assert command("list", "runs", "--name", "iris").status == 1
+
+
+def test_many_pulled_runs_are_summed_up_for_people(table, command, hub):
+    add_results(hub.store, 3, 20)
+    assert command("pull", "runs").out.splitlines()[-1].split() == ["other.Learner", "60", "3", "20", "0", "0"]
+    assert len(table("pull", "runs")) == 60
+
+
+def test_hardness_and_diversity_need_no_fitting_on_pulled_predictions(table, command, hub, lab, monkeypatch):
+    run_ids = run_flows(hub.store, [2], "zeror", "oner")
+    lab.pull_tasks([2])
+    assert "--predictions" in command("hardness", "2", "--pulled", "--cache", lab.cache).err
+    lab.pull_runs(tasks=[2], predictions=True)
+    for name in ("zeror", "oner", "j48", "naive_bayes"):
+        monkeypatch.setattr(learner_class(name), "fit", None)
+    lines = [listings.predictions(hub.store, each) for each in run_ids]
+    missed = sum((each["label"] != each["prediction"]).groupby(each["row"]).mean() for each in lines) / 2
+    rows = lab.hardness(2, pulled=True).table
+    assert rows.set_index("row")["hardness"].sort_index().tolist() == pytest.approx(missed.tolist())
+    assert (rows["instead"].isna() == (rows["hardness"] == 0)).all() and not (rows["instead"] == rows["label"]).any()
+    assert lab.sql("SELECT avg(hardness) FROM instances").iloc[0, 0] == pytest.approx(missed.mean())
+    assert len(table("hardness", "2", "--pulled", "--member", "oner", "--cache", lab.cache)) == 20
+    differing = (lines[0]["prediction"] != lines[1]["prediction"]).mean()
+    assert lab.analyze("diversity").table.set_index("flow").loc["oner", "zeror"] == pytest.approx(differing)
 
 
 def test_ctrl_c_does_not_wait_for_a_stalled_server():
