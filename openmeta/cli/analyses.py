@@ -12,6 +12,7 @@ from openmeta.cli.common import Format, open_lab, print_table
 from openmeta.errors import InputError, unknown
 
 app = typer.Typer()
+_LONGEST_IDS = 2000
 
 
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []})
@@ -22,7 +23,7 @@ def analyze(
     pdf: Annotated[bool, typer.Option("--pdf", help="With --out, also write the figure as PDF.")] = False,
     show_sql: Annotated[bool, typer.Option("--show-sql", help="Print the query that finds the runs.")] = False,
     format: Format = "table",
-    help: Annotated[bool, typer.Option("--help", help="Show this; after a NAME, that analysis's options.")] = False,
+    help: Annotated[bool, typer.Option("-h", "--help", help="Show this; after a NAME, its own options.")] = False,
 ) -> None:
     """Answer one question, as in `analyze versus j48 oner` or `analyze meta-tree j48 oner`."""
     if help or name is None:
@@ -35,10 +36,13 @@ def analyze(
     arguments, options = _read_words(name, context.args)
     result = open_lab(context).analyze(name, *arguments, **options)
     saved = result.save(out, name, pdf) if out else []
+    ids = id_ranges(result.run_ids) or "none"
+    if len(ids) > _LONGEST_IDS:
+        ids = f"{len(result.run_ids):,}, which the query of --show-sql lists"
     words = [
         printable(result.summary),
         "\n".join(map(printable, (result.text or "").splitlines())),
-        "\n".join(f"- {printable(note)}" for note in [*result.notes, f"Runs: {id_ranges(result.run_ids)}."]),
+        "\n".join(f"- {printable(note)}" for note in [*result.notes, f"Runs: {ids}."]),
         result.sql if show_sql else "",
     ]
     print(format_table(result.table, format))
