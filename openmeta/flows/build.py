@@ -19,7 +19,10 @@ def build(call: Call, packages: Collection[str] | None = None) -> Any:
     if not isinstance(cls, type):
         raise InputError(f"{call.name} is a function; name it without brackets")
     arguments = {name: _value(value, name in _FLOW_PARAMETERS, packages) for name, value in _bind(cls, call).items()}
-    return cls(**arguments)
+    try:
+        return cls(**arguments)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"cannot build {call.name}: {' '.join(str(error).split())}") from None
 
 
 def _bind(cls: type, call: Call) -> dict[str, Any]:

@@ -77,7 +77,7 @@ def find(name: str, packages: Collection[str] | None = None) -> Any:
         raise InputError(f"{name} is not a scikit-learn estimator")
     try:
         module = import_module(module_name)
-    except ImportError as error:
+    except Exception as error:  # The user's own module may fail in any way.
         raise InputError(f"cannot import {module_name} for the flow {name}: {error}") from None
     found = getattr(module, class_name, None)
     if found is None:

@@ -4,7 +4,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sklearn.base import clone, is_regressor
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import get_tags
 
 from openmeta.errors import InputError
 from openmeta.flows import names
@@ -39,18 +41,38 @@ def resolve(flow: Any, packages: Collection[str] | None = None) -> Flow:
     if not is_estimator(estimator) or not hasattr(estimator, "fit"):
         advice = "; add () to make one" if isinstance(estimator, type) else ""
         raise InputError(f"{flow!r} is neither a flow expression nor a scikit-learn estimator{advice}")
-    if not hasattr(estimator, "predict") or (hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator)):
-        raise InputError(f"{names.name_of(type(estimator))} is not a classifier; openmeta does classification only")
-    estimator = clone(estimator)
+    name = names.name_of(type(estimator))
+    if not hasattr(estimator, "predict") or _kind(estimator) not in ("classifier", None):
+        raise InputError(f"{name} is not a classifier; openmeta does classification only")
+    try:
+        estimator = clone(estimator)
+    except (AttributeError, RuntimeError, TypeError) as error:
+        raise InputError(
+            f"{name} cannot be copied for each fold ({' '.join(str(error).split())}); "
+            "a constructor must keep each argument, unchanged, under its own name"
+        ) from None
     for part in estimators_in(estimator):
+        if isinstance(part, FrozenEstimator):
+            raise InputError(f"{name} holds a FrozenEstimator, which was fitted elsewhere, perhaps on the test rows")
         _settle(part)
     return Flow(estimator, describe(estimator))
+
+
+def _kind(estimator: Any) -> str | None:
+    """None for an estimator that does not say."""
+    try:
+        return get_tags(estimator).estimator_type
+    except AttributeError:
+        return None
 
 
 def _settle(estimator: Any) -> None:
     """Give one meaning one spelling, and fix the seed."""
     if estimator.get_params(deep=False).get("random_state", DEFAULT_SEED) is None:
         estimator.set_params(random_state=DEFAULT_SEED)
+    splitter = getattr(estimator, "cv", None)
+    if getattr(splitter, "random_state", DEFAULT_SEED) is None and getattr(splitter, "shuffle", True):
+        estimator.cv.random_state = DEFAULT_SEED
     if not isinstance(estimator, Learner):
         return
     base = names.DEFAULT_BASE.get(names.name_of(type(estimator)))

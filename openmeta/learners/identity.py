@@ -1,5 +1,6 @@
 """What makes two estimators the same: their classes, the versions of those, and every parameter."""
 
+import dis
 import hashlib
 import inspect
 import sys
@@ -7,13 +8,33 @@ import sysconfig
 from collections.abc import Iterator, Mapping
 from functools import cache, partial
 from importlib import metadata
+from itertools import pairwise
 from pathlib import Path
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from openmeta.learners._base import Learner
+
+_DATA = (
+    int,
+    float,
+    str,
+    bytes,
+    range,
+    tuple,
+    list,
+    dict,
+    set,
+    frozenset,
+    np.generic,
+    np.ndarray,
+    pd.DataFrame,
+    pd.Series,
+)
+_GROWING = ("append", "extend", "add", "update", "setdefault")
 
 
 def fingerprint(estimator: Any) -> str:
@@ -28,14 +49,15 @@ def is_estimator(value: Any) -> bool:
 
 def parameters_of(instance: Any) -> dict[str, Any] | None:
     """The constructor's arguments, or None where the object does not keep them under their own names."""
+    cls: type = type(instance)
     if is_estimator(instance):
         found = instance.get_params(deep=False)
         # Constructor order reads better than scikit-learn's alphabetical one.
-        return {name: found[name] for name in defaults_of(type(instance)) if name in found} | found
-    if isinstance(instance, type | FunctionType) or not type(instance).__module__.startswith("sklearn."):
+        return {name: found[name] for name in defaults_of(cls) if name in found} | found
+    if isinstance(instance, type | FunctionType) or not cls.__module__.startswith("sklearn."):
         return None
     kept = vars(instance) | getattr(instance, "cvargs", {})
-    names = defaults_of(type(instance))
+    names = defaults_of(cls)
     return {name: kept[name] for name in names} if names and all(name in kept for name in names) else None
 
 
@@ -82,11 +104,39 @@ def _outside_versions(cls: type) -> dict[str, str]:
         if release:
             return {"scikit-learn" if package == "sklearn" else package: str(release)}
     # Code that is being worked on has no release, and an edit to it must not find the old results.
+    return {cls.__name__: digest_of(_members(cls)), "scikit-learn": sys.modules["sklearn"].__version__}
+
+
+def _members(cls: type) -> list[tuple[str, Any]]:
     own = [base for base in cls.__mro__ if base is cls or not _is_installed(base.__module__)]
     members = [
         (name, member) for base in own for name, member in sorted(vars(base).items()) if _is_written(name, member)
     ]
-    return {cls.__name__: digest_of(members), "scikit-learn": sys.modules["sklearn"].__version__}
+    return [*members, ("revision", cls.revision)] if issubclass(cls, Learner) else members
+
+
+def _globals_read(function: FunctionType) -> dict[str, Any]:
+    """The code and data of its module that it uses, but for the counters and logs that it keeps there."""
+    used, kept = {}, set()
+    for step, following in pairwise(_instructions(function.__code__)):
+        if step.opname == "STORE_GLOBAL" or (step.opname == "LOAD_GLOBAL" and following.argval in _GROWING):
+            kept.add(step.argval)
+        elif step.opname == "LOAD_GLOBAL":
+            name, value = step.argval, function.__globals__.get(step.argval)
+            if isinstance(value, ModuleType) and hasattr(value, "__file__") and not _is_installed(value.__name__):
+                name, value = f"{name}.{following.argval}", vars(value).get(str(following.argval))
+            if not isinstance(value, FunctionType):
+                value = getattr(value, "__wrapped__", value)  # A cached or compiled function.
+            if isinstance(value, (FunctionType, type, partial, *_DATA)) or is_estimator(value):
+                used[name] = value
+    return {name: value for name, value in used.items() if name not in kept}
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):  # A lambda, a comprehension or an inner function.
+            yield from _instructions(constant)
 
 
 def _is_written(name: str, member: Any) -> bool:
@@ -100,7 +150,7 @@ def _is_installed(module: str) -> bool:
     if module.partition(".")[0] in ("builtins", "openmeta"):
         return True
     file = getattr(sys.modules.get(module), "__file__", None)
-    if file is None:
+    if file is None or module == "__main__":  # In a worker, a script's classes arrive under the worker's own name.
         return False
     path = Path(file)
     return bool({"site-packages", "dist-packages"} & set(path.parts)) or path.is_relative_to(
@@ -108,7 +158,7 @@ def _is_installed(module: str) -> bool:
     )
 
 
-def _spelled(value: Any, seen: frozenset[int] = frozenset()) -> str:
+def _spelled(value: Any, seen: frozenset[int] = frozenset(), code: dict[int, int] | None = None) -> str:
     """Text that depends on the value alone: on no address, and on no hash seed."""
     if isinstance(value, np.generic):
         value = value.item()
@@ -116,7 +166,8 @@ def _spelled(value: Any, seen: frozenset[int] = frozenset()) -> str:
         return repr(value)
     if id(value) in seen:
         return "..."
-    spell = partial(_spelled, seen=seen | {id(value)})
+    code = {} if code is None else code
+    spell = partial(_spelled, seen=seen | {id(value)}, code=code)
     if isinstance(value, np.ndarray) and value.dtype != object:
         return f"array{value.shape}{value.dtype}{hashlib.sha256(value.tobytes()).hexdigest()}"
     if isinstance(value, list | tuple | np.ndarray):
@@ -125,11 +176,16 @@ def _spelled(value: Any, seen: frozenset[int] = frozenset()) -> str:
         return f"{{{','.join(sorted(map(spell, value)))}}}"
     if isinstance(value, CodeType):
         return spell([value.co_code, value.co_consts, value.co_names])
-    if isinstance(value, FunctionType) and not _is_installed(value.__module__):
+    if isinstance(value, FunctionType | type) and not _is_installed(value.__module__):
+        if id(value) in code:  # Each is spelled once, or functions that call each other would take for ever.
+            return f"#{code[id(value)]}"
+        code[id(value)] = len(code)
+        if isinstance(value, type):
+            return spell([value.__qualname__, _members(value)])
         enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
-        used = [value.__globals__.get(name) for name in value.__code__.co_names]
-        helpers = [each for each in used if isinstance(each, FunctionType)]
-        return spell([value.__code__, value.__defaults__, value.__kwdefaults__, enclosed, helpers])
+        return spell([value.__code__, value.__defaults__, value.__kwdefaults__, enclosed, _globals_read(value)])
+    if isinstance(value, MethodType):
+        return spell([value.__func__, value.__self__])
     if isinstance(value, staticmethod | classmethod | property):
         return spell(value.fget if isinstance(value, property) else value.__func__)
     if isinstance(value, partial):
@@ -144,6 +200,8 @@ def _spelled(value: Any, seen: frozenset[int] = frozenset()) -> str:
 def _state(value: Any) -> Any:
     if (parameters := parameters_of(value)) is not None:
         return parameters
+    if isinstance(value, pd.DataFrame | pd.Series | pd.Index):
+        return [each.to_numpy() for each in (value, *getattr(value, "axes", ()))]
     if isinstance(value, np.random.RandomState):
         return value.get_state()
     if isinstance(value, np.random.Generator):
@@ -152,4 +210,7 @@ def _state(value: Any) -> Any:
         return value.to_serialized_dict()
     if hasattr(value, "dist") and hasattr(value, "kwds"):  # one of SciPy's distributions
         return [value.dist.name, value.args, value.kwds]
-    return dict(value) if isinstance(value, Mapping) else getattr(value, "__dict__", None) or repr(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    state = getattr(value, "__dict__", None)
+    return state if state or (state == {} and type(value).__repr__ is object.__repr__) else repr(value)

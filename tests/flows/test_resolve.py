@@ -6,6 +6,7 @@ import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import SelectKBest, chi2
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler
@@ -15,6 +16,13 @@ from openmeta.errors import InputError
 from openmeta.flows.names import SHORT_NAMES
 from openmeta.flows.resolve import resolve
 from openmeta.learners import J48, KNN
+
+
+class Forgetful(BaseEstimator):
+    def __init__(self, depth=1):
+        self.max_depth = depth
+
+    fit = predict = None
 
 
 def key(flow):
@@ -121,6 +129,10 @@ def test_a_key_is_the_same_in_another_process():
         ("sklearn.preprocessing.FunctionTransformer(func=numpy.load)", "not a scikit-learn estimator"),
         ("sklearn.conftest.Anything", "not a scikit-learn estimator"),
         ("no_such_package.Thing", "cannot import no_such_package"),
+        ("sklearn.cluster.KMeans(2)", "classification only"),
+        ("sklearn.model_selection.GridSearchCV(j48, {}, cv=sklearn.model_selection.KFold(1))", "cannot build .*KFold"),
+        (Forgetful(), "Forgetful cannot be copied .*'depth'"),
+        (make_pipeline(FrozenEstimator(MinMaxScaler().fit([[0], [1]])), SVC()), "fitted elsewhere"),
         (SVC, "add \\(\\) to make one"),
     ],
 )
@@ -132,3 +144,47 @@ def test_mistakes(flow, complaint):
 def test_other_packages_can_be_barred():
     with pytest.raises(InputError, match="not from sklearn"):
         resolve("bagging(tests.toy.Unruly)", packages=["sklearn"])
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "scale = {}\nstep = lambda X: X * scale",
+        "SETTINGS = dict(scale={})\nstep = lambda X: X * SETTINGS['scale']",
+        "def inner(row): return row * {}\nstep = lambda X: [inner(row) for row in X]",
+        "import functools\n@functools.cache\ndef scale(): return {}\nstep = lambda X: X * scale()",
+        "class Net:\n def apply(self, X): return X * {}\nstep = lambda X: Net().apply(X)",
+        "class Step:\n def __call__(self, X): return X * {}\nstep = Step()",
+        "import types\nstep = types.MethodType(lambda self, X: X * self, {})",
+        "import functools, operator, pandas\nstep = functools.partial(operator.mul, pandas.Series([1, {}]))",
+    ],
+)
+def test_what_own_code_uses_is_part_of_its_setup(script):
+    def flow(number):
+        exec(script.format(number), space := {"__name__": "notebook"})
+        return make_pipeline(FunctionTransformer(space["step"]), SVC())
+
+    assert key(flow(2)) == key(flow(2)) != key(flow(3))
+
+
+def test_a_counter_or_a_log_is_no_part_of_a_setup():
+    script = "calls, log = 0, []\ndef step(X):\n global calls\n calls += 1\n log.append(X)\n return X"
+    exec(script, space := {"__name__": "notebook"})
+    flow = make_pipeline(FunctionTransformer(space["step"]), SVC())
+    before = key(flow)
+    space["step"](1)
+    assert key(flow) == before
+
+
+def test_a_module_that_fails_to_import_is_named(tmp_path, monkeypatch):
+    (tmp_path / "unfinished.py").write_text("class Mine(:")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(InputError, match=r"cannot import unfinished .*line 1"):
+        resolve("unfinished.Mine")
+
+
+def test_a_shuffling_splitter_gets_a_seed_too():
+    search = GridSearchCV(SVC(), {"C": [1, 2]}, cv=StratifiedKFold(shuffle=True))
+    flow = resolve(search)
+    assert (flow.estimator.cv.random_state, search.cv.random_state) == (1, None)
+    assert key(flow.setup.expression) == flow.setup.key
