@@ -65,6 +65,9 @@ class Unruly(ClassifierMixin, BaseEstimator):
             os._exit(3)
         if self.act == "print":
             print("chatter", flush=True)
+        if self.act == "linger":
+            time.sleep(30)
+            Path(f"{self.log}.woke").touch()
         if self.act in ("sleep", "swell"):
             self.ballast_ = np.ones(100_000_000 if self.act == "swell" else 1)
             time.sleep(120)

@@ -13,6 +13,7 @@ from openmeta.data.table import Table
 from openmeta.errors import InputError
 from openmeta.learners._base import Learner, Properties
 from openmeta.learners._options import Estimator, Option
+from openmeta.learners.identity import estimators_in
 
 
 class Prepared(Learner):
@@ -105,7 +106,7 @@ def _steps(estimator: Any) -> list[Any]:
 
 def _reads_frames(estimator: Any, table: Table) -> bool:
     first = _steps(estimator)[0]
-    if isinstance(first, ColumnTransformer | Learner):
+    if isinstance(first, Learner) or any(isinstance(part, ColumnTransformer) for part in estimators_in(first)):
         return True
     if getattr(first, "categorical_features", None) == "from_dtype":
         return bool(table.cardinalities.max(initial=0) <= getattr(first, "max_bins", 255))

@@ -30,17 +30,21 @@ class Plan:
 
 
 def plan(store: Store, task_ids: Sequence[int], flows: Sequence[Flow], retry_failed: bool = False) -> Plan:
-    """Only local runs fill a cell. Nothing is written."""
+    """Only local runs fill a cell; with `retry_failed`, none that failed or lost its file. Nothing is written."""
     sizes = {row[0]: row[1:] for row in store.database.rows("SELECT id, folds, size FROM task WHERE size NOT NULL")}
     rates_by_flow: dict[str, float | None] = {}
     missing, stored = [], []
     for flow in {flow.setup.key: flow for flow in flows}.values():
         runs = store.database.rows(
-            "SELECT task_id, run.id, status, cpu_seconds FROM run JOIN setup ON setup.id = setup_id "
+            "SELECT task_id, run.id, status, cpu_seconds, predictions FROM run JOIN setup ON setup.id = setup_id "
             "WHERE key = ? AND origin = ?",
             (flow.setup.key, LOCAL),
         )
-        done = {task_id: run_id for task_id, run_id, status, _ in runs if status == "ok" or not retry_failed}
+        done = {
+            task_id: run_id
+            for task_id, run_id, status, _, file in runs
+            if not retry_failed or (status == "ok" and (file is None or (store.folder / file).exists()))
+        }
         if flow.setup.flow not in rates_by_flow:
             rates_by_flow[flow.setup.flow] = _rate(_times_of_flow(store, flow.setup.flow), sizes)
         rate = _rate([(run["task_id"], run["cpu_seconds"]) for run in runs], sizes) or rates_by_flow[flow.setup.flow]

@@ -85,7 +85,8 @@ class _Worker:
         assert self.process.stdout is not None
         with self.process.stdout as source, suppress(EOFError, OSError, pickle.UnpicklingError):
             while True:
-                messages.put((self, *pickle.load(source)))
+                kind, content = pickle.load(source)
+                messages.put((self, kind, content))
         messages.put((self, "died", None))
 
 
@@ -167,7 +168,7 @@ class Pool:
         opened, now, limits = worker.job.open_cell, time.monotonic(), self._limits
         opened.seconds_spent += now - worker.since
         worker.since = now
-        if limits.seconds is not None and opened.seconds_spent > limits.seconds and not opened.is_closed:
+        if limits.seconds is not None and opened.seconds_spent > limits.seconds:
             self._replace(worker, f"timeout: it took more than {limits.seconds:g} s")
         elif limits.mebibytes is not None and worker.mebibytes() > limits.mebibytes:
             self._replace(worker, f"memory: it took more than {limits.mebibytes:g} MiB")

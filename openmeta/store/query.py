@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +15,7 @@ _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION,
 
 # SQLite asks for the first whenever it sets up a function such as json_each, and never lets a statement do it.
 _HARMLESS = {(sqlite3.SQLITE_UPDATE, "sqlite_master"), (sqlite3.SQLITE_PRAGMA, "table_info")}
+_STEPS_BETWEEN_SIGNALS = 100_000
 
 
 def read_only(
@@ -34,6 +36,9 @@ def read_only(
     with database.explained():
         connection = database.connection()
         connection.set_authorizer(authorise)
+        # Python sees Ctrl-C only while Python code runs. What it raises there ends the query.
+        if gets_signals := threading.current_thread() is threading.main_thread():
+            connection.set_progress_handler(lambda: False, _STEPS_BETWEEN_SIGNALS)
         try:
             cursor = connection.cursor()
             cursor.row_factory = None
@@ -46,6 +51,10 @@ def read_only(
             return pd.DataFrame.from_records(rows, columns=[column[0] for column in cursor.description])
         finally:
             connection.set_authorizer(None)
+            if gets_signals:
+                connection.set_progress_handler(None, 0)
+    if gets_signals and getattr(failure, "sqlite_errorname", "") == "SQLITE_INTERRUPT":
+        raise KeyboardInterrupt
     if refused or "because it is a view" in str(failure):
         raise InputError("SQL is read-only here: only SELECT statements run")
     if missing := re.fullmatch(r"no such (table|column): (.+)", str(failure)):

@@ -12,6 +12,7 @@ from openmeta.flows.resolve import Flow
 from openmeta.runner.plan import Cell, plan
 from openmeta.runner.run import RunOptions, describe_cost, run_cells
 from openmeta.store.aliases import USER
+from openmeta.store.runs import LOCAL
 from openmeta.store.store import Store
 
 logger = logging.getLogger(__name__)
@@ -59,8 +60,12 @@ def complete(
     merged = {task_id: ensure_data(store, client, task_id) for task_id in needed}
     designs = [([merged.get(task_id, task_id) for task_id in task_ids], flows) for task_ids, flows in designs]
     store.qualities.compute_missing(merged.values())
-    run_cells(store, missing_cells(store, designs, options.retry_failed), options, on_run)
-    return stored_runs(store, designs)
+    new = run_cells(store, missing_cells(store, designs, options.retry_failed), options, on_run)
+    run_ids = stored_runs(store, designs)
+    failed = store.database.column("SELECT id FROM run WHERE origin = ? AND status = 'failed'", (LOCAL,))
+    if earlier := set(failed).intersection(run_ids).difference(new):
+        logger.warning("%d cell(s) failed earlier, and count as done; --retry-failed tries them again", len(earlier))
+    return run_ids
 
 
 def missing_cells(store: Store, designs: Designs, retry_failed: bool = False) -> list[Cell]:

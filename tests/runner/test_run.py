@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import VotingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 
-from openmeta import Lab
+from openmeta import Lab, OpenMetaError
 from tests.toy import Unruly, fits, toy_frame
 
 
@@ -49,11 +50,13 @@ def test_a_failure_is_a_row_and_the_rest_go_on(lab, act, reason):
     assert runs["accuracy"].isna().tolist() == [True, False] * 2
 
 
-def test_a_failed_cell_is_tried_again_only_on_request(lab, tmp_path):
+def test_a_failed_cell_is_tried_again_only_on_request(lab, tmp_path, caplog):
     flow = Unruly("raise", str(tmp_path / "log"))
     lab.run("toy", flow)
     Path(f"{flow.log}.calm").touch()
+    assert "failed earlier" not in caplog.text
     assert lab.run("toy", flow)["status"].tolist() == ["failed"]
+    assert "1 cell(s) failed earlier" in caplog.text
     assert lab.run("toy", flow, retry_failed=True)[["status", "reason"]].values.tolist() == [["ok", None]]
 
 
@@ -130,3 +133,25 @@ def test_rows_without_a_label_are_neither_learnt_nor_scored(lab):
     run = lab.run(lab.add(frame, "class", name="gaps"), "zeror").iloc[0]
     assert run.number_of_instances == 58
     assert {3, 8}.isdisjoint(lab.predictions(run.run_id)["row"])
+
+
+def test_a_timeout_stops_every_worker_that_has_a_fold_of_the_cell(lab, tmp_path):
+    flow = Unruly("linger", str(tmp_path / "log"))
+    assert lab.run("toy", flow, jobs=2, timeout=4)["reason"].tolist() == ["timeout: it took more than 4 s"]
+    assert not Path(f"{flow.log}.woke").exists()
+
+
+def test_lost_predictions_can_be_computed_again(lab):
+    (run_id,) = lab.run("toy", "oner")["run_id"]
+    before = lab.predictions(run_id)
+    next(lab.cache.glob("predictions/*/*")).unlink()
+    with pytest.raises(OpenMetaError, match="is missing; `run --retry-failed` computes run 1 again"):
+        lab.predictions(run_id)
+    assert lab.run("toy", "oner", retry_failed=True)["run_id"].tolist() == [run_id]
+    assert lab.predictions(run_id).equals(before)
+
+
+def test_a_pipeline_within_an_ensemble_finds_its_columns_by_name(lab):
+    pipeline = make_pipeline(make_column_transformer(("passthrough", ["signal"])), LogisticRegression())
+    runs = lab.run("toy", [pipeline, VotingClassifier([("only", pipeline)], voting="soft")], jobs=1)
+    assert runs["accuracy"][0] == runs["accuracy"][1] > 0.8
