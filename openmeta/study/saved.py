@@ -97,6 +97,8 @@ class SavedResults:
             }
             self._is_changed |= row != earlier
             self._tasks[row["task_hash"]] = row
+            if row["names"] != earlier.get("names"):
+                self._take_names(row)
 
     def note_runs(self, run_ids: Iterable[int]) -> None:
         database = self._store.database
@@ -123,6 +125,15 @@ class SavedResults:
             runs = sorted(self._runs.values(), key=lambda row: (row["task"], row["setup"]))
             _write(self._runs_path, _RUN_COLUMNS, runs)
             self._is_changed = False
+
+    def _take_names(self, row: Row) -> None:
+        """When a name comes to mean other data, the earlier task keeps its runs, but is no longer the study's."""
+        names = json.loads(row["names"])
+        with _reading(self._tasks_path):
+            for other in self._tasks.values():
+                had = [] if other is row else json.loads(other["names"])
+                if (left := [name for name in had if name not in names]) != had:
+                    other |= {"names": json.dumps(left), "suites": other["suites"] if left else "[]"}
 
     def _restore(self, row: Row) -> int:
         store = self._store

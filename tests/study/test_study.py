@@ -5,6 +5,7 @@ import pytest
 
 from openmeta import Lab
 from openmeta.errors import InputError
+from openmeta.hub.server import running_hub
 from openmeta.study.file import named_studies, read_study
 from tests.toy import fits, toy_frame
 
@@ -142,3 +143,34 @@ def test_a_file_saved_on_windows_reads_the_same(study):
 @pytest.mark.parametrize("name", named_studies())
 def test_the_committed_studies_are_valid(name):
     assert read_study(name).questions
+
+
+@pytest.mark.parametrize("profile", [None, "small"])
+def test_corrected_data_takes_the_place_of_what_was_saved_under_its_name(study, tmp_path, profile):
+    query = "SELECT task, setup, round(accuracy, 8) FROM results ORDER BY 1, 2"
+    for seed in (0, 1):
+        with Lab(tmp_path / f"author{seed}") as author:
+            author.add(toy_frame(seed), "class", name="plain", procedure="3", suite="toys")
+            author.study(study, profile=profile, jobs=1)
+            latest = author.sql(query)
+    with Lab(tmp_path / "reader") as reader:
+        reader.study(study, profile=profile, jobs=1)
+        assert reader.sql(query).equals(latest)
+
+
+def test_a_fresh_cache_goes_on_with_a_study_of_pulled_tasks(lab, study, tmp_path):
+    add_toys(lab)
+    study.write_text(study.read_text().replace('suite = "toys"', "tasks = [1, 2]"))
+    with running_hub(lab._store) as address:
+        with Lab(tmp_path / "lost", address) as lost:
+            lost.study(study, jobs=1)
+            lost.study(study, profile="small", jobs=1)
+        fitted = fits(tmp_path / "log")
+        study.write_text(study.read_text().replace('flows = ["j48"', 'flows = ["zeror", "j48"'))
+        with Lab(tmp_path / "cut-down", address) as fresh:
+            fresh.study(study, profile="small", jobs=1)
+            assert len(fresh.sql("SELECT * FROM results WHERE flow = 'zeror' AND task LIKE '%max30%'")) == 2
+        with Lab(tmp_path / "listed", address) as fresh:
+            fresh.pull_tasks([1, 2], data=False)
+            fresh.study(study, jobs=1)
+    assert fits(tmp_path / "log") == fitted
