@@ -316,9 +316,13 @@ def _as_list(things: Any) -> list[Any]:
 
 def _expressions(flows: Any) -> list[Any]:
     """An estimator stands for the setup under which its runs are stored."""
+    return [_expression(flow) if hasattr(flow, "get_params") else flow for flow in _as_list(flows)]
+
+
+def _expression(estimator: Any) -> str:
     from openmeta.flows.resolve import resolve
 
-    return [resolve(flow).setup.expression if hasattr(flow, "get_params") else flow for flow in _as_list(flows)]
+    return resolve(estimator).setup.expression
 
 
 def _task_names(tasks: Any) -> list[Any]:

@@ -22,7 +22,7 @@ for commands in (experiments, analyses, hardness, qualities, browsing, sharing):
 
 _GLOBAL_OPTIONS = ("--cache", "--server")
 # Commands without arguments of their own, where `--flow j48 oner` can only mean two flows.
-_LIST_COMMANDS = (["run"], ["publish"], ["pull", "runs"])
+_LIST_COMMANDS = (["run"], ["publish"], ["pull", "runs"], ["list", "runs"], ["list", "tasks"])
 _LIST_OPTIONS = ("--task", "--flow", "--run")
 
 

@@ -1,8 +1,9 @@
 """The user's own data as tasks: one file, or many that an index lists."""
 
 import logging
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,10 @@ def read_task(
 ) -> Task:
     if folds is not None and procedure is not None:
         raise InputError("give either your own folds or a procedure, not both")
+    if not isinstance(source, str | os.PathLike | pd.DataFrame):
+        raise InputError(f"the data must be a file or a DataFrame with the classes in it, not {type(source).__name__}")
+    if pd.api.types.is_list_like(target):
+        raise InputError("the target is the name of a column; put the classes into the table, as in X.assign(y=y)")
     if isinstance(source, pd.DataFrame) and not name:
         raise InputError("a DataFrame has no file to be named after; give it a name")
     dataset = read_dataset(source, target, ignore, name)
@@ -36,11 +41,15 @@ def read_task(
         return Task(dataset, make_splits(dataset, procedure or "1x10"))
     if isinstance(folds, str | Path):
         return Task(dataset, read_folds(folds, dataset))
+    if not isinstance(folds, Sized) or any(isinstance(each, tuple) for each in folds):
+        raise InputError("folds must hold one fold number per row, not a splitter or its pairs of rows")
     return Task(dataset, splits_from_folds(dataset, np.asarray(folds)))
 
 
 def add_tasks(store: Store, tasks: Sequence[tuple[Task, dict[str, Scalar]]], suite: str | None) -> list[int]:
     """Store tasks under their datasets' names, with their properties: all of them, or none."""
+    if suite is not None and not str(suite).strip():
+        raise InputError("a suite's name cannot be empty")
     hashes: dict[str, str] = {}
     for task, _ in tasks:
         store.tasks.check_name(task.dataset.name, task.hash)

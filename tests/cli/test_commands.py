@@ -139,3 +139,9 @@ def test_ctrl_c_keeps_what_had_finished(cache, tmp_path):
         err = process.communicate(timeout=30)[1]
         assert process.returncode == 130 and "interrupted" in err and "Traceback" not in err
         assert lab.sql("SELECT flow, status FROM results").values.tolist() == [["zeror", "ok"]]
+
+
+def test_list_takes_several_tasks_and_analyze_takes_the_short_help(cache, command):
+    command("add", "toy.csv", "--name", "again", "--procedure", "2")
+    assert len(json.loads(command("list", "tasks", "--task", "toy", "again", "--format", "json").out)) == 2
+    assert "--pick" in command("analyze", "versus", "-h").out
