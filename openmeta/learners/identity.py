@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache, partial
 from importlib import metadata
 from itertools import pairwise
+from logging import Logger
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -184,6 +185,8 @@ def _spelled(value: Any, seen: frozenset[int] = frozenset(), code: dict[int, int
             return spell([value.__qualname__, _members(value)])
         enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
         return spell([value.__code__, value.__defaults__, value.__kwdefaults__, enclosed, _globals_read(value)])
+    if isinstance(value, ModuleType | Logger):  # Each leads to all the others.
+        return value.name if isinstance(value, Logger) else value.__name__
     if isinstance(value, MethodType):
         return spell([value.__func__, value.__self__])
     if isinstance(value, staticmethod | classmethod | property):

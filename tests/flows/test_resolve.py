@@ -151,6 +151,7 @@ def test_other_packages_can_be_barred():
     [
         "scale = {}\nstep = lambda X: X * scale",
         "SETTINGS = dict(scale={})\nstep = lambda X: X * SETTINGS['scale']",
+        "import logging, numpy\nUSES = [numpy, logging.getLogger('a'), {}]\nstep = lambda X: X * USES[2]",
         "def inner(row): return row * {}\nstep = lambda X: [inner(row) for row in X]",
         "import functools\n@functools.cache\ndef scale(): return {}\nstep = lambda X: X * scale()",
         "class Net:\n def apply(self, X): return X * {}\nstep = lambda X: Net().apply(X)",
