@@ -9,7 +9,6 @@ import json
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
@@ -86,8 +85,12 @@ def publish(
     """
     client.require_key()
     check_tags(tags := [tags] if isinstance(tags, str) else tags)
-    outbox = Outbox(store, client)
-    with outbox.turn() if store.database.path.exists() else nullcontext():
+    plan, outbox = plan_publication(store, client, run_ids, datasets), Outbox(store, client)
+    if not (plan.run_ids or plan.tasks):
+        return _publish(store, client, outbox, plan, tags)
+    # A dead server or a wrong key shows here, before anything is written.
+    client.get("estimationprocedure/list", "estimationprocedures", len)
+    with outbox.turn():  # Whoever had it before may have done some of the plan.
         return _publish(store, client, outbox, plan_publication(store, client, run_ids, datasets), tags)
 
 
@@ -95,8 +98,6 @@ def _publish(store: Store, client: Client, outbox: Outbox, plan: Publication, ta
     entries = outbox.entries()
     doubtful = [each for each in plan.published if entries[each].attempts > 1]
     if plan.run_ids or plan.tasks:
-        # A dead server or a wrong key shows here, before anything is queued.
-        client.get("estimationprocedure/list", "estimationprocedures", len)
         outbox.add(plan.run_ids, tags)
         logger.info("uploading %d run(s) to %s", len(plan.run_ids), client.name)
     waiting = {}

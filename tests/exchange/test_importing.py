@@ -165,10 +165,10 @@ def test_an_interruption_changes_nothing(store, load, monkeypatch):
     load("task,flow,accuracy 1,a,0.1")
     before = dump(store)
 
-    def interrupt(run):
+    def interrupt(runs):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(store.runs, "put", interrupt)
+    monkeypatch.setattr(store.runs, "put_many", interrupt)
     with pytest.raises(KeyboardInterrupt):
         load("task,flow,accuracy 2,b,0.1", "more.csv")
     assert dump(store) == before
