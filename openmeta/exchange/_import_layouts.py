@@ -285,7 +285,7 @@ def read_task_map(table: ResultTable) -> tuple[dict[str, Key], dict[str, dict[st
     table.require(~keys["task"].duplicated(), table.detected["task"], "comes twice")
     columns = {name: table.scalars(name) for name in table.free}
     properties = {
-        task: {name: cells[row][0] for name, cells in columns.items() if cells[row]}
+        task: {name: value for name, cells in columns.items() for value in cells[row]}
         for row, task in enumerate(keys["task"])
     }
-    return {key.task: key for key in map(Key._make, keys.itertuples(index=False))}, properties
+    return {row[0]: Key(*row) for row in keys.itertuples(index=False)}, properties

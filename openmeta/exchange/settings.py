@@ -14,13 +14,16 @@ API_PATH = "/api/v1/xml"
 
 
 def choose_server(server: str | None, api_key: str | None) -> tuple[str, str | None]:
-    """The server's base address and the key. openml-python's key goes only to openml-python's server."""
+    """The server's base address and the key. openml-python's key goes only to openml-python's server, and
+    not in the clear if its config says https.
+    """
     config = _openml_config()
     theirs = config.get("server") or PUBLIC_SERVER
     address = _base_address(server or os.environ.get("OPENMETA_SERVER") or theirs)
     key = api_key or os.environ.get("OPENMETA_API_KEY")
     if not key and server_name(theirs) == server_name(address):
-        key = config.get("apikey")
+        is_downgraded = address.startswith("http:") and _base_address(theirs).startswith("https:")
+        key = None if is_downgraded else config.get("apikey")
     return address, (key or "").strip() or None
 
 

@@ -60,6 +60,13 @@ def test_openml_pythons_key_is_for_its_own_server_alone(openml_config):
     assert (theirs.requests[0].query, other.requests[0].query) == (f"api_key={KEY}", "")
 
 
+def test_openml_pythons_key_for_https_is_not_sent_in_the_clear(openml_config):
+    with in_turn(GOOD) as server:
+        openml_config(f"apikey = {KEY}\nserver = {server.address.replace('http:', 'https:')}/api/v1/xml\n")
+        assert get(Client(server.address)) == 7
+    assert server.requests[0].query == ""
+
+
 def test_the_key_follows_neither_a_link_nor_a_redirect_to_another_server():
     with serving({"/*": ARFF}) as other:
         moved = Reply(b"", 302, (("Location", f"{other.address}/file?api_key={KEY}"),))
