@@ -9,8 +9,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
+from openmeta.data.encoding import label_text
 from openmeta.data.table import Table
-from openmeta.errors import InputError
+from openmeta.errors import InputError, unknown
 from openmeta.learners._base import Learner, Properties
 from openmeta.learners._options import Estimator, Option
 from openmeta.learners.identity import estimators_in
@@ -53,6 +54,7 @@ class Prepared(Learner):
             raise InputError(f"{type(self.estimator).__name__} takes no sample weights")
         # Consecutive codes, because some estimators demand them.
         self.estimator_ = clone(self.estimator)
+        _recode_class_weights(self.estimator_, table, present)
         self.estimator_.fit(self._prepare(table), np.searchsorted(present, y), **arguments)  # type: ignore[arg-type]
 
     def _predict_proba(self, table: Table) -> np.ndarray:
@@ -85,6 +87,18 @@ def as_learner(estimator: Any) -> Learner:
 def takes_weights(estimator: Any) -> bool:
     """Whether `as_learner(estimator).fit` can be given `sample_weight`."""
     return _weight_argument(estimator.estimator if isinstance(estimator, Prepared) else estimator) is not None
+
+
+def _recode_class_weights(estimator: Any, table: Table, present: np.ndarray) -> None:
+    """`class_weight` names classes by their labels, but the estimator is about to see positions in `present`."""
+    labels = (table.target and table.target.labels) or ()
+    codes = {labels[declared]: code for code, declared in enumerate(present)}
+    for part in estimators_in(estimator):
+        if isinstance(given := getattr(part, "class_weight", None), dict):
+            by_label = {label_text(label): weight for label, weight in given.items()}
+            if strange := sorted(by_label.keys() - set(labels)):
+                raise unknown("class", strange[0], labels, "in class_weight")
+            part.set_params(class_weight={code: by_label.get(label, 1.0) for label, code in codes.items()})
 
 
 def _weight_argument(estimator: Any) -> str | None:

@@ -100,3 +100,13 @@ def test_weights_that_cannot_be_used_are_refused_and_leave_it_unfitted():
 def test_as_learner_leaves_the_original_unfitted(estimator):
     as_learner(estimator).fit(TRAIN, [0, 1, 0])
     assert not hasattr(estimator, "classes_")
+
+
+@pytest.mark.parametrize("labels", [[1, 2], ["yes", "no"]])
+def test_class_weights_go_by_label(labels):
+    X, y = np.zeros((4, 1)), labels * 2
+    for favoured in labels:
+        weighted = make_pipeline(StandardScaler(), LogisticRegression(class_weight={favoured: 10}))
+        assert Prepared(weighted).fit(X, y).predict(X).tolist() == [favoured] * 4
+    with pytest.raises(InputError, match="unknown class '7' in class_weight"):
+        Prepared(LogisticRegression(class_weight={7: 10})).fit(X, y)
