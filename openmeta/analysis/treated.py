@@ -59,7 +59,7 @@ class Treated:
 
     @property
     def sql(self) -> str:
-        columns = f"run_id, task, dataset, setup, protocol, {self.selection.scope.measure}, cpu_seconds"
+        columns = f"run_id, task, dataset, setup, protocol, {self.selection.scope.score}, cpu_seconds"
         return f"SELECT {columns}\nFROM results WHERE {among('run_id', self.run_ids)}"
 
     def scores(self, learner: str, column: str = "score") -> pd.DataFrame:
@@ -161,7 +161,7 @@ def _take_apart(setup: str) -> _Parts | None:
 def _cells(selection: Selection, parts: pd.DataFrame) -> pd.DataFrame:
     scope = selection.scope
     runs = scope.store.sql(
-        f"SELECT run_id, task_id, dataset, setup, protocol, {scope.measure} AS score, cpu_seconds FROM results "
+        f"SELECT run_id, task_id, dataset, setup, protocol, {scope.score} AS score, cpu_seconds FROM results "
         f"WHERE {among('run_id', selection.all_run_ids)}"
     )
     cells = runs.astype({"cpu_seconds": float}).merge(parts, on="setup")
