@@ -95,7 +95,9 @@ def check_call(name: str, args: Sequence[str], options: Mapping[str, Any]) -> di
     expected, known = analysis.arguments, analysis.options
     if len(args) != len(expected) or not all(isinstance(each, str) for each in args):
         usage = " ".join([name, *(each.upper() for each in expected)])
-        raise InputError(f"{name} takes {len(expected)} name{'s' * (len(expected) != 1)}, as in `{usage}`, but got {list(args)}")
+        raise InputError(
+            f"{name} takes {len(expected)} name{'s' * (len(expected) != 1)}, as in `{usage}`, but got {list(args)}"
+        )
     checked = {}
     for key, value in options.items():
         option = known.get(key.replace("-", "_"))
