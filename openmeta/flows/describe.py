@@ -103,7 +103,8 @@ def _holds_components(estimator: Any, parameter: str) -> bool:
 
 def _changed(instance: Any) -> dict[str, Any]:
     """The parameters that are not at their defaults."""
-    defaults = defaults_of(type(instance))
+    cls: type = type(instance)
+    defaults = defaults_of(cls)
     if defaults.get("random_state", 0) is None and is_estimator(instance):
         defaults = defaults | {"random_state": DEFAULT_SEED}
 

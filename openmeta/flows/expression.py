@@ -114,6 +114,7 @@ class _Parser:
 
     def _literal(self) -> int | float | str:
         word = self.word
+        value: int | float | str
         try:
             if self.kind == "number":
                 value = int(word) if word.lstrip("+-").isdigit() else float(word)

@@ -207,8 +207,8 @@ class Tasks:
             if equal := self._database.value("SELECT id FROM dataset WHERE hash = ?", (dataset_hash,)):
                 self._merge_datasets(own, into=equal)
             else:
-                row = (dataset_name, dataset_hash, own)
-                self._database.write("UPDATE dataset SET name = ?, hash = ? WHERE id = ?", row)
+                named = (dataset_name, dataset_hash, own)
+                self._database.write("UPDATE dataset SET name = ?, hash = ? WHERE id = ?", named)
         equal = self._database.value("SELECT id FROM task WHERE hash = ? AND id != ?", (task_hash, task_id))
         if equal:
             self._merge("task", task_id, equal, ("run", "suite_task", "property"))
