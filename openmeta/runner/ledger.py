@@ -109,7 +109,7 @@ class Ledger:
         with store.transaction():
             setup_id = store.setups.add(cell.flow.setup)
             run_id = store.runs.put(
-                Run(cell.task_id, setup_id, protocol=cell.flow.protocol, versions=_versions(), **outcome)  # type: ignore[arg-type]
+                Run(cell.task_id, setup_id, protocol=cell.flow.protocol, versions=_versions(), **outcome)
             )
             if not failure:
                 store.memo.forget(opened.checkpoints)

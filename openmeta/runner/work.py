@@ -85,7 +85,7 @@ def _fold(task: Task, estimator: Any, position: int) -> FoldResult:
 def _whole_task(task: Task, estimator: Any) -> Iterator[FoldResult]:
     learner, started = as_learner(estimator), time.process_time()
     with counting_savings() as saved:
-        per_split = learner.predict_task(task)  # type: ignore[attr-defined]
+        per_split = learner.predict_task(task)
     share = (time.process_time() - started + saved.seconds) / len(task.splits)
     trials = trials_of(learner, task.splits, None)
     for position, (split, probabilities) in enumerate(zip(task.splits, per_split, strict=True)):

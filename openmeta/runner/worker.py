@@ -48,7 +48,7 @@ class _Channel:
 def main() -> None:
     channel = _Channel()
     sys.path[:] = channel.orders.get()
-    task = None
+    task: Any = None  # The first order brings one, and a later one only if it changes.
     with remembering(channel):
         while True:
             new_task, packed, positions = channel.orders.get()
