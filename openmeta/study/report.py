@@ -70,10 +70,20 @@ def write_report(report: Report, folder: Path, pdf: bool = False) -> Path:
     }
     for name in ("report.md", "report.html"):
         files[name] = _templates().get_template(name).render(context)
+    _remove_outdated(folder, stems)
     for name, text in files.items():
         with replacing(folder / name) as aside:
             aside.write_text(text, encoding="utf-8", newline="\n")
     return folder / "report.html"
+
+
+def _remove_outdated(folder: Path, stems: Sequence[str]) -> None:
+    """The figures and tables that the last report showed and this one has not. Other files are the user's."""
+    page = folder / "report.md"
+    earlier = page.read_text(encoding="utf-8", errors="replace") if page.is_file() else ""
+    for stem in set(re.findall(r"\(figures/(\d+-[\w-]+)\.svg\)", earlier)).difference(stems):
+        for name in (f"figures/{stem}.svg", f"figures/{stem}.pdf", f"tables/{stem}.csv", f"tables/{stem}.tex"):
+            (folder / name).unlink(missing_ok=True)
 
 
 def _templates() -> jinja2.Environment:

@@ -109,6 +109,15 @@ def test_an_unanswerable_analysis_is_reported_and_is_an_error(lab, study):
     assert "Not answered" in (study.parent / "report.html").read_text()
 
 
+def test_a_new_report_removes_only_its_own_outdated_files(lab, study):
+    add_toys(lab)
+    lab.study(study, jobs=1)
+    (study.parent / "figures" / "01-mine.svg").touch()
+    study.write_text(study.read_text().replace('name = "versus"\nof = ["j48", "oner"]', 'name = "time"'))
+    lab.study(study, jobs=1)
+    assert sorted(file.name for file in (study.parent / "figures").iterdir()) == ["01-mine.svg", "01-time.svg"]
+
+
 def test_a_damaged_table_is_named(lab, study):
     (study.parent / "results.csv.gz").write_bytes(gzip.compress(b"task\nx\n")[:-5])
     with pytest.raises(InputError, match=r"results\.csv\.gz is damaged"):
