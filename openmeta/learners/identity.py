@@ -119,8 +119,12 @@ def _members(cls: type) -> list[tuple[str, Any]]:
 def _globals_read(function: FunctionType) -> dict[str, Any]:
     """The code and data of its module that it uses, but for the counters and logs that it keeps there."""
     used, kept = {}, set()
-    for step, following in pairwise(_instructions(function.__code__)):
-        if step.opname == "STORE_GLOBAL" or (step.opname == "LOAD_GLOBAL" and following.argval in _GROWING):
+    steps = list(_instructions(function.__code__))
+    # In `counts[key] += 1`, the name and the assignment start at the same place in the source.
+    assigned = {_place(step) for step in steps if step.opname == "STORE_SUBSCR"}
+    for step, following in pairwise(steps):
+        is_changed = step.opname == "LOAD_GLOBAL" and (following.argval in _GROWING or _place(step) in assigned)
+        if step.opname == "STORE_GLOBAL" or is_changed:
             kept.add(step.argval)
         elif step.opname == "LOAD_GLOBAL":
             name, value = step.argval, function.__globals__.get(step.argval)
@@ -131,6 +135,10 @@ def _globals_read(function: FunctionType) -> dict[str, Any]:
             if isinstance(value, (FunctionType, type, partial, *_DATA)) or is_estimator(value):
                 used[name] = value
     return {name: value for name, value in used.items() if name not in kept}
+
+
+def _place(step: dis.Instruction) -> tuple[int | None, int | None] | None:
+    return step.positions and (step.positions.lineno, step.positions.col_offset)
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:

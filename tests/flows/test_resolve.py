@@ -103,6 +103,15 @@ def test_edited_code_is_another_setup():
     assert key(doubled) != key(tripled)
 
 
+@pytest.mark.parametrize("count", ["calls['fit'] += 1", "calls[len(calls)] = 1", "log.append(1)"])
+def test_a_counter_in_the_module_is_no_edit(count):
+    space = {"Bases": (ClassifierMixin, BaseEstimator), "__name__": "notebook", "calls": {"fit": 0}, "log": []}
+    exec(f"class Mine(*Bases):\n def fit(self, X, y): {count}\n def predict(self, X): return X", space)
+    before = key(space["Mine"]())
+    space["Mine"]().fit(None, None)
+    assert key(space["Mine"]()) == before
+
+
 def test_a_key_is_the_same_in_another_process():
     flow = "sklearn.ensemble.BaggingClassifier(oner(min_bucket=3))"
     program = f"from openmeta.flows.resolve import resolve; print(resolve({flow!r}).setup.key)"
