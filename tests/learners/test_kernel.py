@@ -1,9 +1,10 @@
 from openmeta.learners._kernel import source_digest
 
 
-def test_a_change_to_a_called_kernel_renames_its_callers(tmp_path):
+def test_a_change_to_a_called_kernel_renames_its_callers(tmp_path, monkeypatch):
     def digest(folder, callee, plain):
         (tmp_path / folder).mkdir()
+        monkeypatch.setattr("openmeta.learners._kernel.__file__", str(tmp_path / folder / "_kernel.py"))
         sources = {
             "caller": "from openmeta.learners.middle import f\nfrom openmeta.learners.plain import g\n@kernel\n",
             "middle": "from openmeta.learners.callee import h\n@kernel\n",
