@@ -90,6 +90,10 @@ def _held(settings: Settings, condition: str) -> Settings:
     return Settings(settings.flow, runs, settings.values[column == value])
 
 
+# Under another kernel these have no effect, and a sweep would find that they do not matter.
+_KERNEL_OF = {"gamma": "rbf", "sigma": "puk", "omega": "puk"}
+
+
 def _sweep(flow: str, parameter: str | None) -> list[str]:
     from openmeta.flows.expression import parse, render
     from openmeta.flows.resolve import resolve
@@ -100,7 +104,8 @@ def _sweep(flow: str, parameter: str | None) -> list[str]:
         return []
     name = parameter or next((name for name, option in options.items() if option.sweep), None)
     values = options[name].sweep if name in options else ()
-    return [render(replace(call, keywords=call.keywords | {str(name): value})) for value in values]
+    needed = {"kernel": _KERNEL_OF[name]} if "kernel" in options and name in _KERNEL_OF else {}
+    return [render(replace(call, keywords=call.keywords | needed | {str(name): value})) for value in values]
 
 
 def shown(value: object) -> str:

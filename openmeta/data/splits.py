@@ -26,12 +26,9 @@ def make_splits(dataset: Dataset, procedure: str = "1x10") -> Splits:
     `procedure` is folds (`10`), repeats and folds (`5x2`), a percentage to test on (`holdout33`), `loo`, or
     the folds of a learning curve (`curve10`, `curve10x10`).
     """
-    name = re.sub(r"[\s_-]", "", str(procedure).lower())
+    name = procedure_name(procedure)
     rows = np.flatnonzero(dataset.y >= 0).astype(np.int32)
     subject = f"{dataset.name or 'the dataset'} has {len(rows)} labelled rows"
-    if name in ("loo", "leaveoneout"):
-        _check_size(subject, len(rows), 1, max(len(rows), 2))
-        return Splits("loo", tuple(Split(0, fold, 0, *parts) for fold, parts in enumerate(_blocks(rows, len(rows)))))
     if match := _HOLDOUT.fullmatch(name):
         return _holdout(subject, rows, int(match[1]))
     if match := _CROSS_VALIDATION.fullmatch(name):
@@ -41,6 +38,15 @@ def make_splits(dataset: Dataset, procedure: str = "1x10") -> Splits:
         _check_size(subject, len(rows), repeats, folds)
         name = f"curve{folds}" if is_curve and repeats == 1 else f"{match[1] or ''}{repeats}x{folds}"
         return Splits(name, tuple(_cross_validation(rows, dataset.y, repeats, folds, is_curve)))
+    _check_size(subject, len(rows), 1, max(len(rows), 2))
+    return Splits("loo", tuple(Split(0, fold, 0, *parts) for fold, parts in enumerate(_blocks(rows, len(rows)))))
+
+
+def procedure_name(procedure: str) -> str:
+    """The procedure without case or spacing. One that `make_splits` does not know is an error."""
+    name = re.sub(r"[\s_-]", "", str(procedure).lower())
+    if name in ("loo", "leaveoneout") or _HOLDOUT.fullmatch(name) or _CROSS_VALIDATION.fullmatch(name):
+        return name
     raise InputError(f"unknown procedure {procedure!r}; write it like 10, 5x2, 10x10, holdout33, loo or curve10")
 
 

@@ -21,10 +21,11 @@ from openmeta.store.aliases import USER
 from openmeta.store.store import Store
 from openmeta.study import cells
 from openmeta.study.derived import derive, derived_name
-from openmeta.study.file import Experiment, Question, Study, study_folders
+from openmeta.study.file import Experiment, Question, Study, located, study_folders
 from openmeta.study.report import Report, Section, write_report
 from openmeta.study.reuse import Reuse
 from openmeta.study.saved import SavedResults, named_by
+from openmeta.study.slips import check_names
 
 logger = logging.getLogger(__name__)
 _SECONDS_BETWEEN_SAVES = 20
@@ -54,7 +55,10 @@ class Conductor:
 
     def missing(self, retry_failed: bool = False) -> pd.DataFrame:
         """The cells that `conduct` would run. It restores saved results, and pulls no more than descriptions."""
-        return cells.preview(self.store, self._own_cells(self._designs(data=False)), retry_failed)
+        designs = self._designs(data=False)
+        if not self.study.pulls:  # Its pulls would bring names that are not known yet.
+            check_names(self.store, self.study)
+        return cells.preview(self.store, self._own_cells(designs), retry_failed)
 
     def local_runs(self) -> list[int]:
         """The local runs in the study's cells. Like `missing`, it runs nothing and pulls no data."""
@@ -70,6 +74,7 @@ class Conductor:
             else [each for pull in study.pulls for each in pull_runs(store, self.client, **pull).run_ids]
         )
         designs = self._designs(data=True)
+        check_names(store, study)
         if self._fetch_data(self._own_cells(designs), options.retry_failed):
             designs = self._designs(data=True)  # Saved runs go by hashes, which come with the data.
         try:
@@ -114,13 +119,14 @@ class Conductor:
         has_tasks = bool(main.tasks) or main.suite is not None
         common = self._named_tasks(main, data) if has_tasks else []
         designs = []
-        for experiment in (main, *self.study.experiments):
+        for number, experiment in enumerate([main, *self.study.experiments]):
             if experiment is not main and self.suite is None and (experiment.tasks or experiment.suite is not None):
                 task_ids = self._named_tasks(experiment, data)
             elif experiment.flows and not has_tasks:
                 raise InputError(f"{self.study.path} has flows but no tasks; give it tasks or a suite, or use --suite")
             else:
-                task_ids = self.store.tasks.meeting(common, experiment.where)
+                with located(f"{self.study.path}: {f'experiments[{number}]: ' if number else ''}where"):
+                    task_ids = self.store.tasks.meeting(common, experiment.where)
             if experiment.procedure or experiment.max_rows:
                 task_ids = [self._derived(task_id, experiment) for task_id in task_ids]
                 self._note_tasks(task_ids)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from openmeta.analysis.catalogue import check_call
+from openmeta.data.splits import procedure_name
 from openmeta.errors import InputError, unknown
 from openmeta.flows.designs import DESIGNS
 from openmeta.flows.resolve import Flow, resolve
@@ -109,13 +110,13 @@ def named_studies() -> dict[str, Path]:
 
 def read_study(file_or_name: str | Path, profile: str | None = None) -> Study:
     path = _locate(file_or_name)
-    with _at(str(path)):
+    with located(str(path)):
         content = read_toml(path)
         _check_keys(content, _STUDY_KEYS)
         profiles = content.get("profiles", {})
         variants = {}
         for name, overrides in profiles.items():
-            with _at(f"profiles.{name}"):
+            with located(f"profiles.{name}"):
                 _check_keys(overrides, _PROFILE_KEYS)
             variants[name] = content | overrides
         profile = profile or content.get("default_profile")
@@ -150,23 +151,23 @@ def _locate(file_or_name: str | Path) -> Path:
 
 def _study(path: Path, profile: str | None, content: dict[str, Any]) -> Study:
     main = _experiment(content)
-    with _at("qualities"):
+    with located("qualities"):
         qualities = tuple(group.name for group in find_groups(content.get("qualities", ())))
     inherited = {key: content[key] for key in ("procedure", "max_rows") if key in content}
     experiments, questions = [], []
     for place, table in _tables(content, "experiments"):
-        with _at(place):
+        with located(place):
             _check_keys(table, _EXPERIMENT_KEYS | _DESIGN_KEYS | {"design": str})
             experiments.append(_experiment(inherited | table))
     for place, table in _tables(content, "pull"):
-        with _at(place):
+        with located(place):
             _check_keys(table, _PULL_KEYS)
     for place, table in _tables(content, "analyses"):
-        with _at(place):
+        with located(place):
             questions.append(_question(table))
     findings = []
     for place, table in _tables(content, "findings"):
-        with _at(place):
+        with located(place):
             findings.append(_finding(table))
     if not (main.flows or experiments or questions):
         raise InputError("it has neither flows nor analyses")
@@ -189,9 +190,11 @@ def _study(path: Path, profile: str | None, content: dict[str, Any]) -> Study:
 
 
 def _experiment(table: Mapping[str, Any]) -> Experiment:
-    with _at("flows"):
+    with located("flows"):
         flows = tuple(resolve(flow) for flow in table.get("flows", ()))
     flows += tuple(resolve(flow) for flow in _designed(table))
+    with located("procedure"):
+        procedure_name(table.get("procedure", "10"))
     if table.get("max_rows", 2) < 2:
         raise InputError("max_rows must be 2 at least")
     tasks = tuple(table.get("tasks", ()))
@@ -262,7 +265,7 @@ def _check_keys(table: Any, kinds: Mapping[str, Any]) -> None:
 
 
 @contextmanager
-def _at(place: str) -> Iterator[None]:
+def located(place: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:

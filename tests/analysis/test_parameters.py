@@ -85,3 +85,9 @@ def test_too_few_settings_give_the_command_for_a_sweep(store, put, call):
     put(1, "knn", 0.5, parameters={"k": 1})
     with pytest.raises(InputError, match=r"`openmeta run --task 1 --flow 'knn\(k=1\)' --flow 'knn\(k=2\)'"):
         analyze(store, *call)
+
+
+def test_a_suggested_sweep_turns_its_parameter_on():
+    from openmeta.analysis.settings import _sweep
+
+    assert {flow.partition(" gamma=")[0] for flow in _sweep("smo", "gamma")} == {"smo(kernel=rbf,"}

@@ -133,6 +133,7 @@ def test_a_damaged_table_is_named(lab, study):
         ("of =", 'mesure = "auc"\nof =', r"analyses\[1\]: unknown option 'mesure'.*'measure'"),
         ("max_rows = 30", "max_row = 30", "profiles.small: unknown key 'max_row'"),
         ("max_rows = 30", 'max_rows = "30"', "max_rows must be a whole number"),
+        ('suite = "toys"', 'procedure = "curv10"', "procedure: unknown procedure 'curv10'"),
         ('suite = "toys"', "tasks = 59", "tasks must be a list"),
         ('suite = "toys"', "suite = toys", "not valid TOML.*line 4"),
     ],
@@ -141,6 +142,24 @@ def test_mistakes_are_found_with_their_key(study, old, new, complaint):
     study.write_text(study.read_text().replace(old, new))
     with pytest.raises(InputError, match=complaint):
         read_study(study)
+
+
+@pytest.mark.parametrize(
+    ("added", "complaint"),
+    [
+        ('name = "versus"\nof = ["j48", "oner"]\nmeasure = "acuracy"', "did you mean 'accuracy'"),
+        ('name = "versus"\nof = ["j48", "onerr"]', "did you mean 'oner'"),
+        ('name = "parameter"\nof = ["j48", "min_laef"]', "did you mean 'min_leaf'"),
+        ('name = "trend"\nof = ["NumberOfClases"]', "did you mean 'NumberOfClasses'"),
+    ],
+)
+def test_a_misspelt_name_is_found_before_anything_runs(lab, study, added, complaint):
+    add_toys(lab)
+    study.write_text(f"{study.read_text()}\n[[analyses]]\n{added}\n")
+    for dry_run in (True, False):
+        with pytest.raises(InputError, match=rf"analyses\[2\]: .*{complaint}"):
+            lab.study(study, dry_run=dry_run)
+    assert lab.sql("SELECT * FROM results").empty
 
 
 def test_a_file_saved_on_windows_reads_the_same(study):
