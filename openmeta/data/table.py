@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+
+_CELLS_COPIED_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,8 @@ class Table:
 
     def take(self, rows: np.ndarray) -> Table:
         """The rows at these positions, or under this mask, in that order."""
+        if len(rows) * len(self.attributes) > _CELLS_COPIED_AT_ONCE:
+            return _TakenRows(self, rows)
         taken = Table(self.values[rows], self.attributes, self.target)
         taken.__dict__["cardinalities"] = self.cardinalities
         return taken
@@ -85,6 +90,40 @@ class Table:
             for position, attribute in enumerate(self.attributes)
         }
         return pd.DataFrame(columns, index=pd.RangeIndex(len(self)))
+
+
+class _TakenRows(Table):
+    """Many rows of another table. They are copied when they are read, and only in the layout that is asked for."""
+
+    _source: np.ndarray
+    _rows: np.ndarray
+
+    def __init__(self, table: Table, rows: np.ndarray) -> None:
+        positions = np.arange(len(table))[rows]
+        self.__dict__.update(attributes=table.attributes, target=table.target, _source=table.values, _rows=positions)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The rows that were not taken stay behind."""
+        return Table, (self.values, self.attributes, self.target)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self), len(self.attributes)
+
+    @cached_property
+    def values(self) -> np.ndarray:  # type: ignore[override]
+        return self._source[self._rows]
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        columns = np.empty(self.shape[::-1])
+        step = max(_CELLS_COPIED_AT_ONCE // 16 // len(columns), 1)
+        for start in range(0, len(self), step):
+            columns[:, start : start + step] = self._source[self._rows[start : start + step]].T
+        return columns
 
 
 def decode(attribute: Attribute, values: np.ndarray) -> np.ndarray | pd.Categorical:

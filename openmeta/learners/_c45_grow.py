@@ -39,23 +39,29 @@ class Grower:
 
     def all_rows(self) -> np.ndarray:
         """The rows in turn, and then sorted by each numeric attribute."""
-        search = self._search
-        lists = np.empty((1 + len(search.numeric), len(search.y)), np.int32)
-        lists[0] = np.arange(len(search.y), dtype=np.int32)
-        if len(search.numeric):
-            search.order.take(search.numeric, axis=0, out=lists[1:], mode="clip")
-        return lists
+        self._list_all_rows()
+        return self._room.lists[:, : len(self._search.y)].copy()
 
-    def grow(self, lists: np.ndarray, weights: np.ndarray, partial: bool) -> int:
-        """Grow a tree on rows listed as by `all_rows`, and return the number of nodes written."""
+    def grow(self, weights: np.ndarray, partial: bool, lists: np.ndarray | None = None) -> int:
+        """Grow a tree on all rows, or on some listed as by `all_rows`, and return the number of nodes written."""
         while True:
-            self._room.lists[:, : len(weights)] = lists
+            if lists is None:
+                self._list_all_rows()
+            else:
+                self._room.lists[:, : len(weights)] = lists
             self._room.weights[: len(weights)] = weights
             size = _grow(self._search, self.nodes, self._room, len(weights), partial, self._pessimism)
             if size > 0:
                 return size
             nodes, rows = len(self.nodes.branches), len(self._room.weights)
             self._allocate(*((4 * nodes, rows) if size == _NO_ROOM_FOR_NODES else (nodes, 4 * rows)))
+
+    def _list_all_rows(self) -> None:
+        search = self._search
+        lists = self._room.lists[:, : len(search.y)]
+        lists[0] = np.arange(len(search.y), dtype=np.int32)
+        for line, attribute in enumerate(search.numeric.tolist(), 1):
+            lists[line] = search.order[attribute]
 
     def _allocate(self, nodes: int, listed_rows: int) -> None:
         rows = len(self._search.y)
@@ -103,7 +109,7 @@ def _grow(search: Search, nodes: NodeArrays, room: _Room, rows: int, partial: bo
             _weigh_children(
                 lists[0, start:stop],
                 weights[start:stop],
-                search.values[:, attribute],
+                search.columns[attribute],
                 search.y,
                 threshold,
                 search.cardinalities[attribute] > 0,
@@ -143,7 +149,7 @@ def _grow(search: Search, nodes: NodeArrays, room: _Room, rows: int, partial: bo
             room,
             start,
             stop,
-            search.values[:, attribute],
+            search.columns[attribute],
             nodes.threshold[node],
             search.cardinalities[attribute] > 0,
             child - first,

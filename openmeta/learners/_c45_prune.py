@@ -31,7 +31,7 @@ class Pessimism(NamedTuple):
 class _Walk(NamedTuple):
     """Rows on their way down a tree. A child's are a stretch of its parent's, or a copy if some are shared."""
 
-    values: np.ndarray
+    columns: np.ndarray
     cardinalities: np.ndarray
     y: np.ndarray
     rows: np.ndarray
@@ -50,7 +50,7 @@ class _Walk(NamedTuple):
 def prune(
     nodes: NodeArrays,
     size: int,
-    values: np.ndarray,
+    columns: np.ndarray,
     cardinalities: np.ndarray,
     y: np.ndarray,
     weights: np.ndarray,
@@ -63,7 +63,7 @@ def prune(
     structure = [array[:size].copy() for array in nodes[:4]]
     while True:
         walk = _Walk(
-            values,
+            columns,
             cardinalities,
             y,
             np.empty(capacity, np.int32),
@@ -249,7 +249,7 @@ def _group_rows(nodes: NodeArrays, walk: _Walk, node: int, shares: np.ndarray, o
     start, stop = frames[node, _START], frames[node, _STOP]
     rows, weights = walk.rows[start:stop], walk.weights[start:stop]
     spare_rows, spare_weights, spare_branches = walk.spare_rows, walk.spare_weights, walk.spare_branches
-    column, threshold = walk.values[:, nodes.attribute[node]], nodes.threshold[node]
+    column, threshold = walk.columns[nodes.attribute[node]], nodes.threshold[node]
     nominal = walk.cardinalities[nodes.attribute[node]] > 0
     for child in range(first, first + branches):
         frames[child, _GROUP_STOP], shares[child] = 0, walk.totals[child] if on_top else 0.0

@@ -21,8 +21,8 @@ _MOST_DEMANDED = 25.0  # of each side of a cut, however heavy the node
 class Search(NamedTuple):
     """The training data, the settings and the scratch space of the search for tests."""
 
-    values: np.ndarray
     columns: np.ndarray
+    label_lines: np.ndarray  # [row, i]: the line of `label_weights` for its value of the i-th nominal attribute
     order: np.ndarray
     cardinalities: np.ndarray
     y: np.ndarray
@@ -48,9 +48,11 @@ class Search(NamedTuple):
         numeric, nominal = (cardinalities == 0).nonzero()[0], cardinalities.nonzero()[0]
         # An attribute that nearly names the rows has a gain that would put all others below average.
         many_valued = (cardinalities >= 0.3 * total) & (cardinalities > 0)
+        label_lines = np.empty((len(table), len(nominal)), np.uint32)
+        _find_label_lines(table.columns, nominal, cardinalities, label_lines)
         return cls(
-            table.values,
-            table.columns if len(numeric) else np.empty((0, 0)),
+            table.columns,
+            label_lines,
             table.order if len(numeric) else np.empty((0, 0), np.int32),
             cardinalities,
             y,
@@ -85,7 +87,7 @@ def choose_test(
             kinds += 1
     present, candidates = search.present[:kinds], search.candidates
     rows, weights = lists[0, start:stop], weights[start:stop]
-    _tally_labels(rows, weights, search.values, search.y, search.nominal, search.cardinalities, search.label_weights)
+    _tally_labels(rows, weights, search.label_lines, search.y, search.label_weights)
     first = 0
     for attribute in search.nominal:
         end = first + search.cardinalities[attribute] + 1
@@ -141,23 +143,24 @@ def choose_test(
 
 
 @kernel
+def _find_label_lines(columns: np.ndarray, nominal: np.ndarray, cardinalities: np.ndarray, lines: np.ndarray) -> None:
+    first = 0
+    for index in range(len(nominal)):
+        column, labels = columns[nominal[index]], cardinalities[nominal[index]]
+        for row in range(len(column)):
+            lines[row, index] = first + (labels if np.isnan(column[row]) else int(column[row]))
+        first += labels + 1
+
+
+@kernel
 def _tally_labels(
-    rows: np.ndarray,
-    weights: np.ndarray,
-    values: np.ndarray,
-    y: np.ndarray,
-    nominal: np.ndarray,
-    cardinalities: np.ndarray,
-    label_weights: np.ndarray,
+    rows: np.ndarray, weights: np.ndarray, label_lines: np.ndarray, y: np.ndarray, label_weights: np.ndarray
 ) -> None:
-    for place in range(len(rows) if len(nominal) else 0):
-        row, weight, first = np.uint32(rows[place]), weights[place], 0
+    for place in range(len(rows) if label_lines.shape[1] else 0):
+        row, weight = np.uint32(rows[place]), weights[place]
         position = np.uint32(y[row])
-        for index in range(len(nominal)):
-            attribute = np.uint32(nominal[index])
-            value, labels = values[row, attribute], cardinalities[attribute]
-            label_weights[np.uint64(first + (labels if np.isnan(value) else int(value))), position] += weight
-            first += labels + 1
+        for index in range(label_lines.shape[1]):
+            label_weights[label_lines[row, index], position] += weight
 
 
 @kernel

@@ -77,12 +77,13 @@ class J48(Learner):
         pessimism = Pessimism.at(self.confidence)
         search = Search.of(table, y, weights.sum(), self.min_leaf, self.binary_splits, self.mdl_correction)
         grower = Grower(search, pessimism)
-        size = grower.grow(grower.all_rows(), weights, partial=False)
+        size = grower.grow(weights, partial=False)
         nodes = grower.nodes
+        del grower, search  # Their memory is free for pruning.
         if self.collapse:
             collapse(nodes.first_child, nodes.branches, nodes.class_weights, np.empty(size))
         if self.prune:
-            prune(nodes, size, table.values, table.cardinalities, y, weights, pessimism, self.subtree_raising)
+            prune(nodes, size, table.columns, table.cardinalities, y, weights, pessimism, self.subtree_raising)
         self.tree_ = Tree(table, nodes, smoothing=1.0 if self.laplace else 0.0)
 
     def _predict_proba(self, table: Table) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Naive Bayes."""
 
 import math
+from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
@@ -16,6 +17,7 @@ _DEFAULT_PRECISION = 0.01
 _LEAST_DEVIATION = 1 / 6  # In steps, so that three deviations to either side fill one step.
 _LEAST_LIKELIHOOD = 1e-75
 _MOST_STEPS = 1e100
+_CELLS_AT_ONCE = 2**22
 
 
 class NaiveBayes(Learner):
@@ -54,11 +56,16 @@ class NaiveBayes(Learner):
         _count_labels(table.values, table.cardinalities, y, weights, counts)
         totals = np.add.reduceat(counts, sizes.cumsum() - sizes)
         self.log_likelihoods_ = np.log(counts / totals.repeat(sizes, axis=0))
-        numbers = table.values.T[table.cardinalities == 0]
-        self.precisions_ = _precisions(numbers)
         fit = _fit_kernels if self.numeric == "kernel" else _fit_normals
+        blocks = []
+        for _, numbers in _numeric_blocks(table):
+            precisions = _precisions(numbers)
+            blocks.append((precisions, *fit(_steps(numbers, precisions), y, weights, classes)))
+        self.precisions_, bells, self.centres_, self.shares_, deviations = map(
+            np.concatenate, zip(*blocks, strict=True)
+        )
         # The bells of attribute a and class c are those from `starts_[a * classes + c]` up to the next start.
-        self.starts_, self.centres_, self.shares_, deviations = fit(self._steps(numbers), y, weights, classes)
+        self.starts_ = np.concatenate([[0], bells.cumsum()])
         self.deviations_ = np.maximum(deviations, _LEAST_DEVIATION)
 
     def _predict_proba(self, table: Table) -> np.ndarray:
@@ -68,16 +75,26 @@ class NaiveBayes(Learner):
         _score_labels(table.values, table.cardinalities, np.require(self.log_likelihoods_, requirements="W"), scores)
         bells = (self.starts_, self.centres_, self.shares_, self.deviations_)
         starts, centres, shares, deviations = (np.require(each, requirements="W") for each in bells)
-        steps = self._steps(table.values.T[table.cardinalities == 0])
-        _score_numbers(steps, starts, centres, shares, deviations, scores)
+        for first, numbers in _numeric_blocks(table):
+            steps, model = _steps(numbers, self.precisions_[first : first + len(numbers)]), first * len(self.classes_)
+            _score_numbers(steps, starts[model:], centres, shares, deviations[model:], scores)
         likelihoods = np.exp(scores - scores.max(axis=1, keepdims=True))
         return likelihoods / likelihoods.sum(axis=1, keepdims=True)
 
-    def _steps(self, numbers: np.ndarray) -> np.ndarray:
-        """`numbers[attribute, row]` as whole multiples of each attribute's precision."""
-        with np.errstate(over="ignore"):
-            steps = np.rint(numbers / self.precisions_[:, None], order="C")
-        return np.clip(steps, -_MOST_STEPS, _MOST_STEPS, out=steps)
+
+def _numeric_blocks(table: Table) -> Iterator[tuple[int, np.ndarray]]:
+    """`numbers[attribute, row]` for a few numeric attributes at a time, after the count of those before them."""
+    numeric = np.flatnonzero(table.cardinalities == 0)
+    width = max(_CELLS_AT_ONCE // len(table), 1)
+    for first in range(0, max(len(numeric), 1), width):
+        yield first, table.values.T[numeric[first : first + width]]
+
+
+def _steps(numbers: np.ndarray, precisions: np.ndarray) -> np.ndarray:
+    """The numbers as whole multiples of each attribute's precision."""
+    with np.errstate(over="ignore"):
+        steps = np.rint(numbers / precisions[:, None], order="C")
+    return np.clip(steps, -_MOST_STEPS, _MOST_STEPS, out=steps)
 
 
 def _precisions(numbers: np.ndarray) -> np.ndarray:
@@ -92,7 +109,7 @@ def _precisions(numbers: np.ndarray) -> np.ndarray:
 def _fit_normals(steps: np.ndarray, y: np.ndarray, weights: np.ndarray, classes: int) -> tuple[np.ndarray, ...]:
     means, deviations = np.zeros((len(steps), classes)), np.zeros((len(steps), classes))
     _moments(steps, y, weights, means, deviations)
-    return np.arange(means.size + 1), means.ravel(), np.ones(means.size), deviations.ravel()
+    return np.ones(means.size, np.int64), means.ravel(), np.ones(means.size), deviations.ravel()
 
 
 def _fit_kernels(steps: np.ndarray, y: np.ndarray, weights: np.ndarray, classes: int) -> tuple[np.ndarray, ...]:
@@ -111,8 +128,8 @@ def _fit_kernels(steps: np.ndarray, y: np.ndarray, weights: np.ndarray, classes:
                 centres.append(np.zeros(1))
                 shares.append(np.ones(1))
                 deviations.append(0.0)
-    starts = np.cumsum([len(each) for each in centres])
-    return starts, np.concatenate(centres), np.concatenate(shares), np.array(deviations)
+    bells = np.array([len(each) for each in centres[1:]], np.int64)
+    return bells, np.concatenate(centres), np.concatenate(shares), np.array(deviations)
 
 
 @kernel

@@ -54,7 +54,7 @@ class PART(Learner):
         rules: list[np.ndarray] = []
         class_weights, left = [], len(y)
         while left:
-            size = grower.grow(lists[:, :left], weights[:left], partial=True)
+            size = grower.grow(weights[:left], partial=True, lists=lists[:, :left])
             conditions = np.empty((size, 4))
             # Under weights many orders apart, rules could nibble at a heavy row for ever: the root then ends the list.
             leaf, length = _best_rule(grower.nodes, conditions) if len(rules) < len(y) else (0, 0)
