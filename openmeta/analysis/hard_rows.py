@@ -16,7 +16,8 @@ from openmeta.data.task import Dataset
 from openmeta.filtering.hardness import hardness_measures, instance_hardness
 from openmeta.filtering.members import members_or_g
 from openmeta.flows.resolve import resolve
-from openmeta.memo import remembering
+from openmeta.runner.fold_memo import fold_memo
+from openmeta.runner.ledger import memo_scope
 from openmeta.runner.warmup import warm_up
 from openmeta.store.instances import put_instances
 from openmeta.store.store import Store
@@ -32,7 +33,8 @@ def hard_rows(store: Store, dataset: Dataset, members: Sequence[Any] = (), folds
     flows = [resolve(member) for member in members]
     judges = members_or_g([flow.estimator for flow in flows] or None)
     named = ", ".join(flow.setup.expression for flow in flows) or "G"
-    with threadpool_limits(1), remembering(store.memo):
+    scope = memo_scope(dataset)  # An optimistic filter asks for the same verdicts.
+    with threadpool_limits(1), fold_memo(store.memo.entries(scope), partial(store.memo.add, scope)):
         warm_up(judges)
         hardness = instance_hardness(dataset, judges, folds=folds)
     measures = hardness_measures(dataset)

@@ -11,6 +11,9 @@ from openmeta.errors import InputError
 app = typer.Typer()
 
 _Jobs = Annotated[int | None, typer.Option(metavar="N", help="Worker processes [default: every core].")]
+_Scheduler = Annotated[
+    str | None, typer.Option(metavar="tcp://HOST:PORT", help="Run on the Dask cluster with this scheduler.")
+]
 _Timeout = Annotated[float | None, typer.Option(metavar="SECONDS", help="A cell that takes longer fails.")]
 _Memory = Annotated[float | None, typer.Option(metavar="MIB", help="A cell whose worker needs more memory fails.")]
 _Budget = Annotated[float | None, typer.Option(metavar="SECONDS", help="Run the cheapest cells first, and stop then.")]
@@ -103,7 +106,11 @@ def run(
     suite: Suite = None,
     where: Where = None,
     jobs: _Jobs = None,
-    timeout: _Timeout = None,
+    scheduler: _Scheduler = None,
+    timeout: _Scheduler = Annotated[
+    str | None, typer.Option(metavar="tcp://HOST:PORT", help="Run on the Dask cluster with this scheduler.")
+]
+_Timeout = None,
     memory: _Memory = None,
     budget: _Budget = None,
     retry_failed: _RetryFailed = False,
@@ -111,7 +118,8 @@ def run(
     format: Format = "table",
 ) -> None:
     """Run the cells of tasks by flows that are missing, and print the results of all."""
-    options = {"jobs": jobs, "timeout": timeout, "memory": memory, "budget": budget, "retry_failed": retry_failed}
+    limits = {"timeout": timeout, "memory": memory, "budget": budget}
+    options = {"jobs": jobs, "scheduler": scheduler, "retry_failed": retry_failed, **limits}
     table = open_lab(context).run(tasks, flows, suite=suite, where=where, dry_run=dry_run, **options)
     (print_table if dry_run else print_results)(table, format)
 
@@ -128,7 +136,11 @@ def study(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="For the report [default: beside the study].")] = None,
     pdf: Annotated[bool, typer.Option("--pdf", help="Also write each figure as PDF.")] = False,
     jobs: _Jobs = None,
-    timeout: _Timeout = None,
+    scheduler: _Scheduler = None,
+    timeout: _Scheduler = Annotated[
+    str | None, typer.Option(metavar="tcp://HOST:PORT", help="Run on the Dask cluster with this scheduler.")
+]
+_Timeout = None,
     memory: _Memory = None,
     budget: _Budget = None,
     retry_failed: _RetryFailed = False,
@@ -136,7 +148,8 @@ def study(
     format: Format = "table",
 ) -> None:
     """Pull, run what is missing, analyse, and print the path of the report."""
-    options = {"jobs": jobs, "timeout": timeout, "memory": memory, "budget": budget, "retry_failed": retry_failed}
+    limits = {"timeout": timeout, "memory": memory, "budget": budget}
+    options = {"jobs": jobs, "scheduler": scheduler, "retry_failed": retry_failed, **limits}
     outcome = open_lab(context).study(
         file_or_name, suite=suite, profile=profile, where=where, out=out, pdf=pdf, dry_run=dry_run, **options
     )

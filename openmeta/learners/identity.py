@@ -100,7 +100,7 @@ def digest_of(value: Any) -> str:
 
 def _outside_versions(cls: type) -> dict[str, str]:
     package = cls.__module__.partition(".")[0]
-    if _is_installed(cls.__module__):
+    if is_installed(cls.__module__):
         release = getattr(sys.modules[package], "__version__", None)
         if release:
             return {"scikit-learn" if package == "sklearn" else package: str(release)}
@@ -109,7 +109,7 @@ def _outside_versions(cls: type) -> dict[str, str]:
 
 
 def _members(cls: type) -> list[tuple[str, Any]]:
-    own = [base for base in cls.__mro__ if base is cls or not _is_installed(base.__module__)]
+    own = [base for base in cls.__mro__ if base is cls or not is_installed(base.__module__)]
     members = [
         (name, member) for base in own for name, member in sorted(vars(base).items()) if _is_written(name, member)
     ]
@@ -128,7 +128,7 @@ def _globals_read(function: FunctionType) -> dict[str, Any]:
             kept.add(step.argval)
         elif step.opname == "LOAD_GLOBAL":
             name, value = step.argval, function.__globals__.get(step.argval)
-            if isinstance(value, ModuleType) and hasattr(value, "__file__") and not _is_installed(value.__name__):
+            if isinstance(value, ModuleType) and hasattr(value, "__file__") and not is_installed(value.__name__):
                 name, value = f"{name}.{following.argval}", vars(value).get(str(following.argval))
             if not isinstance(value, FunctionType):
                 value = getattr(value, "__wrapped__", value)  # A cached or compiled function.
@@ -155,7 +155,7 @@ def _is_written(name: str, member: Any) -> bool:
 
 
 @cache
-def _is_installed(module: str) -> bool:
+def is_installed(module: str) -> bool:
     if module.partition(".")[0] in ("builtins", "openmeta"):
         return True
     file = getattr(sys.modules.get(module), "__file__", None)
@@ -185,7 +185,7 @@ def _spelled(value: Any, seen: frozenset[int] = frozenset(), code: dict[int, int
         return f"{{{','.join(sorted(map(spell, value)))}}}"
     if isinstance(value, CodeType):
         return spell([value.co_code, value.co_consts, value.co_names])
-    if isinstance(value, FunctionType | type) and not _is_installed(value.__module__):
+    if isinstance(value, FunctionType | type) and not is_installed(value.__module__):
         if id(value) in code:  # Each is spelled once, or functions that call each other would take for ever.
             return f"#{code[id(value)]}"
         code[id(value)] = len(code)

@@ -4,7 +4,7 @@ import logging
 import platform
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from importlib import metadata
 from typing import Any
 
@@ -12,13 +12,15 @@ import numpy as np
 
 from openmeta._version import __version__
 from openmeta.data.predictions import Predictions
-from openmeta.data.task import Task
+from openmeta.data.task import Dataset, Task
 from openmeta.learners.identity import estimators_in
 from openmeta.measures.scores import score
+from openmeta.memo import content_key
+from openmeta.runner.orders import Failure
 from openmeta.runner.plan import Cell
 from openmeta.runner.progress import Progress
 from openmeta.runner.trials import member_shares
-from openmeta.runner.work import Failure, FoldResult, needs_all_splits
+from openmeta.runner.work import FoldResult, needs_all_splits
 from openmeta.store.runs import Run
 from openmeta.store.store import Store
 from openmeta.store.trials import put_trials
@@ -42,7 +44,7 @@ class OpenCell:
     def checkpoint_prefix(self) -> str:
         return f"fold:{self.task.hash}:{self.cell.flow.setup.key}:"
 
-    @property
+    @cached_property
     def shares_work(self) -> bool:
         """Filters and tuners reuse what others did on the same fold."""
         parts = estimators_in(self.cell.flow.estimator)
@@ -56,6 +58,23 @@ class Job:
     open_cell: OpenCell
     positions: tuple[int, ...]
 
+    def is_wanted(self) -> bool:
+        return not self.open_cell.is_closed
+
+    @cached_property
+    def scope(self) -> str | None:
+        """The part of the memo that it can use: that of its training rows, or of the dataset if it sees all rows."""
+        opened = self.open_cell
+        if not opened.shares_work:
+            return None
+        if needs_all_splits(opened.cell.flow.estimator):
+            return memo_scope(opened.task.dataset)
+        return memo_scope(opened.task.dataset, opened.task.splits.folds[self.positions[0]].train)
+
+
+def memo_scope(dataset: Dataset, rows: np.ndarray | None = None) -> str:
+    return content_key(dataset.hash, "" if rows is None else rows)[:12]
+
 
 class Ledger:
     def __init__(self, store: Store, progress: Progress, on_run: Callable[[int], None] | None = None) -> None:
@@ -64,8 +83,9 @@ class Ledger:
         self._load = lru_cache(maxsize=2)(store.tasks.load)
         self._warned: set[tuple[str, str]] = set()
 
-    def jobs(self, cells: Sequence[Cell], split_above: float) -> Iterator[Job]:
-        """Made as they are asked for. A cell estimated above `split_above` seconds goes out fold by fold."""
+    def jobs(self, cells: Sequence[Cell], cores: int) -> Iterator[Job]:
+        """Made as they are asked for. A cell that is long, or a large part of the work, goes out fold by fold."""
+        split_above = min(1.0, sum(cell.seconds for cell in cells) / (8 * cores))
         for cell in cells:
             opened = OpenCell(cell, self._load(cell.task_id))
             for key, packed in self.store.memo.starting_with(opened.checkpoint_prefix).items():
@@ -78,6 +98,13 @@ class Ledger:
                 yield from (Job(opened, (position,)) for position in positions if not opened.is_closed)
             else:
                 yield Job(opened, positions)
+
+    def memo_of(self, job: Job) -> dict[str, bytes]:
+        return {} if job.scope is None else self.store.memo.entries(job.scope)
+
+    def learn(self, job: Job, entries: dict[str, bytes]) -> None:
+        if job.scope is not None:
+            self.store.memo.add(job.scope, entries)
 
     def take(self, opened: OpenCell, outcome: FoldResult | Failure) -> None:
         if opened.is_closed:

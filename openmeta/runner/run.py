@@ -2,19 +2,25 @@
 
 import logging
 import math
-import os
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from openmeta.errors import InputError
-from openmeta.memo import remembering
+from openmeta.runner.dispatch import dispatch
+from openmeta.runner.fold_memo import fold_memo
 from openmeta.runner.ledger import Job, Ledger
+from openmeta.runner.orders import Limits
+from openmeta.runner.packing import libraries_of
 from openmeta.runner.plan import Cell, largest_first
-from openmeta.runner.pool import Limits, Pool
+from openmeta.runner.pool import Pool
+from openmeta.runner.process import usable_cores
 from openmeta.runner.progress import Progress, duration
 from openmeta.runner.warmup import warm_up
 from openmeta.runner.work import needs_all_splits, work
@@ -24,6 +30,7 @@ logger = logging.getLogger(__name__)
 
 # About what it takes to start a worker, so less work than this is done sooner without any.
 _WORTH_WORKERS_SECONDS = 3.0
+_ADDRESS = re.compile(r"((tcp|tls)://)?[^/\s]+:\d{1,5}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,12 +40,17 @@ class RunOptions:
     memory: float | None = None  # MiB per worker
     budget: float | None = None  # seconds in all; the cheapest cells go first
     retry_failed: bool = False
+    scheduler: Any = None  # of a Dask cluster: its address, or a client or cluster object
 
     def __post_init__(self) -> None:
         for name in ("jobs", "timeout", "memory", "budget"):
             value = getattr(self, name)
             if value is not None and not value > 0:
                 raise InputError(f"{name} must be above zero, not {value}")
+        if self.scheduler is not None and self.jobs is not None:
+            raise InputError("give jobs or a scheduler, not both: a Dask cluster's workers say how many cores it has")
+        if isinstance(self.scheduler, str) and not _ADDRESS.fullmatch(self.scheduler):
+            raise InputError(f"{self.scheduler!r} is not a Dask scheduler's address; give one as tcp://HOST:PORT")
 
 
 def run_cells(
@@ -47,26 +59,23 @@ def run_cells(
     """Commit each cell as it finishes, and return the ids of the runs. An interrupt loses only quick folds."""
     if not cells:
         return []
-    cores = options.jobs or _cores()
-    limits = Limits(options.timeout, options.memory)
-    estimate = sum(cell.seconds for cell in cells)
     logger.info("running %s", describe_cost(cells))
-    for flow in dict.fromkeys(cell.flow for cell in cells):
-        warm_up(flow.estimator)
     deadline = None if options.budget is None else time.monotonic() + options.budget
     ordered = largest_first(cells) if deadline is None else sorted(cells, key=lambda cell: cell.seconds)
-    with Progress(len(cells), estimate) as progress:
+    limits = Limits(options.timeout, options.memory)
+    flows = dict.fromkeys(cell.flow for cell in cells)
+    if options.scheduler is None:
+        for flow in flows:
+            warm_up(flow.estimator)
+    with Progress(len(cells), sum(cell.seconds for cell in cells)) as progress:
         ledger = Ledger(store, progress, on_run)
-        jobs: Iterator[Job] | None = ledger.jobs(ordered, split_above=min(1.0, estimate / (8 * cores)))
-        # Only another process can be stopped in the middle of a fold.
-        if jobs and limits == Limits() and deadline is None:
-            if cores == 1:
-                jobs = _run_here(ledger, jobs, math.inf)
-            elif options.jobs is None and estimate < _WORTH_WORKERS_SECONDS:
-                jobs = _run_here(ledger, jobs, _WORTH_WORKERS_SECONDS)
-        if jobs:
-            with Pool(min(cores, 10 * len(cells)), ledger, limits) as pool:
-                pool.run(jobs, deadline)
+        if options.scheduler is None:
+            _run_on_this_machine(ledger, ordered, options.jobs, limits, deadline)
+        else:
+            from openmeta.runner.cluster import Cluster  # Dask takes a second to import.
+
+            with Cluster(options.scheduler, libraries_of(flows)) as cluster:
+                dispatch(ledger.jobs(ordered, max(cluster.cores, 1)), cluster, ledger, limits, deadline)
     if left := len(cells) - len(ledger.run_ids):
         logger.warning(
             "the budget is spent, and %d cell(s) are still missing; the same command goes on from here", left
@@ -80,20 +89,33 @@ def describe_cost(cells: Sequence[Cell]) -> str:
     return f"{len(cells):,} cell(s), about {duration(sum(cell.seconds for cell in cells))} of CPU time{doubt}"
 
 
+def _run_on_this_machine(
+    ledger: Ledger, cells: Sequence[Cell], cores_asked: int | None, limits: Limits, deadline: float | None
+) -> None:
+    cores = cores_asked or len(usable_cores())
+    jobs: Iterator[Job] | None = ledger.jobs(cells, cores)
+    # Only another process can be stopped in the middle of a fold.
+    if jobs and limits == Limits() and deadline is None:
+        if cores == 1:
+            jobs = _run_here(ledger, jobs, math.inf)
+        elif cores_asked is None and sum(cell.seconds for cell in cells) < _WORTH_WORKERS_SECONDS:
+            jobs = _run_here(ledger, jobs, _WORTH_WORKERS_SECONDS)
+    if jobs:
+        with Pool(min(cores, 10 * len(cells))) as pool:
+            dispatch(jobs, pool, ledger, limits, deadline)
+
+
 def _run_here(ledger: Ledger, jobs: Iterator[Job], patience: float) -> Iterator[Job] | None:
     """Work in this process, and return the jobs that are left if they outlast `patience` seconds."""
     started = time.monotonic()
-    with threadpool_limits(1), remembering(ledger.store.memo):
+    with threadpool_limits(1):
         for job in jobs:
             opened = job.open_cell
             estimator = opened.cell.flow.estimator
             may_be_long = opened.shares_work and not needs_all_splits(estimator)
             if patience < math.inf and (may_be_long or time.monotonic() - started > patience):
                 return chain([job], jobs)
-            for outcome in work(opened.task, estimator, job.positions):
-                ledger.take(opened, outcome)
+            with fold_memo(ledger.memo_of(job), partial(ledger.learn, job)):
+                for outcome in work(opened.task, estimator, job.positions):
+                    ledger.take(opened, outcome)
     return None
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -14,6 +14,7 @@ from openmeta.errors import OpenMetaError
 from openmeta.filtering.reuse import counting_savings
 from openmeta.learners.prepared import as_learner
 from openmeta.memo import pack, unpack
+from openmeta.runner.orders import Failure
 from openmeta.runner.trials import trials_of
 
 
@@ -24,10 +25,10 @@ class FoldResult:
     fit_seconds: float
     predict_seconds: float
     trials: list[dict[str, Any]] = field(default_factory=list)  # what a search tried, as plain JSON values
-    warnings: tuple[str, ...] = ()
+    warnings: Sequence[str] = ()
 
     def to_bytes(self) -> bytes:
-        details = json.dumps([self.position, self.fit_seconds, self.predict_seconds, self.trials])
+        details = json.dumps([self.position, self.fit_seconds, self.predict_seconds, self.trials, self.warnings])
         return pack(self.probabilities, np.frombuffer(details.encode(), np.uint8))
 
     @classmethod
@@ -35,11 +36,6 @@ class FoldResult:
         probabilities, details = unpack(packed)
         position, *rest = json.loads(details.tobytes())
         return cls(position, probabilities, *rest)
-
-
-@dataclass(frozen=True)
-class Failure:
-    reason: str
 
 
 def work(task: Task, estimator: Any, positions: Sequence[int]) -> Iterator[FoldResult | Failure]:

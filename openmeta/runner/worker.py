@@ -1,22 +1,26 @@
 """A worker process. It reads orders from standard input, answers on standard output, and has no database.
 
-The pickles here pass between two processes of one program; none is stored or comes from elsewhere.
+The pickles here pass between the processes of one command; none is kept in the cache or comes from a server.
 """
 
 import os
 import pickle
 import sys
 import threading
+from functools import partial
+from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any
 
-from openmeta.memo import remembering
+from openmeta.data.task import Task
+from openmeta.runner.fold_memo import fold_memo
+from openmeta.runner.orders import Failure, Order
 from openmeta.runner.warmup import warm_up
-from openmeta.runner.work import Failure, reason_for, work
+from openmeta.runner.work import reason_for, work
 
 
 class _Channel:
-    """The line to the parent, which is also the memo: the parent answers from its database."""
+    """The line to the parent."""
 
     def __init__(self) -> None:
         self._out = os.fdopen(os.dup(1), "wb")
@@ -27,15 +31,11 @@ class _Channel:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
     def send(self, kind: str, content: Any = None) -> None:
-        pickle.dump((kind, content), self._out, pickle.HIGHEST_PROTOCOL)
-        self._out.flush()
-
-    def get(self, key: str) -> bytes | None:
-        self.send("get", key)
-        return self.orders.get()
-
-    def put(self, key: str, value: bytes) -> None:
-        self.send("put", (key, value))
+        try:
+            pickle.dump((kind, content), self._out, pickle.HIGHEST_PROTOCOL)
+            self._out.flush()
+        except OSError:
+            os._exit(0)
 
     def _listen(self, source: IO[bytes]) -> None:
         try:
@@ -49,20 +49,30 @@ def main() -> None:
     channel = _Channel()
     sys.path[:] = channel.orders.get()
     task: Any = None  # The first order brings one, and a later one only if it changes.
-    with remembering(channel):
-        while True:
-            new_task, packed, positions = channel.orders.get()
-            task = new_task or task
-            try:
-                estimator = pickle.loads(packed)
-            except Exception as error:
-                channel.send("outcome", Failure(f"a worker could not rebuild the estimator ({reason_for(error)})"))
+    while True:
+        order, new_task = channel.orders.get()
+        task = new_task or task
+        if isinstance(task, Path):
+            with task.open("rb") as file:
+                task = pickle.load(file)
+        _carry_out(order, task, channel)
+        channel.send("idle")
+
+
+def _carry_out(order: Order, task: Task, channel: _Channel) -> None:
+    try:
+        estimator = pickle.loads(order.estimator)
+    except Exception as error:
+        channel.send("failed", f"a worker could not rebuild the estimator ({reason_for(error)})")
+        return
+    warm_up(estimator)
+    channel.send("started")
+    with fold_memo(order.memo, partial(channel.send, "learnt")):
+        for outcome in work(task, estimator, order.positions):
+            if isinstance(outcome, Failure):
+                channel.send("failed", outcome.reason)
             else:
-                warm_up(estimator)
-                channel.send("started")
-                for outcome in work(task, estimator, positions):
-                    channel.send("outcome", outcome)
-            channel.send("idle")
+                channel.send("fold", outcome.to_bytes())
 
 
 if __name__ == "__main__":

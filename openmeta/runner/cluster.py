@@ -1,0 +1,215 @@
+"""Workers on a Dask cluster.
+
+Each job is pinned to a worker with room for it. The scheduler thus never holds more than a few jobs per core, a
+worker is vetted before it gets any, and a dataset goes to it once.
+"""
+
+import asyncio
+import logging
+import pickle
+import time
+import uuid
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, Self
+
+import dask
+from distributed import Client, Future
+from distributed.client import ClosedClientError
+from distributed.versions import VersionMismatchWarning
+
+from openmeta.data.task import Task
+from openmeta.errors import InputError, ServerError
+from openmeta.runner.dispatch import Inbox
+from openmeta.runner.ledger import Job
+from openmeta.runner.orders import Ended, Folded, Learnt, Message, Order
+from openmeta.runner.roster import Member, Roster
+
+logger = logging.getLogger(__name__)
+
+_SECONDS_TO_CONNECT = 10
+_SECONDS_BETWEEN_ROLL_CALLS = 1.0
+_TASKS_KEPT = 4
+_TROUBLE = (OSError, ClosedClientError, CancelledError, asyncio.CancelledError)
+
+
+@dataclass(frozen=True)
+class _Sent:
+    job: Job
+    member: Member
+    future: Future
+
+
+class Cluster:
+    shares_our_files = False
+
+    def __init__(self, scheduler: Any, libraries: dict[str, str]) -> None:
+        """`scheduler` is an address, or a Dask client or cluster. Workers need the releases `libraries`."""
+        self._scheduler, self._libraries = scheduler, libraries
+        self._topic, self._numbers = f"openmeta-{uuid.uuid4().hex}", count()
+        self._inbox: Inbox[tuple[str, list[Message]]] = Inbox()
+        self._sent: dict[str, _Sent] = {}
+        self._scattered: dict[str, Future] = {}
+        self._serve = _entry_point()
+        self._last_roll_call = time.monotonic()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            # An order with a large memo is no mistake.
+            stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}))
+            self._client = self._scheduler if isinstance(self._scheduler, Client) else _connect(self._scheduler, stack)
+            if self._client.asynchronous or self._client.status != "running":
+                raise InputError("the Dask client must be open, and not asynchronous")
+            self._address = self._client.scheduler.address
+            self._roster = Roster(self._client, self._libraries)
+            with self._explained():
+                self._roster.refresh()
+                self._client.subscribe_topic(self._topic, self._hear)
+            stack.callback(self._withdraw)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    @property
+    def cores(self) -> int:
+        return sum(member.slots for member in self._roster.members.values())
+
+    def has_room(self) -> bool:
+        return any(member.has_room for member in self._roster.members.values())
+
+    def start(self, job: Job, order: Order) -> None:
+        # Of equally busy workers, one that holds the data.
+        member = min(
+            (member for member in self._roster.members.values() if member.has_room),
+            key=lambda member: (member.jobs // member.slots, order.task_hash not in member.tasks),
+        )
+        key = f"{self._topic}-{next(self._numbers)}"
+        with self._explained():
+            data = None if order.task_hash in member.tasks else self._data(job.open_cell.task)
+            arguments = (pickle.dumps(order), data, member.slots, self._topic)
+            future = self._client.submit(self._serve, *arguments, key=key, workers=[member.address])
+        member.jobs += 1
+        self._sent[key] = _Sent(job, member, future)
+        asyncio.run_coroutine_threadsafe(self._collect(key, future), self._client.loop.asyncio_loop)
+
+    def messages(self) -> Iterator[tuple[Job, Message]]:
+        arrived = self._inbox.drain()
+        with self._explained():
+            if time.monotonic() - self._last_roll_call > _SECONDS_BETWEEN_ROLL_CALLS:
+                arrived += self._call_the_roll()
+        for key, messages in arrived:
+            if (sent := self._sent.get(key)) is None:
+                continue
+            if isinstance(messages[-1], Ended):
+                del self._sent[key]
+                sent.member.jobs -= 1
+                if seconds := sum(message.seconds for message in messages if isinstance(message, Folded)):
+                    sent.member.recent_seconds.append(seconds)
+                    sent.member.tasks.add(sent.job.open_cell.task.hash)
+                else:
+                    self._cancel([sent.future])
+            yield from ((sent.job, message) for message in messages)
+
+    def _call_the_roll(self) -> list[tuple[str, list[Message]]]:
+        """End the jobs whose worker has gone, and those that nobody waits for."""
+        self._roster.refresh()
+        self._last_roll_call = time.monotonic()
+        lost = {key: sent for key, sent in self._sent.items() if sent.member.address not in self._roster.members}
+        for address in {sent.member.address for sent in lost.values()}:
+            logger.warning("the Dask worker %s has gone; its work goes to the others", address)
+        ended = [key for key, sent in self._sent.items() if key in lost or not sent.job.is_wanted()]
+        return [(key, [Ended(is_lost=key in lost)]) for key in ended]
+
+    def _data(self, task: Task) -> Future:
+        """It leaves this process once, and workers fetch it from one another."""
+        future = self._scattered.pop(task.hash, None)
+        if future is None or future.status != "finished":
+            packed = pickle.dumps(task, pickle.HIGHEST_PROTOCOL)
+            while (future := self._scatter(packed)) is None:
+                time.sleep(_SECONDS_BETWEEN_ROLL_CALLS)
+        self._scattered[task.hash] = future
+        if len(self._scattered) > _TASKS_KEPT:
+            del self._scattered[next(iter(self._scattered))]
+        return future
+
+    def _scatter(self, packed: bytes) -> Future | None:
+        """None if the worker that was to take it has just gone."""
+        try:
+            return self._client.scatter(packed, hash=False, direct=False)
+        except (OSError, KeyError):
+            self._roster.refresh()  # This raises if it is the scheduler that has gone.
+            return None
+
+    async def _collect(self, key: str, future: Future) -> None:
+        """In the client's own loop, since the result of a worker that has just died never comes."""
+        try:
+            self._inbox.put((key, [*pickle.loads(await future), Ended()]))
+        except (Exception, asyncio.CancelledError):
+            self._inbox.put((key, [Ended(is_lost=True)]))
+
+    def _hear(self, event: tuple[float, dict[str, Any]]) -> None:
+        self._inbox.put((event[1]["job"], [Learnt(event[1]["entries"])]))
+
+    def _cancel(self, futures: list[Future]) -> None:
+        if futures and self._client.status == "running":
+            with suppress(*_TROUBLE):
+                self._client.cancel(futures)
+
+    def _withdraw(self) -> None:
+        self._cancel([sent.future for sent in self._sent.values()])
+        self._sent.clear()
+        self._scattered.clear()
+        if self._client.status == "running":
+            with suppress(*_TROUBLE):
+                self._client.unsubscribe_topic(self._topic)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        gone = ServerError(
+            f"lost the Dask scheduler at {self._address}; what had finished is kept, "
+            "and the same command goes on from there"
+        )
+        if self._client.status != "running":
+            raise gone
+        try:
+            yield
+        except _TROUBLE:
+            raise gone from None
+
+
+def _connect(scheduler: Any, stack: ExitStack) -> Client:
+    """A client of our own, which says nothing: its trouble reaches the user as our one line."""
+    noise = logging.getLogger("distributed")
+    stack.callback(noise.setLevel, noise.level)
+    noise.setLevel(logging.CRITICAL + 1)
+    stack.enter_context(dask.config.set({"distributed.comm.timeouts.connect": _SECONDS_TO_CONNECT}))
+    try:
+        with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
+            client = Client(scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{scheduler!r} is no Dask scheduler ({error}); give one as tcp://HOST:PORT") from None
+    except OSError:
+        raise ServerError(f"no Dask scheduler answers at {scheduler}; start one with `dask scheduler`") from None
+    stack.callback(_close, client)
+    return client
+
+
+def _close(client: Client) -> None:
+    with suppress(*_TROUBLE):
+        client.close(timeout=_SECONDS_TO_CONNECT)
+
+
+def _entry_point() -> Callable[..., bytes]:
+    # Nested, it travels with its code, so that the scheduler needs no openmeta.
+    def openmeta_job(*arguments: Any) -> bytes:
+        from openmeta.runner.remote import serve
+
+        return serve(*arguments)
+
+    return openmeta_job

@@ -1,0 +1,140 @@
+"""Handing jobs to workers, here or on a cluster, and their answers to the ledger."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache, partial
+from queue import Empty, SimpleQueue
+from typing import Generic, Protocol, TypeVar
+
+from openmeta.errors import OpenMetaError
+from openmeta.runner.ledger import Job, Ledger
+from openmeta.runner.orders import Broken, Ended, Failure, Folded, Learnt, Limits, Message, Order
+from openmeta.runner.packing import pack_estimator
+from openmeta.runner.work import FoldResult
+
+_Item = TypeVar("_Item")
+_SECONDS_OF_WAITING = 0.1
+_MOST_WAITING = 20_000
+_MOST_LOSSES = 5
+
+
+class Workers(Protocol):
+    shares_our_files: bool
+
+    def has_room(self) -> bool: ...
+
+    def start(self, job: Job, order: Order) -> None: ...
+
+    def messages(self) -> Iterator[tuple[Job, Message]]:
+        """Those that have come, after a short wait for the first. `Ended` is the last of each job."""
+
+
+class Inbox(Generic[_Item]):
+    """From any thread to the one that writes."""
+
+    def __init__(self) -> None:
+        self._items: SimpleQueue[_Item] = SimpleQueue()
+
+    def put(self, item: _Item) -> None:
+        self._items.put(item)
+
+    def drain(self) -> list[_Item]:
+        items = []
+        with suppress(Empty):
+            items.append(self._items.get(timeout=_SECONDS_OF_WAITING))
+            items += [self._items.get_nowait() for _ in range(self._items.qsize())]
+        return items
+
+
+class _Line:
+    """Jobs in order, but two that share work never run at once, or both would do it."""
+
+    def __init__(self, jobs: Iterator[Job]) -> None:
+        self._jobs = jobs
+        self._ready: deque[Job] = deque()
+        self._behind: dict[str, deque[Job]] = {}  # by the scope of a job that is out or ready
+        self._waiting = self._out = 0
+        self._has_more = True
+
+    @property
+    def is_finished(self) -> bool:
+        return not (self._has_more or self._out or self._ready)
+
+    def take(self) -> Job | None:
+        while job := self._ready.popleft() if self._ready else self._next_free():
+            if job.is_wanted():
+                self._out += 1
+                return job
+            self._free_scope(job)
+        return None
+
+    def give_back(self, job: Job, is_done: bool) -> None:
+        self._out -= 1
+        if is_done:
+            self._free_scope(job)
+        else:
+            self._ready.appendleft(job)
+
+    def _next_free(self) -> Job | None:
+        while self._has_more and self._waiting < _MOST_WAITING:
+            job = next(self._jobs, None)
+            if job is None:
+                self._has_more = False
+            elif job.scope is None:
+                return job
+            elif job.scope in self._behind:
+                self._behind[job.scope].append(job)
+                self._waiting += 1
+            else:
+                self._behind[job.scope] = deque()
+                return job
+        return None
+
+    def _free_scope(self, job: Job) -> None:
+        if job.scope is None:
+            return
+        if self._behind[job.scope]:
+            self._ready.append(self._behind[job.scope].popleft())
+            self._waiting -= 1
+        else:
+            del self._behind[job.scope]
+
+
+def dispatch(jobs: Iterator[Job], workers: Workers, ledger: Ledger, limits: Limits, deadline: float | None) -> None:
+    """Until the jobs are done, or the monotonic clock passes `deadline`. Only those that fit are ever made or sent."""
+    line, losses = _Line(jobs), Counter[Job]()
+    packed = lru_cache(maxsize=1024)(partial(pack_estimator, shares_our_files=workers.shares_our_files))
+
+    def fill() -> None:
+        while workers.has_room() and (job := line.take()):
+            opened = job.open_cell
+            estimator, memo = packed(opened.cell.flow), ledger.memo_of(job)
+            workers.start(job, Order(opened.task.hash, estimator, job.positions, memo, limits, opened.seconds_spent))
+
+    fill()
+    while not line.is_finished and (deadline is None or time.monotonic() < deadline):
+        outcomes: list[tuple[Job, Folded | Failure]] = []
+        for job, message in workers.messages():
+            if isinstance(message, Broken):
+                raise OpenMetaError(message.reason)
+            if isinstance(message, Learnt):
+                ledger.learn(job, message.entries)
+            elif not isinstance(message, Ended):
+                outcomes.append((job, message))
+            else:
+                line.give_back(job, is_done=not message.is_lost)
+                if message.is_lost:
+                    losses[job] += 1
+                    if losses[job] == _MOST_LOSSES:
+                        outcomes.append((job, Failure(f"{_MOST_LOSSES} Dask workers were lost while they had it")))
+        for job, outcome in outcomes:
+            if isinstance(outcome, Failure):
+                ledger.take(job.open_cell, outcome)
+        fill()  # Workers go on while the parent scores and stores.
+        for job, outcome in outcomes:
+            if isinstance(outcome, Folded):
+                job.open_cell.seconds_spent += outcome.seconds
+                late = limits.passed(job.open_cell.seconds_spent)
+                ledger.take(job.open_cell, late or FoldResult.from_bytes(outcome.result))

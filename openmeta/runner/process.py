@@ -1,0 +1,145 @@
+"""One worker process, and the limits on it. One that crashes or passes a limit costs one cell and is replaced.
+
+It is a plain subprocess: `multiprocessing` would run the user's script again in it, and neither that nor joblib nor
+Dask can stop one piece of work inside compiled code and keep the others.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import IO, Any
+
+import psutil
+
+from openmeta.runner.orders import Broken, Failure, Folded, Learnt, Message, Order
+
+_ONE_THREAD = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "LOKY_MAX_CPU_COUNT",  # what scikit-learn makes of n_jobs=-1
+)
+_SECONDS_BETWEEN_CHECKS = 0.05
+# Work that nobody waits for may still end sooner than a new process starts.
+_GRACE_SECONDS = 2.0
+
+
+def usable_cores() -> tuple[int, ...]:
+    has_affinity = hasattr(os, "sched_getaffinity")
+    return tuple(sorted(os.sched_getaffinity(0)) if has_affinity else range(os.cpu_count() or 1))
+
+
+class WorkerProcess:
+    """One thread at a time gives it orders; any thread may close it."""
+
+    def __init__(self) -> None:
+        self._is_closed = False
+        self._lock = threading.Lock()
+        self._start()
+
+    def do(self, order: Order, task: Any, is_wanted: Callable[[], bool]) -> Iterator[Message]:
+        """`task` is the task, or the path of its pickle. It is sent only if the last order was about another."""
+        with self._lock:
+            if self._is_closed:
+                return
+            if self._process.poll() is not None:
+                self._stop()
+                self._start()
+        self._send((order, None if self._task_hash == order.task_hash else task))
+        self._task_hash = order.task_hash
+        started: float | None = None  # not while it loads and compiles
+        last_fold = last_wanted = time.monotonic()
+        while True:
+            kind, content = self._receive()
+            now = time.monotonic()
+            if kind == "idle":
+                return
+            if kind == "died":
+                yield self._cause_of_death(has_started=started is not None)
+                return
+            if kind == "started":
+                started = last_fold = now
+            elif kind == "learnt":
+                yield Learnt(content)
+            elif kind == "failed":
+                yield Failure(content)
+            elif kind == "fold":
+                yield Folded(content, now - last_fold)
+                last_fold = now
+            last_wanted = now if is_wanted() else last_wanted
+            failure = None if started is None else self._passed(order, now - started)
+            if failure or now - last_wanted > _GRACE_SECONDS:
+                self._stop()
+                yield from filter(None, [failure])
+                return
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            self._stop()
+
+    def _start(self) -> None:
+        environment = os.environ | dict.fromkeys(_ONE_THREAD, "1")
+        search_path = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
+        environment["PYTHONPATH"] = os.pathsep.join(search_path)
+        # In a group of its own, it does not get the Ctrl-C that the parent deals with.
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "openmeta.runner.worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=environment,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+        self._task_hash: str | None = None
+        self._replies: SimpleQueue[tuple[str, Any]] = SimpleQueue()
+        threading.Thread(target=_listen, args=(self._process.stdout, self._replies), daemon=True).start()
+        self._send(sys.path)
+
+    def _stop(self) -> None:
+        assert self._process.stdin is not None
+        self._process.kill()
+        self._process.wait()
+        with suppress(OSError, ValueError):
+            self._process.stdin.close()
+
+    def _send(self, content: Any) -> None:
+        assert self._process.stdin is not None
+        with suppress(OSError, ValueError):  # Its death comes as a reply.
+            pickle.dump(content, self._process.stdin, pickle.HIGHEST_PROTOCOL)
+            self._process.stdin.flush()
+
+    def _receive(self) -> tuple[str | None, Any]:
+        try:
+            return self._replies.get(timeout=_SECONDS_BETWEEN_CHECKS)
+        except Empty:
+            return None, None
+
+    def _passed(self, order: Order, seconds: float) -> Failure | None:
+        mebibytes = 0.0
+        if order.limits.mebibytes is not None:
+            with suppress(psutil.Error):
+                mebibytes = psutil.Process(self._process.pid).memory_info().rss / 2**20
+        return order.limits.passed(order.seconds_spent + seconds, mebibytes)
+
+    def _cause_of_death(self, has_started: bool) -> Failure | Broken:
+        status = self._process.wait()
+        if not has_started and status >= 0:
+            return Broken(f"a worker process ended with status {status} before its work")
+        return Failure(f"the worker process died ({f'signal {-status}' if status < 0 else f'status {status}'})")
+
+
+def _listen(source: IO[bytes], replies: "SimpleQueue[tuple[str, Any]]") -> None:
+    with source, suppress(EOFError, OSError, pickle.UnpicklingError):
+        while True:
+            replies.put(pickle.load(source))
+    replies.put(("died", None))

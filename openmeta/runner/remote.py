@@ -1,0 +1,109 @@
+"""What runs inside a Dask worker: it keeps datasets, and passes each order on to a worker process of ours.
+
+Only another process can be stopped at a limit, and a learner that crashes there does not take the Dask worker along.
+"""
+
+import os
+import pickle
+import platform
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import psutil
+from distributed import get_worker
+
+from openmeta._version import __version__
+from openmeta.runner.orders import Broken, Learnt, Message, Order
+from openmeta.runner.process import WorkerProcess, usable_cores
+
+_SECONDS_BETWEEN_STREAMS = 5.0
+
+
+class _Processes:
+    """They outlast a command, since starting one takes seconds, and end with the Dask worker."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._idle: list[WorkerProcess] = []
+        self._busy = 0
+
+    @contextmanager
+    def borrow(self, slots: int) -> Iterator[WorkerProcess]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._busy < slots)
+            process = self._idle.pop() if self._idle else WorkerProcess()
+            self._busy += 1
+        try:
+            yield process
+        finally:
+            with self._changed:
+                self._idle.append(process)
+                self._busy -= 1
+                self._changed.notify_all()
+
+
+_processes = _Processes()
+
+
+def describe(worker: Any, libraries: list[str]) -> dict[str, Any]:
+    versions = {"openmeta": __version__, "Python": ".".join(platform.python_version_tuple()[:2])}
+    for name in libraries:
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    # Jobs of a batch system share a host but have cores of their own.
+    cores = usable_cores()
+    return {
+        "versions": versions,
+        "machine": f"{platform.node()} {cores}",
+        "cores": min(len(cores), psutil.cpu_count() or 1),
+        "tasks": [path.stem for path in _folder(worker).glob("*.task")],
+    }
+
+
+def serve(packed_order: bytes, packed_task: bytes | None, slots: int, topic: str) -> bytes:
+    """The order's messages. Those for the memo also go out as events meanwhile, so that a long search is kept."""
+    worker, order = get_worker(), pickle.loads(packed_order)
+    key = worker.get_current_task()
+    try:
+        path = _keep(worker, order, packed_task)
+    except OSError as error:
+        return pickle.dumps([Broken(f"the Dask worker {worker.name} cannot keep a dataset: {error}")])
+
+    def is_wanted() -> bool:
+        return getattr(worker.state.tasks.get(key), "state", "cancelled") != "cancelled"
+
+    messages: list[Message] = []
+    entries: dict[str, bytes] = {}
+    last_stream = time.monotonic()
+    with _processes.borrow(slots) as process:
+        for message in process.do(order, path, is_wanted) if is_wanted() else ():
+            if isinstance(message, Broken):
+                messages.append(Broken(f"on the Dask worker {worker.name}, {message.reason}; see its log"))
+            elif not isinstance(message, Learnt):
+                messages.append(message)
+            else:
+                entries |= message.entries
+                if time.monotonic() - last_stream > _SECONDS_BETWEEN_STREAMS:
+                    worker.log_event(topic, {"job": key, "entries": entries})
+                    entries, last_stream = {}, time.monotonic()
+    return pickle.dumps([Learnt(entries), *messages] if entries else messages)
+
+
+def _folder(worker: Any) -> Path:
+    """Dask's own scratch folder, which it removes when the worker ends. There, data costs the worker no memory."""
+    return Path(worker.local_directory) / "openmeta"
+
+
+def _keep(worker: Any, order: Order, packed_task: bytes | None) -> Path:
+    path = _folder(worker) / f"{order.task_hash}.task"
+    if packed_task is not None and not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        partial = path.with_suffix(f".{threading.get_ident()}")
+        partial.write_bytes(packed_task)
+        os.replace(partial, path)
+    return path
