@@ -52,6 +52,8 @@ class Grower:
             self._room.weights[: len(weights)] = weights
             size = _grow(self._search, self.nodes, self._room, len(weights), partial, self._pessimism)
             if size > 0:
+                if not len(self._search.order):
+                    self._lower_thresholds(size)
                 return size
             nodes, rows = len(self.nodes.branches), len(self._room.weights)
             self._allocate(*((4 * nodes, rows) if size == _NO_ROOM_FOR_NODES else (nodes, 4 * rows)))
@@ -61,7 +63,14 @@ class Grower:
         lists = self._room.lists[:, : len(search.y)]
         lists[0] = np.arange(len(search.y), dtype=np.int32)
         for line, attribute in enumerate(search.numeric.tolist(), 1):
-            lists[line] = search.order[attribute]
+            lists[line] = search.order[attribute] if len(search.order) else np.argsort(search.columns[attribute])
+
+    def _lower_thresholds(self, size: int) -> None:
+        """To the greatest training value that is no higher, which sends no training row another way."""
+        tested = np.where(self.nodes.branches[:size] > 0, self.nodes.attribute[:size], -1)
+        for attribute in self._search.numeric:
+            values, nodes = np.sort(self._search.columns[attribute]), np.flatnonzero(tested == attribute)
+            self.nodes.threshold[nodes] = values[np.searchsorted(values, self.nodes.threshold[nodes], "right") - 1]
 
     def _allocate(self, nodes: int, listed_rows: int) -> None:
         rows = len(self._search.y)

@@ -23,7 +23,7 @@ class Search(NamedTuple):
 
     columns: np.ndarray
     label_lines: np.ndarray  # [row, i]: the line of `label_weights` for its value of the i-th nominal attribute
-    order: np.ndarray
+    order: np.ndarray  # the table's; without it, a threshold is left halfway between two values
     cardinalities: np.ndarray
     y: np.ndarray
     numeric: np.ndarray  # positions of the numeric attributes
@@ -41,7 +41,14 @@ class Search(NamedTuple):
 
     @classmethod
     def of(
-        cls, table: Table, y: np.ndarray, total: float, min_leaf: int, binary_splits: bool, mdl_correction: bool
+        cls,
+        table: Table,
+        y: np.ndarray,
+        total: float,
+        min_leaf: int,
+        binary_splits: bool,
+        mdl_correction: bool,
+        keep_order: bool = True,
     ) -> "Search":
         assert table.target is not None
         classes, cardinalities = len(table.target.labels or ()), table.cardinalities
@@ -53,7 +60,7 @@ class Search(NamedTuple):
         return cls(
             table.columns,
             label_lines,
-            table.order if len(numeric) else np.empty((0, 0), np.int32),
+            table.order if len(numeric) and keep_order else np.empty((0, 0), np.int32),
             cardinalities,
             y,
             numeric,
@@ -137,7 +144,7 @@ def choose_test(
             best, best_ratio = attribute, ratio
     if best < 0:
         return best, np.nan
-    if search.cardinalities[best]:
+    if search.cardinalities[best] or not len(search.order):
         return best, candidates[best, 2]
     return best, _greatest_value_up_to(candidates[best, 2], search.columns[best], search.order[best])
 

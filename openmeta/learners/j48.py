@@ -12,6 +12,9 @@ from openmeta.learners._c45_split import Search
 from openmeta.learners._options import Integer, Number, Option, Switch, linear, whole
 from openmeta.learners._tree import Tree
 
+# A table's order takes half as much memory as its values. Past this size, sorting twice is the lesser cost.
+_MOST_CELLS_KEPT_IN_ORDER = 2**22
+
 
 class J48(Learner):
     """The C4.5 decision tree (Quinlan 1993, *C4.5: Programs for Machine Learning*; Quinlan 1996, JAIR 4).
@@ -75,7 +78,8 @@ class J48(Learner):
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         pessimism = Pessimism.at(self.confidence)
-        search = Search.of(table, y, weights.sum(), self.min_leaf, self.binary_splits, self.mdl_correction)
+        keep_order = table.columns.size <= _MOST_CELLS_KEPT_IN_ORDER
+        search = Search.of(table, y, weights.sum(), self.min_leaf, self.binary_splits, self.mdl_correction, keep_order)
         grower = Grower(search, pessimism)
         size = grower.grow(weights, partial=False)
         nodes = grower.nodes
