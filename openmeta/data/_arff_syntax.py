@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import islice
 
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
 _BARE = r"""[^\x00-\x20,{}%'"][^\x00-\x20,{}%]*+"""
@@ -25,8 +26,8 @@ class LineError(Exception):
         self.token = token
 
     def column(self, line: str) -> int:
-        starts = [match.start() for match in _TOKEN.finditer(line)]
-        return (starts[self.token] if self.token < len(starts) else len(line)) + 1
+        match = next(islice(_TOKEN.finditer(line), self.token, None), None)
+        return (match.start() if match else len(line)) + 1
 
 
 def tokenise(line: str) -> list[str]:

@@ -77,7 +77,7 @@ def names_numbers(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     return False
 
 
-def reads_as_data(cells: Sequence[str], columns: Sequence[pa.Array]) -> bool:
+def reads_as_data(cells: Sequence[str], columns: Iterable[pa.Array]) -> bool:
     """Whether a first row with no word above numbers is more like the rows below it than like a header."""
     numbers = [cell for cell in cells if is_number(cell)]
     recurring = [

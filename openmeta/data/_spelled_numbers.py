@@ -76,7 +76,7 @@ class Numbers:
             cells = pc.replace_substring(pc.replace_substring(cells, "−", "-"), ",", ".")
             cells = pc.replace_substring_regex(cells, r"^\(?(.*)[-)]$", r"-\1")
         if not _all_match(cells, r"^-?[0-9]{1,18}(?:\.0*)?$"):
-            return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+            return cells.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
         if _has_points(cells):
             cells = pc.replace_substring_regex(cells, r"\..*", "")
         return cells.cast(pa.int64()).to_pandas(types_mapper=lambda _: pd.Int64Dtype()).array

@@ -20,6 +20,7 @@ from openmeta.errors import InputError
 
 _log = logging.getLogger(__name__)
 _BLOCK_BYTES = 2**21
+_MOST_GZIP_EXPANDS = 1032
 # With more to choose from, the detector misreads the few accents of a Western table.
 _ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251"]
 
@@ -28,8 +29,7 @@ _ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251"]
 def opened(source: Path | bytes, name: str) -> Iterator[io.BufferedReader[Any]]:
     """The file as it is stored. What goes wrong while it is read becomes an InputError."""
     try:
-        size = len(source) if isinstance(source, bytes) else source.stat().st_size
-        limits.check(size, limits.FILE_BYTES, "bytes", name)
+        limits.check(_stored_bytes(source), limits.FILE_BYTES, "bytes", name)
         with io.BufferedReader(io.BytesIO(source)) if isinstance(source, bytes) else source.open("rb") as file:
             yield file
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -48,11 +48,15 @@ def within_memory(name: str) -> Iterator[None]:
 
 def text_blocks(source: Path | bytes, name: str) -> Iterator[str]:
     """Runs of whole lines, each ending in a line feed, whatever the file's own line ends."""
+    _check_unpacking(source, name)
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     rest = ""
     for text in _decoded(byte_blocks(source, name), name):
         lines, line_feed, unfinished = newlines.decode(text).rpartition("\n")
         if line_feed:
+            limits.check(
+                len(rest) + len(lines.partition("\n")[0]), limits.LINE_CHARACTERS, "characters in a line", name
+            )
             yield rest + lines + line_feed
             rest = ""
         rest += unfinished
@@ -65,15 +69,30 @@ def text_blocks(source: Path | bytes, name: str) -> Iterator[str]:
 def byte_blocks(source: Path | bytes, name: str) -> Iterator[bytes]:
     """The content, unpacked if it is gzip."""
     with opened(source, name) as file:
-        is_packed = file.peek(2).startswith(b"\x1f\x8b")
+        is_packed = _is_packed(file)
         stream = gzip.GzipFile(fileobj=file) if is_packed else file
         size = 0
         while block := stream.read(_BLOCK_BYTES):
             size += len(block)
-            limits.check(size, limits.FILE_BYTES, "bytes", name)
-            if is_packed and size > limits.EXPANSION_FREE_BYTES:
-                limits.check(size // file.tell(), limits.EXPANSION, "bytes unpacked per byte of gzip", name)
+            limits.check_unpacked(size, file.tell() if is_packed else size, name)
             yield block
+
+
+def _stored_bytes(source: Path | bytes) -> int:
+    return len(source) if isinstance(source, bytes) else source.stat().st_size
+
+
+def _is_packed(file: io.BufferedReader[Any]) -> bool:
+    return file.peek(2).startswith(b"\x1f\x8b")
+
+
+def _check_unpacking(source: Path | bytes, name: str) -> None:
+    """Unpacking alone is quick and takes no memory, so a file that could pass a limit is tried before it is parsed."""
+    with opened(source, name) as file:
+        could_pass = _stored_bytes(source) * _MOST_GZIP_EXPANDS > limits.EXPANSION_FREE_BYTES and _is_packed(file)
+    if could_pass:
+        for _ in byte_blocks(source, name):
+            pass
 
 
 def _decoded(blocks: Iterator[bytes], name: str) -> Iterator[str]:

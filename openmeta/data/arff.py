@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import io
 import logging
+import re
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -15,12 +17,13 @@ from openmeta.data import limits
 from openmeta.data._arff_columns import ISO_DATE, Column, declared_column
 from openmeta.data._arff_rows import plain_rows, read_row
 from openmeta.data._arff_syntax import LineError, quote, shown, tokenise, unquote
-from openmeta.data._text import text_blocks, within_memory
+from openmeta.data._text import byte_blocks, text_blocks, within_memory
 from openmeta.data.encoding import label_text
 from openmeta.errors import InputError
 
 _log = logging.getLogger(__name__)
 _CELLS_WRITTEN_AT_ONCE = 2**20
+_SPARSE_ROW = re.compile(rb"[\r\n][\0\t ,]*+\{")
 
 
 def read_arff(source: Path | bytes, name: str = "") -> pd.DataFrame:
@@ -30,7 +33,7 @@ def read_arff(source: Path | bytes, name: str = "") -> pd.DataFrame:
     datetimes. `attrs["relation"]` holds the relation's name. Instance weights are ignored, with a warning.
     """
     source = source if isinstance(source, bytes) else Path(source)
-    reader = _Reader(name or ("ARFF data" if isinstance(source, bytes) else str(source)))
+    reader = _Reader(source, name or ("ARFF data" if isinstance(source, bytes) else str(source)))
     with within_memory(reader.name):
         for block in text_blocks(source, reader.name):
             reader.feed(block)
@@ -38,8 +41,8 @@ def read_arff(source: Path | bytes, name: str = "") -> pd.DataFrame:
 
 
 class _Reader:
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, source: Path | bytes, name: str) -> None:
+        self.source, self.name = source, name
         self.relation: str | None = None
         self.columns: dict[str, Column] = {}
         self.in_header = True
@@ -71,8 +74,8 @@ class _Reader:
     def _read_rows(self, block: str) -> None:
         columns = list(self.columns.values())
         lines = block.count("\n")
-        # A short sparse row can stand for many cells, so they are counted before any is made.
-        self._check_cells(min(lines, block.count("}")))
+        if "}" in block:
+            self._check_cells(self.sparse_rows * len(columns))
         rows = plain_rows(block, columns)
         if rows is None:
             for line in block[:-1].split("\n"):
@@ -80,10 +83,14 @@ class _Reader:
         else:
             self.codes += rows.data
             self.lines_read += lines
-        self._check_cells(0)
+        self._check_cells(len(self.codes) // 8)
 
-    def _check_cells(self, rows_to_come: int) -> None:
-        cells = len(self.codes) // 8 + rows_to_come * len(self.columns)
+    @cached_property
+    def sparse_rows(self) -> int:
+        """In the whole file. A short one can stand for many cells, so they are counted before any is made."""
+        return sum(len(_SPARSE_ROW.findall(b"\n" + block)) for block in byte_blocks(self.source, self.name))
+
+    def _check_cells(self, cells: int) -> None:
         limits.check(cells, limits.CELLS, "cells (rows times columns)", self.name)
 
     def _read_line(self, line: str, columns: list[Column]) -> None:

@@ -7,11 +7,10 @@ import re
 import unicodedata
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 import pyarrow as pa
@@ -21,10 +20,15 @@ from openmeta.data import limits
 from openmeta.data._delimited_layout import Row, find_separator, names_numbers, reads_as_data, records, table_start
 from openmeta.data._spelled_numbers import MISSING, Numbers, first_stray, is_number, without
 from openmeta.data._text import text_blocks
+from openmeta.data._text_columns import TextColumns
 from openmeta.errors import InputError
 
+T = TypeVar("T")
 _log = logging.getLogger(__name__)
 _SAMPLED_ROWS = 200
+_SAMPLED_CHARACTERS = 2**22
+_QUOTED = re.compile(r'"[^"]*"')
+_MARKS_PER_CELL = 4  # 1,234,567; has three.
 _LABELS_COMPARED = 1000
 _CELLS_AT_ONCE = 2**18
 _BINARY = re.compile(r"[\x01-\x06]")
@@ -40,8 +44,8 @@ def read_delimited(source: Path | bytes, name: str, as_text: bool = False) -> pd
     """
     # One spelling for each accent, and none of the padding that fixed-width exports leave.
     blocks = (unicodedata.normalize("NFC", block).replace("\0", "") for block in text_blocks(source, name))
-    lines = (line + "\n" for block in blocks for line in block[:-1].split("\n"))
-    first_lines = list(islice(lines, _SAMPLED_ROWS))
+    lines = (line + "\n" for block in blocks for line in _lines(block, name))
+    first_lines = _sample(lines, len)
     if any(map(_BINARY.search, first_lines)):
         raise InputError(f"{name} is not text; openmeta reads ARFF, CSV, TSV and Parquet")
     if stated := _SEPARATOR_LINE.fullmatch("".join(first_lines[:1])):
@@ -50,7 +54,7 @@ def read_delimited(source: Path | bytes, name: str, as_text: bool = False) -> pd
         separator = find_separator(first_lines)
 
     rows = records(chain(first_lines, lines), separator, name)
-    sample = list(islice(rows, _SAMPLED_ROWS))
+    sample = _sample(rows, lambda row: len(row[1]) + sum(map(len, row[1])))
     if not sample:
         raise InputError(f"{name} is empty")
     titles, width = table_start(sample)
@@ -60,40 +64,58 @@ def read_delimited(source: Path | bytes, name: str, as_text: bool = False) -> pd
     if titles:
         _log.warning("%s: the table starts at line %d; what stands above is skipped", name, line_numbers[0])
 
-    header = [column[0].as_py() for column in columns]
-    if as_text or _is_header(header, sample, columns, name):
-        columns, line_numbers = [column[1:] for column in columns], line_numbers[1:]
+    header = pc.utf8_trim_whitespace(sample[0][1][:width]).to_pylist()
+    if as_text or _is_header(header, sample, columns.rows(1), name):
+        columns, line_numbers = columns.rows(1), line_numbers[1:]
         _refuse_repeated_header(header, columns, line_numbers, name)
     else:
         header = [f"column_{position}" for position in range(1, width + 1)]
         header = [title if _has_content(column) else "" for title, column in zip(header, columns, strict=True)]
-    if len(line_numbers) > 1 and _ends_with_totals(columns):
+    if len(line_numbers) > 1 and _ends_with_totals(iter(columns)):
         _log.warning("%s, line %d: the row of totals is skipped", name, line_numbers[-1])
-        columns = [column[:-1] for column in columns]
-    kept = [(title, column) for title, column in zip(header, columns, strict=True) if title or _has_content(column)]
-    cells = dict(zip(_distinct_names([title for title, _ in kept], name), (column for _, column in kept), strict=True))
+        columns = columns.rows(columns.start, -1)
+    kept = [position for position, title in enumerate(header) if title or _has_content(columns[position])]
+    positions = dict(zip(_distinct_names([header[position] for position in kept], name), kept, strict=True))
     if as_text:
-        return pd.DataFrame({title: pd.array(column, dtype="str") for title, column in cells.items()})
-    return pd.DataFrame(_values(cells, separator, line_numbers, name), copy=False)
+        return pd.DataFrame({title: pd.array(columns[position], dtype="str") for title, position in positions.items()})
+    return pd.DataFrame(_values(columns, positions, separator, line_numbers, name), copy=False)
 
 
-def _columns(rows: Iterable[Row], width: int, name: str) -> tuple[list[pa.Array], Sequence[int]]:
-    """The trimmed cells of each column, and each row's line number."""
-    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
+def _lines(block: str, name: str) -> list[str]:
+    """One that has far too many cells under any separator is refused before it is cut into them."""
+    lines = block[:-1].split("\n")
+    if len(longest := max(lines, key=len)) > limits.COLUMNS:
+        marks = max(map(_QUOTED.sub("", longest).count, ",;\t|"))
+        limits.check(marks // _MARKS_PER_CELL, limits.COLUMNS, "columns", name)
+    return lines
+
+
+def _sample(items: Iterator[T], characters: Callable[[T], int]) -> list[T]:
+    """The first lines or rows: fewer of long ones, but enough to tell a header from what follows it."""
+    sample, size = [], 0
+    for item in items:
+        sample.append(item)
+        size += characters(item)
+        if len(sample) == _SAMPLED_ROWS or (size > _SAMPLED_CHARACTERS and len(sample) >= 4):
+            break
+    return sample
+
+
+def _columns(rows: Iterable[Row], width: int, name: str) -> tuple[TextColumns, Sequence[int]]:
+    """The cells, and each row's line number."""
+    columns = TextColumns(width)
     line_numbers = array("q")
     rows = iter(rows)
     while True:
         cells: list[str] = []
-        for line, row in islice(rows, max(_CELLS_AT_ONCE // width, 64)):
+        for line, row in islice(rows, max(_CELLS_AT_ONCE // width, 32)):
             line_numbers.append(line)
             cells += row if len(row) == width else _fitted(row, width, f"{name}, line {line}")
         if not cells:
             break
         limits.check(len(line_numbers) * width, limits.CELLS, "cells (rows times columns)", name)
-        trimmed = pc.utf8_trim_whitespace(pa.array(cells, pa.string()))
-        for position, column in enumerate(chunks):
-            column.append(trimmed[position::width])
-    return [pa.chunked_array(column) for column in chunks], line_numbers
+        columns.extend(cells)
+    return columns, line_numbers
 
 
 def _fitted(row: list[str], width: int, place: str) -> list[str]:
@@ -107,11 +129,10 @@ def _has_content(column: pa.Array) -> bool:
     return bool(pc.any(pc.not_equal(column, "")).as_py())
 
 
-def _is_header(cells: list[str], sample: list[Row], columns: list[pa.Array], name: str) -> bool:
+def _is_header(cells: list[str], sample: list[Row], below: TextColumns, name: str) -> bool:
     if len(sample) == 1 or names_numbers(cells, [row for _, row in sample[1:]]):
         return True
     line = sample[0][0]
-    below = [column[1:] for column in columns]
     if reads_as_data(cells, below):
         _log.warning("%s: line %d looks like data, not a header, so the columns are named column_1, ...", name, line)
         return False
@@ -124,20 +145,24 @@ def _is_header(cells: list[str], sample: list[Row], columns: list[pa.Array], nam
     return True
 
 
-def _refuse_repeated_header(header: list[str], columns: list[pa.Array], lines: Sequence[int], name: str) -> None:
+def _refuse_repeated_header(header: list[str], columns: TextColumns, lines: Sequence[int], name: str) -> None:
     """Files joined end to end repeat their header, which would turn every column into text."""
     if any(map(is_number, header)):
         return
-    position = pc.index(reduce(pc.and_, map(pc.equal, columns, header)), True).as_py()
-    if position >= 0:
-        raise InputError(f"{name}, line {lines[position]}: the header is repeated; remove that line")
+    repeats = True
+    for column, title in zip(columns, header, strict=True):
+        repeats = pc.and_(repeats, pc.equal(column, title))
+        if (position := pc.index(repeats, True).as_py()) < 0:
+            return
+    raise InputError(f"{name}, line {lines[position]}: the header is repeated; remove that line")
 
 
-def _ends_with_totals(columns: list[pa.Array]) -> bool:
-    first = columns[0][-1].as_py()
-    if not _TOTAL.fullmatch(first) or pc.index(columns[0][:-1], first).as_py() >= 0:
+def _ends_with_totals(columns: Iterator[pa.Array]) -> bool:
+    first = next(columns)
+    word = first[-1].as_py()
+    if not _TOTAL.fullmatch(word) or pc.index(first[:-1], word).as_py() >= 0:
         return False
-    return all(cell in MISSING or is_number(cell) for cell in (column[-1].as_py() for column in columns[1:]))
+    return all(cell in MISSING or is_number(cell) for cell in (column[-1].as_py() for column in columns))
 
 
 def _distinct_names(titles: list[str], name: str) -> list[str]:
@@ -156,22 +181,33 @@ def _distinct_names(titles: list[str], name: str) -> list[str]:
     return names
 
 
-def _values(cells: dict[str, pa.Array], separator: str, lines: Sequence[int], name: str) -> dict[str, Any]:
-    numbers = {title: found for title, column in cells.items() if (found := Numbers.find(column))}
-    evident_marks = {found.marks for found in numbers.values() if len(found.marks) == 1}
-    values: dict[str, Any] = {}
-    for title, column in cells.items():
-        if found := numbers.get(title):
-            values[title] = found.read(_decimal_mark(found, evident_marks, separator, lines, name))
-            continue
-        if (stray := first_stray(column)) is not None:
-            text = column[stray].as_py()[:40]
-            _log.warning(
-                "%s, line %d: %r is unlike the numbers in %r, so that column is text", name, lines[stray], text, title
-            )
-        values[title] = pd.array(without(column, MISSING), dtype="str")
-        _note_similar_labels(values[title], f"{name}, column {title!r}")
+def _values(
+    columns: TextColumns, positions: dict[str, int], separator: str, lines: Sequence[int], name: str
+) -> dict[str, Any]:
+    """A column whose decimal mark is in doubt waits until all others have shown theirs."""
+    values: dict[str, Any] = dict.fromkeys(positions)
+    evident_marks = set()
+    for title, position in positions.items():
+        if not (numbers := Numbers.find(column := columns[position])):
+            values[title] = _text(column, title, lines, name)
+        elif numbers.first_ambiguous() is None:
+            values[title] = numbers.read(numbers.marks[0])
+            evident_marks |= {numbers.marks} & {".", ","}
+    for title, position in positions.items():
+        if values[title] is None and (numbers := Numbers.find(columns[position])):
+            values[title] = numbers.read(_decimal_mark(numbers, evident_marks, separator, lines, name))
     return values
+
+
+def _text(column: pa.Array, title: str, lines: Sequence[int], name: str) -> Any:
+    if (stray := first_stray(column)) is not None:
+        cell = column[stray].as_py()[:40]
+        _log.warning(
+            "%s, line %d: %r is unlike the numbers in %r, so that column is text", name, lines[stray], cell, title
+        )
+    text = pd.array(without(column, MISSING), dtype="str")
+    _note_similar_labels(text, f"{name}, column {title!r}")
+    return text
 
 
 def _note_similar_labels(text: Any, place: str) -> None:
@@ -186,10 +222,9 @@ def _note_similar_labels(text: Any, place: str) -> None:
 
 
 def _decimal_mark(numbers: Numbers, evident_marks: set[str], separator: str, lines: Sequence[int], name: str) -> str:
-    """The column's own mark; failing that, the one that the other columns agree on."""
+    """For a column that reads both ways: the mark that the other columns agree on."""
     position = numbers.first_ambiguous()
-    if position is None:
-        return numbers.marks[0]
+    assert position is not None
     cell = numbers.cells[position].as_py()
     # Programs write 1.234 for a fraction; only where semicolons separate do points often group thousands.
     if "." in cell and separator != ";" and "," not in evident_marks:

@@ -9,11 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from pyarrow import parquet
 
 from openmeta.data import limits
 from openmeta.data._column_types import are_dates, as_nominal, is_declared, is_row_id, typed_column
+from openmeta.data._parquet import read_parquet
 from openmeta.data._text import byte_blocks, opened, within_memory
 from openmeta.data.arff import read_arff
 from openmeta.data.delimited import read_delimited
@@ -38,7 +37,8 @@ def read_frame(source: str | Path | pd.DataFrame) -> pd.DataFrame:
     """
     place = _place(source)
     with within_memory(place):
-        return _typed(_with_text_names(_load(source), place), place)
+        frame = _with_text_names(_load(source), place)
+        return _typed(frame, [name for name, dtype in frame.dtypes.items() if dtype != np.float64], place)
 
 
 def read_dataset(
@@ -92,7 +92,7 @@ def _load(source: str | Path | pd.DataFrame) -> pd.DataFrame:
     with opened(path, name) as file:
         magic = file.read(4)
     if magic == b"PAR1" or path.suffix.lower() in (".parquet", ".pq"):
-        return _read_parquet(path, name)
+        return read_parquet(path, name)
     if magic in _OTHER_FORMATS:
         raise InputError(f"{name} is {_OTHER_FORMATS[magic]}; save the table as CSV, ARFF or Parquet")
     # Without byte-order marks and zero bytes, the keyword is the same in every encoding.
@@ -100,20 +100,6 @@ def _load(source: str | Path | pd.DataFrame) -> pd.DataFrame:
     if path.name.lower().endswith((".arff", ".arff.gz")) or _ARFF_START.match(start):
         return read_arff(path, name)
     return read_delimited(path, name)
-
-
-def _read_parquet(path: Path, name: str) -> pd.DataFrame:
-    try:
-        metadata = parquet.read_metadata(path)
-        limits.check(metadata.num_columns, limits.COLUMNS, "columns", name)
-        limits.check(metadata.num_rows * metadata.num_columns, limits.CELLS, "cells (rows times columns)", name)
-        unpacked = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
-        limits.check(unpacked, limits.FILE_BYTES, "bytes", name)
-        return pd.read_parquet(path)
-    except (InputError, MemoryError):
-        raise
-    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{name} is truncated or not Parquet: {' '.join(str(error).split())}") from None
 
 
 def _with_text_names(frame: pd.DataFrame, place: str) -> pd.DataFrame:
@@ -124,12 +110,11 @@ def _with_text_names(frame: pd.DataFrame, place: str) -> pd.DataFrame:
     return frame.set_axis(names, axis="columns").reset_index(drop=True)
 
 
-def _typed(frame: pd.DataFrame, place: str) -> pd.DataFrame:
-    # A shallow copy, in which the float columns of a large table stay where they are.
+def _typed(frame: pd.DataFrame, names: list[str], place: str) -> pd.DataFrame:
+    # A shallow copy, in which the other columns of a large table stay where they are.
     typed = frame.copy(deep=False)
-    for name, dtype in frame.dtypes.items():
-        if dtype != np.float64:
-            typed[name] = typed_column(frame[name], is_declared(frame), place)
+    for name in names:
+        typed[name] = typed_column(frame[name], is_declared(frame), place)
     return typed
 
 
@@ -173,7 +158,8 @@ def _classes(column: pd.Series, declared: bool, place: str) -> pd.Series:
 def _predictors(frame: pd.DataFrame, target: str, ignored: list[str], guess_ids: bool, place: str) -> pd.DataFrame:
     others = frame.drop(columns=[target, *ignored])
     ids = [name for name, column in others.items() if is_row_id(column)] if guess_ids else []
-    typed = _typed(others.drop(columns=ids), place)
+    others = others.drop(columns=ids)
+    typed = _typed(others, [name for name, dtype in others.dtypes.items() if dtype.kind not in "fiu"], place)
     dates = [
         name for name, kind in typed.dtypes.items() if kind.kind == "M" or (kind == "str" and are_dates(typed[name]))
     ]

@@ -7,15 +7,17 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from tempfile import SpooledTemporaryFile
 from typing import Any, Self, TypeVar
 from urllib.parse import quote_plus, urljoin, urlsplit
 from xml.etree.ElementTree import Element
 
 import requests
-from urllib3.exceptions import ConnectTimeoutError, InvalidHeader, ReadTimeoutError
+from urllib3.exceptions import ConnectTimeoutError, HTTPError, InvalidHeader, ReadTimeoutError
 from urllib3.util import Retry
 
 from openmeta._version import __version__
+from openmeta.data import limits
 from openmeta.errors import InputError, ServerError
 from openmeta.exchange.settings import API_PATH, choose_server, is_loopback
 from openmeta.exchange.wire import xml
@@ -25,7 +27,10 @@ T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 REPLY_BYTES = 256 * 2**20
+REPLY_NODES = 5_000_000
 FILE_BYTES = 4 * 2**30
+_BYTES_IN_MEMORY = 64 * 2**20
+_ERROR_BYTES = 2**20
 _REDIRECTS = 5
 _DATABASE_BUSY = 107
 _KEY_PROBLEMS = (102, 103, 104)
@@ -142,6 +147,9 @@ class Client:
 
     def _reader(self, root: str, read: Callable[[Element], T]) -> Callable[[bytes], T]:
         def reader(body: bytes) -> T:
+            # As a tree, an element takes up to fifty times its bytes.
+            if body.count(b"<") - body.count(b"</") + body.count(b"=") > REPLY_NODES:
+                raise ServerError(f"{self.name} sent more than the limit of {REPLY_NODES:,} XML elements as {root}")
             reply = _parsed(body)
             if reply is None or reply.tag != root:
                 raise xml.Malformed(f"it sent {_gist(body)} in place of {root}")
@@ -196,27 +204,34 @@ class Client:
             raise ServerError(self._line(f"{self.name} gave the unusable address {url[:80]!r} for {what}")) from None
         except requests.exceptions.SSLError:
             raise Unreachable(f"cannot reach {self.name} for {what}: no trusted TLS connection") from None
-        except requests.RequestException as error:
+        except (requests.RequestException, HTTPError) as error:
             raise _transient(error) from None
         raise ServerError(f"{self.name} redirected {what} more than {_REDIRECTS} times")
 
     def _body(self, response: requests.Response, what: str, limit: int) -> bytes:
+        """A long one goes to disk, so that it takes no memory until it is known to keep the limits."""
+
+        def check(is_past: bool, amount: str) -> None:
+            if is_past:
+                raise ServerError(self._line(f"{self.name} sent more than the limit of {amount} for {what}"))
+
         declared = response.headers.get("Content-Length", "")
-        size, chunks = 0, []
-        if not (xml.is_id(declared) and int(declared) > limit):
-            for chunk in response.iter_content(2**18):
-                chunks.append(chunk)
-                if (size := size + len(chunk)) > limit:
-                    break
-            else:
-                return b"".join(chunks)
-        raise ServerError(f"{self.name} sent more than the limit of {limit:,} bytes for {what}")
+        check(xml.is_id(declared) and int(declared) > limit, f"{limit:,} bytes")
+        with SpooledTemporaryFile(_BYTES_IN_MEMORY) as body:
+            # Only `raw.read` counts the bytes on the wire also when they come in chunks.
+            while chunk := response.raw.read(2**18, decode_content=True):
+                body.write(chunk)
+                check(body.tell() > limit, f"{limit:,} bytes")
+                is_bomb = limits.expands_too_much(body.tell(), response.raw.tell())
+                check(is_bomb, f"{limits.EXPANSION} bytes unpacked per byte")
+            body.seek(0)
+            return body.read()
 
     def _check(self, response: requests.Response, body: bytes, what: str) -> None:
         status = response.status_code
         if status in (429, 503):
             self._heed(response.headers.get("Retry-After", "0"), what)
-        error = _parsed(body) if b"<oml:error " in body[:200] else None
+        error = _parsed(body) if b"<oml:error " in body[:200] and len(body) < _ERROR_BYTES else None
         if error is not None and xml.is_id(code := xml.text(error, "code")):
             information = xml.text(error, "additional_information")
             reason = f"{xml.text(error, 'message').rstrip('.')}{'; ' + information if information else ''}"[:300]
@@ -271,9 +286,9 @@ def _origin(url: str) -> tuple[str, str | None, int]:
     return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
 
 
-def _transient(error: requests.RequestException) -> _Transient:
+def _transient(error: requests.RequestException | HTTPError) -> _Transient:
     """The library's own text holds the address with the key, so it is not passed on."""
-    cause = error.args[0] if error.args else None
+    cause = error.args[0] if error.args and not isinstance(error, HTTPError) else error
     cause = getattr(cause, "reason", cause)
     if isinstance(cause, ConnectTimeoutError) or isinstance(error, requests.exceptions.ProxyError):
         reason = getattr(getattr(cause, "__cause__", None), "strerror", None) or "no connection"

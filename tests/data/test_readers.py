@@ -175,8 +175,8 @@ def test_small_files_that_stand_for_huge_tables_are_refused(monkeypatch):
     header = b"@relation r\n" + b"".join(b"@attribute a%d real\n" % number for number in range(5000)) + b"@data\n"
     with pytest.raises(InputError, match="2,000,000,000 cells"):
         read_arff(header + b"{}\n" * 500_000)
-    with pytest.raises(InputError, match="unpacked per byte of gzip"):
-        read_arff(gzip.compress(b"%" * 40_000_000))
+    with pytest.raises(InputError, match="limit of 100 times its size"):
+        read_arff(gzip.compress(b"1,2,yes\n" * 500_000) * 40)
     monkeypatch.setattr(limits, "LINE_CHARACTERS", 10)
     with pytest.raises(InputError, match="10 characters in a line"):
         read_arff(b"%" * 11)
