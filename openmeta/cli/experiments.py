@@ -71,7 +71,7 @@ def add(
 @app.command("import")
 def import_(
     context: typer.Context,
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="An ASlib folder, or a table of scores or qualities.")],
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A cache, an ASlib folder, or a table of scores or qualities.")],
     task: Annotated[str | None, _column("The column of tasks.")] = None,
     dataset: Annotated[str | None, _column("The column of datasets.")] = None,
     flow: Annotated[str | None, _column("The column of flows, or the name of the table's one flow.")] = None,
@@ -87,15 +87,22 @@ def import_(
         str | None, typer.Option(metavar="NAME", help="The tasks' suite [default: the file's name].")
     ] = None,
     origin: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The runs' origin [default: the file's name].")
+        str | None, typer.Option(metavar="NAME", help="The runs' origin [default: the file's name; a cache's own stay local].")
     ] = None,
     ids_of: Annotated[str, typer.Option(metavar="SERVER", help="The server whose ids the table uses.")] = "openml.org",
 ) -> None:
-    """Read others' scores or qualities from files. Usual column names need no option."""
+    """Merge another cache, or read others' scores or qualities from files. Usual column names need no option."""
+    from openmeta.upkeep.other_cache import folder_of
+
     columns = {"task": task, "dataset": dataset, "flow": flow, "score": score, "measure": measure, "status": status}
     names = {"suite": suite, "origin": origin, "server": ids_of}
     reading = {"parameters": parameter, "ignore": ignore, "percent": percent, "kind": kind, "task_map": task_map}
-    print(open_lab(context).import_results(path, **columns, **names, **reading))
+    if folder_of(path) is None:
+        print(open_lab(context).import_results(path, **columns, **names, **reading))
+    elif any([*columns.values(), *reading.values(), suite, ids_of != "openml.org"]):
+        raise InputError(f"{path} is a cache, so of the options only --origin applies")
+    else:
+        print(open_lab(context).import_cache(path, origin=origin))
 
 
 @app.command()
@@ -107,10 +114,7 @@ def run(
     where: Where = None,
     jobs: _Jobs = None,
     scheduler: _Scheduler = None,
-    timeout: _Scheduler = Annotated[
-    str | None, typer.Option(metavar="tcp://HOST:PORT", help="Run on the Dask cluster with this scheduler.")
-]
-_Timeout = None,
+    timeout: _Timeout = None,
     memory: _Memory = None,
     budget: _Budget = None,
     retry_failed: _RetryFailed = False,
@@ -137,10 +141,7 @@ def study(
     pdf: Annotated[bool, typer.Option("--pdf", help="Also write each figure as PDF.")] = False,
     jobs: _Jobs = None,
     scheduler: _Scheduler = None,
-    timeout: _Scheduler = Annotated[
-    str | None, typer.Option(metavar="tcp://HOST:PORT", help="Run on the Dask cluster with this scheduler.")
-]
-_Timeout = None,
+    timeout: _Timeout = None,
     memory: _Memory = None,
     budget: _Budget = None,
     retry_failed: _RetryFailed = False,
