@@ -44,7 +44,7 @@ def find_flows(client: Client, wanted: Sequence[int | str]) -> list[int]:
     if names:
         known: dict[str, list[int]] = {}
         spellings = set()
-        for flow_id, name, version in every_row(client, "flow", {}, _read_list):
+        for flow_id, name, version in every_row(client, "flow", {}, read_flow_list):
             spellings |= names_of(name)
             for each in (*names_of(name), f"{name}({version})"):
                 known.setdefault(_folded(each), []).append(flow_id)
@@ -67,5 +67,5 @@ def _folded(name: str) -> str:
     return name.replace(" ", "").lower()
 
 
-def _read_list(element: Element) -> list[tuple[int, str, str]]:
+def read_flow_list(element: Element) -> list[tuple[int, str, str]]:
     return [(xml.identifier(each, "id"), xml.text(each, "name"), xml.text(each, "version")) for each in element]
