@@ -34,6 +34,7 @@ logger = logging.getLogger(__name__)
 _SECONDS_TO_CONNECT = 10
 _SECONDS_BETWEEN_ROLL_CALLS = 1.0
 _TASKS_KEPT = 4
+_LOST = Ended(lost="its Dask worker was lost")
 _TROUBLE = (OSError, ClosedClientError, CancelledError, asyncio.CancelledError)
 
 
@@ -124,7 +125,7 @@ class Cluster:
         for address in {sent.member.address for sent in lost.values()}:
             logger.warning("the Dask worker %s has gone; its work goes to the others", address)
         ended = [key for key, sent in self._sent.items() if key in lost or not sent.job.is_wanted()]
-        return [(key, [Ended(is_lost=key in lost)]) for key in ended]
+        return [(key, [_LOST if key in lost else Ended()]) for key in ended]
 
     def _data(self, task: Task) -> Future:
         """It leaves this process once, and workers fetch it from one another."""
@@ -149,9 +150,9 @@ class Cluster:
     async def _collect(self, key: str, future: Future) -> None:
         """In the client's own loop, since the result of a worker that has just died never comes."""
         try:
-            self._inbox.put((key, [*pickle.loads(await future), Ended()]))
+            self._inbox.put((key, pickle.loads(await future)))
         except (Exception, asyncio.CancelledError):
-            self._inbox.put((key, [Ended(is_lost=True)]))
+            self._inbox.put((key, [_LOST]))
 
     def _hear(self, event: tuple[float, dict[str, Any]]) -> None:
         self._inbox.put((event[1]["job"], [Learnt(event[1]["entries"])]))
@@ -185,9 +186,9 @@ class Cluster:
 
 def _connect(scheduler: Any, stack: ExitStack) -> Client:
     """A client of our own, which says nothing: its trouble reaches the user as our one line."""
-    noise = logging.getLogger("distributed")
-    stack.callback(noise.setLevel, noise.level)
-    noise.setLevel(logging.CRITICAL + 1)
+    for noise in map(logging.getLogger, ("distributed", "distributed.client", "tornado.application")):
+        stack.callback(noise.setLevel, noise.level)
+        noise.setLevel(logging.CRITICAL + 1)
     stack.enter_context(dask.config.set({"distributed.comm.timeouts.connect": _SECONDS_TO_CONNECT}))
     try:
         with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
@@ -196,6 +197,7 @@ def _connect(scheduler: Any, stack: ExitStack) -> Client:
         raise InputError(f"{scheduler!r} is no Dask scheduler ({error}); give one as tcp://HOST:PORT") from None
     except OSError:
         raise ServerError(f"no Dask scheduler answers at {scheduler}; start one with `dask scheduler`") from None
+    client.loop.asyncio_loop.set_exception_handler(lambda *_: None)
     stack.callback(_close, client)
     return client
 

@@ -17,7 +17,7 @@ from openmeta.runner.work import FoldResult
 _Item = TypeVar("_Item")
 _SECONDS_OF_WAITING = 0.1
 _MOST_WAITING = 20_000
-_MOST_LOSSES = 5
+_MOST_LOSSES = 4
 
 
 class Workers(Protocol):
@@ -124,11 +124,11 @@ def dispatch(jobs: Iterator[Job], workers: Workers, ledger: Ledger, limits: Limi
             elif not isinstance(message, Ended):
                 outcomes.append((job, message))
             else:
-                line.give_back(job, is_done=not message.is_lost)
-                if message.is_lost:
+                line.give_back(job, is_done=not message.lost)
+                if message.lost:
                     losses[job] += 1
                     if losses[job] == _MOST_LOSSES:
-                        outcomes.append((job, Failure(f"{_MOST_LOSSES} Dask workers were lost while they had it")))
+                        outcomes.append((job, Failure(f"{message.lost}, in each of {_MOST_LOSSES} tries")))
         for job, outcome in outcomes:
             if isinstance(outcome, Failure):
                 ledger.take(job.open_cell, outcome)

@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from openmeta.memo import remembering
+from openmeta.store.disks import DiskError
 
 # Also the most work that a crash can make anyone do again.
 _SECONDS_BETWEEN_REPORTS = 0.5
@@ -22,7 +23,8 @@ class _ReportingMemo:
     def put(self, key: str, value: bytes) -> None:
         self._known[key] = self._new[key] = value
         if time.monotonic() - self._last_report > _SECONDS_BETWEEN_REPORTS:
-            self.flush()
+            with suppress(DiskError):  # It would pass for a failure of the estimator that is at work.
+                self.flush()
 
     def flush(self) -> None:
         new, self._new, self._last_report = self._new, {}, time.monotonic()

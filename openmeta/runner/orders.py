@@ -63,7 +63,7 @@ class Broken:
 class Ended:
     """The last word on an order. One that was lost with its worker goes out again."""
 
-    is_lost: bool = False
+    lost: str | None = None  # how
 
 
 Message = Learnt | Folded | Failure | Broken | Ended

@@ -50,4 +50,3 @@ class Pool:
                     self._inbox.put((job, message))
             except Exception as error:  # Or the parent would wait for ever.
                 self._inbox.put((job, Broken(f"a worker process could not be used ({reason_for(error)})")))
-            self._inbox.put((job, Ended()))

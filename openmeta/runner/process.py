@@ -18,7 +18,7 @@ from typing import IO, Any
 
 import psutil
 
-from openmeta.runner.orders import Broken, Failure, Folded, Learnt, Message, Order
+from openmeta.runner.orders import Broken, Ended, Failure, Folded, Learnt, Message, Order
 
 _ONE_THREAD = (
     "OMP_NUM_THREADS",
@@ -31,6 +31,8 @@ _ONE_THREAD = (
 _SECONDS_BETWEEN_CHECKS = 0.05
 # Work that nobody waits for may still end sooner than a new process starts.
 _GRACE_SECONDS = 2.0
+# Hang-up, kill and terminate, as a batch system sends them when its time is up: not the learner's own doing.
+_SIGNALS_FROM_OUTSIDE = (1, 9, 15)
 
 
 def usable_cores() -> tuple[int, ...]:
@@ -48,6 +50,13 @@ class WorkerProcess:
 
     def do(self, order: Order, task: Any, is_wanted: Callable[[], bool]) -> Iterator[Message]:
         """`task` is the task, or the path of its pickle. It is sent only if the last order was about another."""
+        last = None
+        for last in self._do(order, task, is_wanted):
+            yield last
+        if not isinstance(last, Ended):
+            yield Ended()
+
+    def _do(self, order: Order, task: Any, is_wanted: Callable[[], bool]) -> Iterator[Message]:
         with self._lock:
             if self._is_closed:
                 return
@@ -131,8 +140,10 @@ class WorkerProcess:
                 mebibytes = psutil.Process(self._process.pid).memory_info().rss / 2**20
         return order.limits.passed(order.seconds_spent + seconds, mebibytes)
 
-    def _cause_of_death(self, has_started: bool) -> Failure | Broken:
+    def _cause_of_death(self, has_started: bool) -> Message:
         status = self._process.wait()
+        if -status in _SIGNALS_FROM_OUTSIDE:
+            return Ended(lost=f"its worker process was killed (signal {-status}), perhaps for lack of memory")
         if not has_started and status >= 0:
             return Broken(f"a worker process ended with status {status} before its work")
         return Failure(f"the worker process died ({f'signal {-status}' if status < 0 else f'status {status}'})")

@@ -18,10 +18,11 @@ import psutil
 from distributed import get_worker
 
 from openmeta._version import __version__
-from openmeta.runner.orders import Broken, Learnt, Message, Order
+from openmeta.runner.orders import Broken, Ended, Learnt, Message, Order
 from openmeta.runner.process import WorkerProcess, usable_cores
 
 _SECONDS_BETWEEN_STREAMS = 5.0
+_LOST = Ended(lost="Dask cancelled it")
 
 
 class _Processes:
@@ -81,7 +82,7 @@ def serve(packed_order: bytes, packed_task: bytes | None, slots: int, topic: str
     entries: dict[str, bytes] = {}
     last_stream = time.monotonic()
     with _processes.borrow(slots) as process:
-        for message in process.do(order, path, is_wanted) if is_wanted() else ():
+        for message in process.do(order, path, is_wanted) if is_wanted() else [_LOST]:
             if isinstance(message, Broken):
                 messages.append(Broken(f"on the Dask worker {worker.name}, {message.reason}; see its log"))
             elif not isinstance(message, Learnt):

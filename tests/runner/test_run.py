@@ -1,3 +1,5 @@
+import os
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -155,3 +157,26 @@ def test_a_pipeline_within_an_ensemble_finds_its_columns_by_name(lab):
     pipeline = make_pipeline(make_column_transformer(("passthrough", ["signal"])), LogisticRegression())
     runs = lab.run("toy", [pipeline, VotingClassifier([("only", pipeline)], voting="soft")], jobs=1)
     assert runs["accuracy"][0] == runs["accuracy"][1] > 0.8
+
+
+def test_a_worker_uses_one_thread_whatever_an_estimator_asks_for(lab):
+    class Counter(Unruly):
+        def fit(self, X, y):
+            from joblib import effective_n_jobs
+            from threadpoolctl import threadpool_info
+
+            raise RuntimeError(max(effective_n_jobs(-1), *(pool["num_threads"] for pool in threadpool_info())))
+
+    assert lab.run("toy", Counter(), jobs=1, timeout=100)["reason"].tolist() == ["RuntimeError: 1"]
+
+
+def test_a_worker_that_is_killed_from_outside_costs_no_cell(lab, tmp_path):
+    class Victim(Unruly):
+        def fit(self, X, y):
+            super().fit(X, y)
+            if fits(self.log) == 2:
+                os.kill(os.getpid(), signal.SIGTERM)
+            return self
+
+    assert lab.run("toy", Victim(log=str(tmp_path / "log")), jobs=1, timeout=100)["status"].tolist() == ["ok"]
+    assert fits(tmp_path / "log") == 4
