@@ -72,6 +72,7 @@ ANALYSES = {
     ),
     "treatments": Analysis("treatments", "Learners as they are, tuned and filtered: accuracy, rank, Wilcoxon, cost."),
     "filtering-claims": Analysis("filtering_claims", "The claims of the paper on filtering and tuning, each checked."),
+    "selection": Analysis("selector_scores", "How well selectors choose a flow for datasets that are left out."),
     "diversity": Analysis("diversity", "Flows clustered by how often their predictions differ, and one of each kind."),
 }
 

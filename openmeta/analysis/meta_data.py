@@ -85,7 +85,7 @@ def with_qualities(selection: Selection, sources: Sequence[str], landmarkers: bo
     return kept, MetaDataset(
         qualities=values.loc[kept.tasks["dataset_id"]].set_axis(labels).rename_axis(columns=None),
         scores=kept.scores.set_axis(labels).rename_axis(columns=None),
-        groups=pd.Series(_groups(store, kept.tasks), index=labels, name="group"),
+        groups=pd.Series(groups_of(store, kept.tasks), index=labels, name="group"),
         notes=(*selection.notes, *notes),
         run_ids=kept.all_run_ids,
         sql=f"WITH picked AS (\n{kept.sql}\n)\n"
@@ -121,7 +121,7 @@ def _checked_sources(sources: list[str], coverage: dict[str, int]) -> list[str]:
     return sources or [next(iter(coverage))]
 
 
-def _groups(store: Store, tasks: pd.DataFrame) -> list[int]:
+def groups_of(store: Store, tasks: pd.DataFrame) -> list[int]:
     """A number per task, equal for tasks on one dataset and for datasets with one value of the property `group`."""
     rows = store.sql(
         "SELECT dataset_id, value FROM properties JOIN tasks USING (task_id) "

@@ -1,0 +1,110 @@
+"""Scoring selectors on datasets that they never saw."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.ensemble import RandomForestRegressor
+
+from openmeta.advice.selectors import Advisor, Portfolio, Regression, Selector
+from openmeta.errors import InputError, unknown
+from openmeta.flows.build import build
+from openmeta.flows.expression import parse
+
+logger = logging.getLogger(__name__)
+
+MOST_TRIES = 5
+_RESAMPLES = 2000
+_NAMED: dict[str, Selector] = {
+    "advisor": Advisor(),
+    "forest": Regression(RandomForestRegressor()),
+    "portfolio": Portfolio(),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Known datasets and new ones, as arrays with a row each. Higher scores are better, and NaN is a hole."""
+
+    known_qualities: np.ndarray
+    known_scores: np.ndarray
+    known_groups: np.ndarray
+    qualities: np.ndarray
+    scores: np.ndarray
+    groups: np.ndarray
+
+
+def folds_of(qualities: np.ndarray, scores: np.ndarray, groups: np.ndarray, numbers: np.ndarray) -> Iterator[Fold]:
+    """A fold for each of the `numbers`, of which there is one per dataset."""
+    for number in pd.unique(numbers):
+        new = numbers == number
+        yield Fold(qualities[~new], scores[~new], groups[~new], qualities[new], scores[new], groups[new])
+
+
+def find_selector(name: str) -> Selector:
+    """One of ours, or an expression for one of scikit-learn's regressors."""
+    if name in _NAMED:
+        return _NAMED[name]
+    if not name.startswith("sklearn."):
+        raise unknown("selector", name, _NAMED, "(or a regressor, such as sklearn.linear_model.Ridge)")
+    regressor = build(parse(name), packages=["sklearn"])
+    if not hasattr(regressor, "predict") or hasattr(regressor, "predict_proba"):
+        raise InputError(f"the selector {name} is not a regressor")
+    return Regression(regressor)
+
+
+def score_selectors(selectors: Mapping[str, Selector], folds: Sequence[Fold], seeds: int) -> tuple[pd.DataFrame, float]:
+    """A row per selector and number of tries, and the mean score of the single best setup of the training folds.
+
+    The intervals are for 95%, from resampling the groups. `lead` is the first selector's share less that of the row.
+    """
+    best = np.concatenate([np.nanmax(fold.scores, axis=1) for fold in folds])
+    gaps = _mean_regrets(Portfolio(), folds, 1)[:, 0]
+    groups, names = pd.factorize(np.concatenate([fold.groups for fold in folds]))
+    drawn = np.random.default_rng(1).multinomial(len(names), np.full(len(names), 1 / len(names)), _RESAMPLES)
+    # The first line is the datasets as they are.
+    weights = np.vstack([np.ones(len(groups)), drawn[:, groups]])
+    weights /= weights.sum(axis=1, keepdims=True)
+    gap = (weights @ gaps)[:, None]
+    tables, shares = [], []
+    for name, selector in selectors.items():
+        logger.info("scoring the selector %s", name)
+        try:
+            regrets = weights @ _mean_regrets(selector, folds, seeds)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"the selector {name} failed: {' '.join(str(error).split())}") from None
+        shares.append(1 - regrets / np.where(gap > 0, gap, np.nan))
+        columns = {"selector": name, "tries": np.arange(1, MOST_TRIES + 1), "score": best.mean() - regrets[0]}
+        columns |= _with_interval("regret", regrets) | _with_interval("gap_closed", shares[-1])
+        lead = shares[0] - shares[-1] if len(shares) > 1 else np.full(regrets.shape, np.nan)
+        tables.append(pd.DataFrame(columns | _with_interval("lead", lead)))
+    return pd.concat(tables, ignore_index=True), float((best - gaps).mean())
+
+
+def _with_interval(name: str, values: np.ndarray) -> dict[str, Any]:
+    low, high = pd.DataFrame(values[1:]).quantile([0.025, 0.975]).to_numpy()
+    return {name: values[0], f"{name}_low": low, f"{name}_high": high}
+
+
+def _mean_regrets(selector: Selector, folds: Sequence[Fold], seeds: int) -> np.ndarray:
+    """A row per dataset and a column per number of tries."""
+    paths = [path for path in selector.get_params() if path.endswith("random_state")]
+    seeded = [clone(selector).set_params(**dict.fromkeys(paths, seed)) for seed in range(1, seeds + 1 if paths else 2)]
+    return np.mean([[row for fold in folds for row in _regrets(each, fold)] for each in seeded], axis=0)
+
+
+def _regrets(selector: Selector, fold: Fold) -> Iterator[np.ndarray]:
+    """A selector sees the score of a new dataset's setup only once it has chosen to try it."""
+    selector.fit(fold.known_qualities, fold.known_scores, fold.known_groups)
+    for outlook, scores in zip(selector.predict(fold.qualities), fold.scores, strict=True):
+        tried: dict[int, float] = {}
+        allowed = ~np.isnan(scores)
+        while allowed.any() and len(tried) < MOST_TRIES:
+            column = selector.next_try(outlook, tried, allowed)
+            tried[column], allowed[column] = scores[column], False
+        found = np.maximum.accumulate(list(tried.values()))
+        yield np.nanmax(scores) - np.pad(found, (0, MOST_TRIES - len(found)), "edge")

@@ -1,0 +1,163 @@
+"""How well selectors choose among setups for datasets that they never saw."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from openmeta.advice.scoring import MOST_TRIES, Fold, find_selector, folds_of, score_selectors
+from openmeta.analysis.meta_data import groups_of, with_qualities
+from openmeta.analysis.result import Result
+from openmeta.analysis.scope import Scope, among, counted
+from openmeta.analysis.selection import Selection, select
+from openmeta.errors import InputError
+from openmeta.store.store import Store
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+SELECTORS = ("advisor", "forest", "portfolio")
+_LEAST_GROUPS = 3
+_MOST_LEFT_OUT_SINGLY = 100
+_TRIES_TOLD = (1, 3, 5)
+
+
+def selector_scores(
+    store: Store,
+    *,
+    selectors: Sequence[str] = SELECTORS,
+    flows: Sequence[str] = (),
+    qualities: Sequence[str] = (),
+    landmarkers: bool = False,
+    folds: int | None = None,
+    seeds: int = 3,
+    failed: float | None = None,
+    **shared: Any,
+) -> Result:
+    """Score selectors on datasets that are left out: the regret after 1 to 5 tries, and the share of the gap closed
+    between the single best flow and the best of each dataset.
+
+    A selector is advisor, forest, portfolio or one of scikit-learn's regressors; the first is compared with the rest.
+    Without `folds`, an ASlib scenario's own count, or else one dataset with its variants is left out at a time.
+    `failed` is the score of a failed run, by default the worst of any run.
+    """
+    scope = Scope(store, **shared)
+    selection = select(scope, flows, holes=True)
+    scores, failure_notes = _with_failures(selection, failed)
+    has_choice = scores.count(axis=1) > 1
+    selection, scores = selection.keep(scores.index[has_choice].tolist()), scores[has_choice]
+    groups = np.array(groups_of(store, selection.tasks))
+    if len(set(groups)) < _LEAST_GROUPS:
+        raise InputError(
+            f"scoring a selector needs {_LEAST_GROUPS} unrelated datasets with results of two flows or more, but there "
+            f"are {len(set(groups))}; {scope.remedy(list(flows[:6]) or ['j48', 'oner'])}"
+        )
+    described, meta = with_qualities(selection, qualities, landmarkers)
+    values = meta.qualities.set_axis(described.tasks.index).reindex(scores.index).to_numpy(float)
+    numbers, fold_note = _fold_numbers(selection, groups, folds)
+    sign = scope.sign(scope.measure)
+    parts = list(folds_of(values, sign * scores.to_numpy(float), groups, numbers))
+    measure = scope.measure.replace("_", " ") + " (with optimistic runs)" * selection.is_optimistic
+    result = compared(selectors, parts, seeds, measure, sign, f"{selection.count()} and {len(scores.columns)} flows")
+    notes = [fold_note, *result.notes, *failure_notes, *meta.notes]
+    if not has_choice.all():
+        notes.append(f"Left out, as only one flow has a result there: {counted(int((~has_choice).sum()), 'task')}.")
+    return replace(result, notes=tuple(notes), run_ids=selection.all_run_ids, sql=selection.sql)
+
+
+def compared(names: Sequence[str], folds: Sequence[Fold], seeds: int, measure: str, sign: int, extent: str) -> Result:
+    """The result for any folds, without runs. `extent` says what they hold."""
+    if seeds < 1 or not names:
+        raise InputError("scoring needs one selector and one seed at least")
+    table, single = score_selectors({name: find_selector(name) for name in names}, folds, seeds)
+    best = table["score"][0] + table["regret"][0]
+    table["score"] *= sign
+    told = table[table["tries"].isin(_TRIES_TOLD)]
+    summary = f"On {extent}, the single best has a mean {measure} of {sign * single:.4g}"
+    if table["gap_closed"].isna().all():
+        summary += ", and is the best on every dataset, so there is no gap to close."
+    else:
+        shares = [f"{_share(row, 'gap_closed')} with {row['tries']}" for _, row in told[: len(_TRIES_TOLD)].iterrows()]
+        summary += (
+            f" and the best of each dataset {sign * best:.4g}. The share of that gap which {names[0]} closes is "
+            f"{', '.join(shares[:-1])} and {shares[-1]} tries."
+        )
+    leads = [
+        f"Its lead over {name} is {_share(rows.iloc[0], 'lead')} with 1 try and {_share(rows.iloc[1], 'lead')} with 3."
+        for name, rows in told.dropna(subset="lead").groupby("selector", sort=False)
+    ]
+    notes = (
+        f"Figures are means over {counted(seeds, 'seed')}. Intervals are for 95%, from resampling datasets with their "
+        "variants; those of a lead are paired. They leave out the variation from one training set to another.",
+        "All that a selector learns or chooses, and the single best, come from the training folds. Regret is the "
+        f"distance in {measure} from the best of the tries to the dataset's best. Both are chosen by their test scores.",
+    )
+    title = f"Choosing by {measure} for datasets that were left out"
+    return Result(title, " ".join([summary, *leads]), table, partial(_draw, title, measure, table), notes, (), "")
+
+
+def _share(row: pd.Series, name: str) -> str:
+    return f"{row[name]:.0%} ({row[f'{name}_low']:.0%} to {row[f'{name}_high']:.0%})"
+
+
+def _with_failures(selection: Selection, penalty: float | None) -> tuple[pd.DataFrame, list[str]]:
+    scope, scores = selection.scope, selection.scores
+    is_failed = pd.DataFrame(False, scores.index, scores.columns)
+    for subject in selection.subjects:
+        query = f"SELECT DISTINCT task_id, {subject.name} FROM results WHERE status = 'failed' AND {subject.runs}"
+        for task_id, name in scope.store.sql(f"{query} AND {scope.place(scores.index)}").itertuples(index=False):
+            if name in scores:
+                is_failed.at[task_id, name] = pd.isna(scores.at[task_id, name])
+    if penalty is None:
+        penalty = scores.min().min() if scope.higher_is_better else scores.max().max()
+    elif not np.isfinite(penalty):
+        raise InputError(f"the score of a failed run must be a finite number, not {penalty}")
+    notes = []
+    if count := int(is_failed.sum().sum()):
+        notes.append(f"{counted(count, 'failed run')} count as {penalty:g}; --failed gives another score.")
+    scores = scores.mask(is_failed, penalty)
+    if scores.isna().any().any():
+        notes.append("A flow that never ran on a dataset cannot be chosen for it; in training, its score is estimated.")
+    return scores, notes
+
+
+def _fold_numbers(selection: Selection, groups: np.ndarray, folds: int | None) -> tuple[np.ndarray, str]:
+    tasks, count = selection.tasks.index, len(set(groups))
+    query = f"SELECT task_id, value FROM properties WHERE name = 'cv_fold' AND {among('task_id', tasks)}"
+    own = selection.scope.store.sql(query).set_index("task_id")["value"].reindex(tasks)
+    if folds is None and own.notna().all() and own.nunique() > 1:
+        return own.to_numpy(), f"The {own.nunique()} folds are the scenario's own: the task property cv_fold."
+    if folds is None and count <= _MOST_LEFT_OUT_SINGLY:
+        return groups, f"One dataset is left out at a time, with its variants: {count} folds."
+    if folds is not None and folds < 2:
+        raise InputError(f"there must be two folds at least, not {folds}")
+    folds = min(folds or 10, count)
+    numbers = np.random.default_rng(1).permutation(count)[groups] % folds
+    return numbers, f"There are {folds} seeded folds, and variants of a dataset share one."
+
+
+def _draw(title: str, measure: str, table: pd.DataFrame, figure: Figure) -> None:
+    from matplotlib.ticker import PercentFormatter
+
+    from openmeta.analysis import charts
+    from openmeta.analysis.style import GREY, shortened
+
+    charts.start(figure, title, 4.0)
+    left, right = figure.subplots(1, 2)
+    by_selector = list(table.groupby("selector", sort=False))
+    for axes, column, label in ((left, "gap_closed", "gap closed"), (right, "regret", f"mean regret in {measure}")):
+        for number, (name, rows) in enumerate(by_selector):
+            x = rows["tries"] + 0.08 * (number - (len(by_selector) - 1) / 2)
+            colour, marker = charts.COLOURS[number % len(charts.COLOURS)], charts.MARKERS[number % len(charts.MARKERS)]
+            axes.plot(x, rows[column], color=colour, marker=marker, markersize=4, label=shortened(str(name)))
+            axes.vlines(x, rows[f"{column}_low"], rows[f"{column}_high"], color=colour, linewidth=1, alpha=0.6)
+        axes.axhline(0, color=GREY, linewidth=0.8)
+        axes.set(xlabel="tries", ylabel=label, xticks=range(1, MOST_TRIES + 1))
+        axes.grid(True, axis="y", linewidth=0.5)
+    left.yaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(*left.get_legend_handles_labels(), loc="outside lower center", ncols=3)
