@@ -174,8 +174,8 @@ def upload(call: Call) -> bytes:
         dataset = dataset_from_frame(frame, target, unused, name, guess_ids=False)
     except InputError as error:
         raise ApiError(143, error) from None
-    write_dataset(call.store.folder / "datasets" / f"{dataset.hash}.parquet", dataset)
     with call.store.transaction():
+        write_dataset(call.store.folder / "datasets" / f"{dataset.hash}.parquet", dataset)
         dataset_id = call.value("SELECT id FROM dataset WHERE hash = ?", dataset.hash)
         if dataset_id is None:
             dataset_id = call.write("INSERT INTO dataset (name, hash) VALUES (?, ?)", name, dataset.hash)

@@ -9,6 +9,7 @@ from openmeta.store.database import Database
 
 PUBLIC_SERVER = "openml.org"
 USER = ""  # stands in the place of a server for the names that the user gave
+ALIASED_TABLES = ("dataset", "task", "suite", "flow", "setup", "run")
 
 
 def server_name(address: str) -> str:
@@ -46,6 +47,11 @@ class Aliases:
     ) -> None:
         """Without `details`, those stored earlier stay."""
         self.put_many(server, kind, [(key, local_id)], details)
+
+    def add_free(self, kind: str, local_id: int, aliases: Iterable[tuple[str, str, str | None]]) -> None:
+        """Those of the (server, key, details as JSON) that mean nothing yet."""
+        rows = [(server, kind, key, local_id, details) for server, key, details in aliases]
+        self._database.write_many("INSERT OR IGNORE INTO alias VALUES (?, ?, ?, ?, ?)", rows)
 
     def put_many(
         self, server: str, kind: str, ids: Iterable[tuple[int | str, int]], details: Mapping[str, Any] | None = None

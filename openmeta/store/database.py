@@ -3,18 +3,18 @@
 import os
 import sqlite3
 import threading
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from openmeta.errors import OpenMetaError
-from openmeta.store import schema
+from openmeta.store import disks, migration, schema
 
 Arguments = Sequence[Any] | Mapping[str, Any]
-_PATIENCE_SECONDS = 120
+_MOST_LOG_BYTES_KEPT = 2**26
+_WITHOUT_LOCKS = f"vfs={'win32' if os.name == 'nt' else 'unix'}-none"
 
 
 class Database:
@@ -63,11 +63,28 @@ class Database:
                 return
             try:
                 connection.execute("BEGIN IMMEDIATE")
+                # A newer release may have migrated the file since we opened it.
+                migration.refuse_newer(connection.execute("PRAGMA user_version").fetchone()[0], self.path)
                 yield connection
                 connection.commit()
             except BaseException:
                 connection.rollback()
                 raise
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sqlite3.Connection]:
+        """Every query within it sees the database as the first one did, whatever others write meanwhile."""
+        with self.explained():
+            connection = self.connection()
+            connection.execute("BEGIN")
+            try:
+                yield connection
+            finally:
+                connection.rollback()
+
+    @property
+    def is_read_only(self) -> bool:
+        return self.path.exists() and not all(os.access(each, os.W_OK) for each in (self.path, self.path.parent))
 
     def connection(self, writing: bool = False) -> sqlite3.Connection:
         current = getattr(self._local, "connection", None)
@@ -85,15 +102,22 @@ class Database:
 
     def _open(self, in_memory: bool) -> sqlite3.Connection:
         address = ":memory:" if in_memory else self._address()
-        connection = sqlite3.connect(
-            address, uri=True, timeout=_PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
-        )
+        is_writable = "?" not in address
+        if not in_memory and is_writable and Path(f"{self.path}-wal").exists():
+            # Closing a writable connection would move the log into a file that we may have to refuse untouched.
+            with closing(_connect(f"{address}?mode=ro")) as probe:
+                migration.format_of(probe, self.path)
+        connection = _connect(address)
         try:
+            if migration.format_of(connection, self.path) < schema.version():
+                if not is_writable:
+                    connection = _temporary_copy(connection)
+                migration.bring_up_to_date(connection, self.path, is_copy=not is_writable)
+                connection.execute(f"PRAGMA query_only = {not is_writable}")
             connection.row_factory = sqlite3.Row
-            if self._version(connection) == 0:
-                _create(connection)
             connection.execute("PRAGMA foreign_keys = ON")
             connection.execute("PRAGMA synchronous = NORMAL")
+            connection.execute(f"PRAGMA journal_size_limit = {_MOST_LOG_BYTES_KEPT}")
         except BaseException:
             connection.close()
             raise
@@ -103,24 +127,16 @@ class Database:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise OpenMetaError(f"cannot use {self.path.parent} as the cache: {error.strerror}") from None
-        address = self.path.resolve().as_uri()
-        if os.access(self.path.parent, os.W_OK) or not self.path.exists():
-            return address
+            raise disks.refusal("make the cache", self.path.parent, error) from None
+        path = self.path.resolve()
+        disks.warn_if_on_network(path.parent)
+        if not self.is_read_only:
+            return path.as_uri()
         # Reading a WAL database needs side files, which cannot be made here.
-        return address + ("?mode=ro" if Path(f"{self.path}-wal").exists() else "?immutable=1")
-
-    def _version(self, connection: sqlite3.Connection) -> int:
-        owner, version, tables = connection.execute(
-            "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version"
-        ).fetchone()
-        if tables and owner != schema.APPLICATION_ID:
-            raise OpenMetaError(f"{self.path} is not an openmeta database; choose another cache folder")
-        if version > schema.VERSION:
-            raise OpenMetaError(
-                f"{self.path} has format {version}, but this openmeta reads up to {schema.VERSION}; upgrade openmeta"
-            )
-        return version
+        if not Path(f"{path}-wal").exists():
+            return f"{path.as_uri()}?immutable=1"
+        has_index = Path(f"{path}-shm").exists() or os.access(path.parent, os.W_OK)
+        return f"{path.as_uri()}?mode=ro" + ("" if has_index else f"&{_WITHOUT_LOCKS}")
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -131,22 +147,29 @@ class Database:
             kind = getattr(error, "sqlite_errorname", "SQLITE_ERROR")
             if kind.startswith(("SQLITE_ERROR", "SQLITE_CONSTRAINT", "SQLITE_AUTH", "SQLITE_INTERRUPT")):
                 raise
-            raise OpenMetaError(f"cannot use the database {self.path}: {error}") from None
+            raise self._trouble(kind, error) from None
+
+    def _trouble(self, kind: str, error: sqlite3.DatabaseError) -> OpenMetaError:
+        folder = self.path.parent
+        if kind == "SQLITE_FULL" or (kind.startswith(("SQLITE_IOERR", "SQLITE_CANTOPEN")) and disks.is_full(folder)):
+            return disks.full(folder)
+        if kind.startswith("SQLITE_READONLY"):
+            return disks.DiskError(f"the cache {folder} is read-only; copy it, or import it into a cache of your own")
+        advice = "; is the disk full, or a quota spent?" if kind == "SQLITE_IOERR_WRITE" else ""
+        return disks.DiskError(f"cannot use the database {self.path}: {error}{advice}")
 
 
-def _create(connection: sqlite3.Connection) -> None:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode = WAL")
-            break
-        except sqlite3.OperationalError as error:
-            # This statement does not wait for another process's lock as the others do.
-            if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
-                raise
-            time.sleep(0.02)
-    connection.execute("BEGIN IMMEDIATE")
-    if connection.execute("PRAGMA user_version").fetchone()[0] == 0:
-        for statement in schema.statements():
-            connection.execute(statement)
-    connection.commit()
+def _connect(address: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        address, uri=True, timeout=migration.PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
+    )
+    if address.endswith(_WITHOUT_LOCKS):  # The log's index is then kept in memory.
+        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+    return connection
+
+
+def _temporary_copy(connection: sqlite3.Connection) -> sqlite3.Connection:
+    copy = _connect("")
+    with closing(connection):
+        connection.backup(copy)
+    return copy

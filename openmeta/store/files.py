@@ -1,7 +1,9 @@
 """The cache's Parquet files: datasets, splits and predictions. Each is written aside, then renamed."""
 
+import errno
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +17,7 @@ from openmeta.data.predictions import Predictions
 from openmeta.data.table import Attribute, Table
 from openmeta.data.task import Dataset, Split, Splits
 from openmeta.errors import OpenMetaError
+from openmeta.store import disks
 
 _PREDICTION_COLUMNS = ("repeat", "fold", "sample", "row", "predicted")
 
@@ -35,7 +38,23 @@ def replacing(path: Path) -> Iterator[Path]:
         finally:
             aside.unlink(missing_ok=True)
     except OSError as error:
-        raise OpenMetaError(f"cannot write {path}: {error.strerror or error}") from None
+        raise disks.refusal("write", path, error) from None
+
+
+def data_path(folder: Path, kind: str, content_hash: str) -> Path:
+    """The file among `datasets` or `splits`."""
+    return _inside(folder, f"{kind}/{content_hash}.parquet", r"\w+/[0-9a-f]{32}\.parquet")
+
+
+def predictions_path(folder: Path, file: str) -> Path:
+    return _inside(folder, file, r"predictions/[0-9a-f]{2}/[0-9a-f]{32}\.parquet")
+
+
+def _inside(folder: Path, name: str, pattern: str) -> Path:
+    """A copied cache's database is somebody else's word, and must not lead to a file outside it."""
+    if not re.fullmatch(pattern, name):
+        raise DamagedFile(f"the database of {folder} refers to {name!r:.80}, which is no file of a cache")
+    return folder / name
 
 
 def write_dataset(path: Path, dataset: Dataset) -> None:
@@ -108,9 +127,14 @@ def read_predictions(path: Path) -> Predictions:
 @contextmanager
 def _reading(path: Path) -> Iterator[pq.ParquetFile]:
     try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+        with pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False, buffer_size=2**16) as file:
             yield file
-    except (OSError, pa.ArrowException, KeyError, TypeError, ValueError):
+    except MemoryError:
+        raise
+    except (OSError, pa.ArrowException, KeyError, TypeError, ValueError) as error:
+        # A file that may not be opened, or not just now, is not damaged, and must not be replaced for it.
+        if isinstance(error, OSError) and error.errno not in (None, errno.ENOENT, errno.EINVAL):
+            raise disks.refusal("read", path, error) from None
         raise DamagedFile(f"the cached file {path} is {'damaged' if path.exists() else 'missing'}") from None
 
 

@@ -22,7 +22,7 @@ _COUNT = (
 def tasks(store: Store, task_ids: Iterable[int]) -> pd.DataFrame:
     counts = {"rows": "NumberOfInstances", "attributes": "NumberOfFeatures", "classes": "NumberOfClasses"}
     columns = ", ".join(f"{_COUNT.format(quality)} AS {name}" for name, quality in counts.items())
-    return store.sql(
+    return store.table(
         f"SELECT task, dataset, target, procedure, {columns}, has_data, "
         f"(SELECT count(*) FROM run WHERE task_id = tasks.task_id) AS runs FROM tasks WHERE task_id {_AMONG}",
         _ids(task_ids),
@@ -30,15 +30,15 @@ def tasks(store: Store, task_ids: Iterable[int]) -> pd.DataFrame:
 
 
 def suites(store: Store) -> pd.DataFrame:
-    return store.sql("SELECT suite, count(*) AS tasks FROM suites GROUP BY suite")
+    return store.table("SELECT suite, count(*) AS tasks FROM suites GROUP BY suite")
 
 
 def results(store: Store, run_ids: Iterable[int]) -> pd.DataFrame:
-    return store.sql(f"SELECT * FROM results WHERE run_id {_AMONG} ORDER BY task_id, setup, run_id", _ids(run_ids))
+    return store.table(f"SELECT * FROM results WHERE run_id {_AMONG} ORDER BY task_id, setup, run_id", _ids(run_ids))
 
 
 def results_by_flow(store: Store, run_ids: Iterable[int]) -> pd.DataFrame:
-    return store.sql(
+    return store.table(
         "SELECT flow, count(*) AS runs, count(DISTINCT task_id) AS tasks, count(DISTINCT setup_id) AS setups, "
         "sum(status = 'failed') AS failed, sum(status = 'unscored') AS unscored "
         f"FROM results WHERE run_id {_AMONG} GROUP BY flow ORDER BY runs DESC, flow",
@@ -47,7 +47,7 @@ def results_by_flow(store: Store, run_ids: Iterable[int]) -> pd.DataFrame:
 
 
 def results_on(store: Store, task_ids: Iterable[int]) -> pd.DataFrame:
-    return store.sql(f"SELECT * FROM results WHERE task_id {_AMONG} ORDER BY run_id", _ids(task_ids))
+    return store.table(f"SELECT * FROM results WHERE task_id {_AMONG} ORDER BY run_id", _ids(task_ids))
 
 
 def local_run_ids(store: Store, task_ids: Iterable[int]) -> list[int]:

@@ -11,6 +11,8 @@ from openmeta.store.tasks import Tasks
 
 logger = logging.getLogger(__name__)
 
+USERS_VERSION = "user"  # marks a quality that the user defined
+
 
 class Qualities:
     def __init__(self, database: Database, tasks: Tasks) -> None:

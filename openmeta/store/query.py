@@ -23,8 +23,12 @@ def read_only(
     query: str,
     arguments: Arguments = (),
     fetch: Callable[[sqlite3.Cursor], list[Any]] = sqlite3.Cursor.fetchall,
+    whole_numbers: bool = False,
 ) -> pd.DataFrame:
-    """The rows of one SELECT statement. Whatever would write, attach a file or set a pragma is refused."""
+    """The rows of one SELECT statement. Whatever would write, attach a file or set a pragma is refused.
+
+    With `whole_numbers`, a column of integers and NULLs is `Int64`, and not floats with NaN.
+    """
     refused = []
 
     def authorise(action: int, subject: str | None, *_: str | None) -> int:
@@ -48,7 +52,8 @@ def read_only(
         else:
             if cursor.description is None:
                 raise InputError("the query is empty")
-            return pd.DataFrame.from_records(rows, columns=[column[0] for column in cursor.description])
+            frame = pd.DataFrame.from_records(rows, columns=[column[0] for column in cursor.description])
+            return _with_integers(frame, rows) if whole_numbers else frame
         finally:
             connection.set_authorizer(None)
             if gets_signals:
@@ -62,6 +67,13 @@ def read_only(
         names = known if missing[1] == "table" else [column for columns in known.values() for column in columns]
         raise unknown(missing[1], missing[2], names, "in the query")
     raise InputError(f"cannot run the query: {failure}")
+
+
+def _with_integers(frame: pd.DataFrame, rows: list[Any]) -> pd.DataFrame:
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind == "f" and not any(isinstance(row[position], float) for row in rows):
+            frame.isetitem(position, pd.array([row[position] for row in rows], dtype="Int64"))
+    return frame
 
 
 def views(database: Database) -> dict[str, list[str]]:

@@ -10,7 +10,6 @@ from pathlib import Path
 from openmeta.data.predictions import Predictions
 from openmeta.errors import InputError
 from openmeta.store import files
-from openmeta.store.aliases import USER, Aliases
 from openmeta.store.database import Database
 from openmeta.store.schema import MEASURE_COLUMNS
 
@@ -57,17 +56,18 @@ class Runs:
         self._database, self._folder = database, folder
 
     def put(self, run: Run) -> int:
-        """Store a run, and return its id. A run that is there already gains what it lacked and keeps the rest."""
+        """Store a run, and return its id. A run that is there already gains what it lacked and keeps the rest.
+
+        Of two processes that computed one cell, the first to succeed counts: its run may be published by now.
+        """
         identity = _identity(run)
-        file = None
-        if run.predictions is not None:
-            name = hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
-            file = f"predictions/{name[:2]}/{name}.parquet"
-            files.write_predictions(self._folder / file, run.predictions)
         versions = json.dumps(run.versions) if run.versions else None
         measures = [run.measures.get(name) for name in MEASURE_COLUMNS]
         with self._database.transaction() as connection:
             run_id = self._database.value(_FIND_RUN, identity)
+            if run_id is not None and run.origin == LOCAL and self._stands(run_id, run):
+                return run_id
+            file = None if run.predictions is None else self.write_predictions(identity, run.predictions)
             if run_id is None:
                 row = (
                     *identity,
@@ -88,6 +88,17 @@ class Runs:
             others = [(run_id, *pair) for pair in run.measures.items() if pair[0] not in MEASURE_COLUMNS]
             connection.executemany("INSERT OR IGNORE INTO other_measure VALUES (?, ?, ?)", others)
         return run_id
+
+    def write_predictions(self, identity: tuple[int, int, str, str], predictions: Predictions) -> str:
+        """The path for the row with this task, setup, origin and key. Call it in the transaction that stores that."""
+        name = hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
+        file = f"predictions/{name[:2]}/{name}.parquet"
+        files.write_predictions(self._folder / file, predictions)
+        return file
+
+    def _stands(self, run_id: int, rival: Run) -> bool:
+        status, file = self._database.rows("SELECT status, predictions FROM run WHERE id = ?", (run_id,))[0]
+        return status == "ok" and (rival.status != "ok" or (file is not None and (self._folder / file).exists()))
 
     def put_many(self, runs: Sequence[Run]) -> list[int]:
         """The same for each, and far faster for new runs that have nothing but pooled measures."""
@@ -132,23 +143,26 @@ class Runs:
             connection.execute("DELETE FROM other_measure WHERE name = ?", (name,))
             rows = [(run_id, name, value) for run_id, value in values.items()]
             connection.executemany("INSERT INTO other_measure VALUES (?, ?, ?)", rows)
-            # A measure has no row of its own; what the user said of it goes with its name.
-            Aliases(self._database).put(USER, "measure", name, 0, {"sign": 1 if higher_is_better else -1})
+            connection.execute("REPLACE INTO measure VALUES (?, ?)", (name, 1 if higher_is_better else -1))
 
     def direction(self, measure: str) -> int | None:
         """1 where higher is better and -1 for a loss, if the measure is one that the user added."""
-        return Aliases(self._database).details(USER, "measure", measure).get("sign")
+        return self._database.value("SELECT sign FROM measure WHERE name = ?", (measure,))
 
     def predictions(self, run_id: int) -> Predictions | None:
         """None for a run that came without them."""
-        file = self._database.value("SELECT predictions FROM run WHERE id = ?", (run_id,))
         try:
-            return None if file is None else files.read_predictions(self._folder / file)
+            return self.read_predictions(run_id)
         except files.DamagedFile as error:
-            if self._database.value("SELECT origin FROM run WHERE id = ?", (run_id,)) != LOCAL:
-                raise
-            first = "delete it, and " if (self._folder / file).exists() else ""
-            raise files.DamagedFile(f"{error}; {first}`run --retry-failed` computes run {run_id} again") from None
+            origin, file = self._database.rows("SELECT origin, predictions FROM run WHERE id = ?", (run_id,))[0]
+            is_to_run = origin == LOCAL and not (self._folder / file).exists()
+            advice = f"`run --retry-failed` computes run {run_id} again" if is_to_run else "try `openmeta doctor`"
+            raise files.DamagedFile(f"{error}; {advice}") from None
+
+    def read_predictions(self, run_id: int) -> Predictions | None:
+        """The same, with no advice in the error."""
+        file = self._database.value("SELECT predictions FROM run WHERE id = ?", (run_id,))
+        return None if file is None else files.read_predictions(files.predictions_path(self._folder, file))
 
 
 def _identity(run: Run) -> tuple[int, int, str, str]:

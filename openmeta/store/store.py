@@ -15,6 +15,8 @@ from openmeta.store.runs import Runs
 from openmeta.store.setups import Setups
 from openmeta.store.tasks import Tasks
 
+DATABASE_NAME = "openmeta.db"
+
 
 class Store:
     """Threads and processes may share one: readers never wait, and writers take turns.
@@ -26,7 +28,7 @@ class Store:
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).expanduser().absolute()
-        self.database = self._database_class(self.folder / "openmeta.db")
+        self.database = self._database_class(self.folder / DATABASE_NAME)
         self.aliases = Aliases(self.database)
         self.tasks = Tasks(self.database, self.aliases, self.folder)
         self.qualities = Qualities(self.database, self.tasks)
@@ -37,6 +39,10 @@ class Store:
     def sql(self, query: str, arguments: Arguments = ()) -> pd.DataFrame:
         """The rows of a read-only query. Pass a list of ids as JSON: `IN (SELECT value FROM json_each(?))`."""
         return read_only(self.database, query, arguments)
+
+    def table(self, query: str, arguments: Arguments = ()) -> pd.DataFrame:
+        """The same for people: whole numbers stay whole beside a NULL."""
+        return read_only(self.database, query, arguments, whole_numbers=True)
 
     def transaction(self) -> AbstractContextManager[Any]:
         """Everything stored within it is kept together, or not at all."""

@@ -22,8 +22,8 @@ class Tasks:
     def add(self, task: Task, name: str) -> int:
         """Store the user's own task under a name that is free, or that already means this very task."""
         self.check_name(name, task.hash)
-        self._write_files(task)
         with self._database.transaction():
+            self._write_files(task)
             task_id = self.add_hashed(name, task.hash, task.dataset.name, task.dataset.hash)
             return self._describe(task_id, task)
 
@@ -39,10 +39,10 @@ class Tasks:
             task_id = self._database.value("SELECT id FROM task WHERE hash = ?", (task_hash,))
             named = self._aliases.find(USER, "task", name)
             if named is not None and self.hash(named) is None:
-                return self._identify(named, task_hash, dataset_name, dataset_hash)
+                return self.identify(named, task_hash, dataset_name, dataset_hash)
             if task_id is None:
                 dataset_id = self._dataset_by_hash(dataset_name, dataset_hash)
-                task_id = self._insert(name, task_hash[:8], dataset_id)
+                task_id = self.insert(name, task_hash[:8], dataset_id)
                 self._database.write("UPDATE task SET hash = ? WHERE id = ?", (task_hash, task_id))
             if named is None and not name.isdigit():
                 self._aliases.put(USER, "task", name, task_id)
@@ -61,12 +61,12 @@ class Tasks:
             if task_id is None:
                 name = dataset_name or (f"task {key}" if str(key).isdigit() else str(key))
                 dataset_id = shared or self._database.write("INSERT INTO dataset (name) VALUES (?)", (name,))
-                task_id = self._insert(str(key), server or "imported", dataset_id)
+                task_id = self.insert(str(key), server or "imported", dataset_id)
                 self._aliases.put(server, "task", key, task_id)
             elif shared is not None and self.hash(task_id) is None:
                 own = self.dataset_id(task_id)
                 if own != shared and not self._aliases.of("dataset", own):
-                    self._merge_datasets(own, into=shared)
+                    self.merge_datasets(own, into=shared)
             return task_id
 
     def dataset_stub(self, server: str, key: int | str, name: str | None = None) -> int:
@@ -88,11 +88,11 @@ class Tasks:
 
         A server's qualities describe the default target, so a task on another one gets a dataset of its own.
         """
-        self._write_files(task)
         with self._database.transaction():
             if self.hash(task_id) not in (None, task.hash):
                 raise InputError(f"task {self.name(task_id)} now has other data or splits than its stored runs had")
-            task_id = self._identify(task_id, task.hash, task.dataset.name, task.dataset.hash, default_target)
+            self._write_files(task)
+            task_id = self.identify(task_id, task.hash, task.dataset.name, task.dataset.hash, default_target)
             return self._describe(task_id, task)
 
     def load(self, task_id: int) -> Task:
@@ -140,7 +140,7 @@ class Tasks:
         with self._database.transaction():
             suite_id = self._aliases.find(server, "suite", name)
             if suite_id is None:
-                free = self._free_name("suite", str(name), server or "local")
+                free = self.free_name("suite", str(name), server or "local")
                 suite_id = self._database.write("INSERT INTO suite (name) VALUES (?)", (free,))
                 self._aliases.put(server, "suite", name, suite_id)
             rows = [(suite_id, task_id) for task_id in task_ids]
@@ -185,27 +185,27 @@ class Tasks:
             raise InputError(f"{kind} {name} is not in the cache; `openmeta pull {kind} {name}` fetches it")
         raise unknown(kind, name, self._database.column(f"SELECT name FROM {kind}"), "in the cache")
 
-    def _free_name(self, kind: str, name: str, qualifier: str) -> str:
+    def free_name(self, kind: str, name: str, qualifier: str) -> str:
         while self._database.value(f"SELECT 1 FROM {kind} WHERE name = ?", (name,)):
             name = f"{name}@{qualifier}"
         return name
 
-    def _insert(self, name: str, qualifier: str, dataset_id: int) -> int:
-        row = (self._free_name("task", name, qualifier), dataset_id)
+    def insert(self, name: str, qualifier: str, dataset_id: int) -> int:
+        row = (self.free_name("task", name, qualifier), dataset_id)
         return self._database.write("INSERT INTO task (name, dataset_id) VALUES (?, ?)", row)
 
     def _dataset_by_hash(self, name: str, dataset_hash: str) -> int:
         known = self._database.value("SELECT id FROM dataset WHERE hash = ?", (dataset_hash,))
         return known or self._database.write("INSERT INTO dataset (name, hash) VALUES (?, ?)", (name, dataset_hash))
 
-    def _identify(
+    def identify(
         self, task_id: int, task_hash: str, dataset_name: str, dataset_hash: str, same_dataset: bool = True
     ) -> int:
         """Record a stub's hashes, and fold it into whatever has them already."""
         own = self.dataset_id(task_id)
         if same_dataset and self._database.value("SELECT hash IS NULL FROM dataset WHERE id = ?", (own,)):
             if equal := self._database.value("SELECT id FROM dataset WHERE hash = ?", (dataset_hash,)):
-                self._merge_datasets(own, into=equal)
+                self.merge_datasets(own, into=equal)
             else:
                 named = (dataset_name, dataset_hash, own)
                 self._database.write("UPDATE dataset SET name = ?, hash = ? WHERE id = ?", named)
@@ -228,7 +228,7 @@ class Tasks:
         )
         return task_id
 
-    def _merge_datasets(self, dataset_id: int, into: int) -> None:
+    def merge_datasets(self, dataset_id: int, into: int) -> None:
         self._merge("dataset", dataset_id, into, ("task", "quality"))
 
     def _merge(self, kind: str, row_id: int, into: int, dependants: Iterable[str]) -> None:
@@ -242,9 +242,9 @@ class Tasks:
         self._database.write(f"DELETE FROM {kind} WHERE id = ?", (row_id,))
 
     def _write_files(self, task: Task) -> None:
-        self._database.connection(writing=True)  # A cache that we cannot use is refused before any file is added.
+        """Under the write lock, so that nobody takes them for orphans before their rows are there."""
         files.write_dataset(self._path("datasets", task.dataset.hash), task.dataset)
         files.write_splits(self._path("splits", task.splits.hash), task.splits)
 
     def _path(self, kind: str, content_hash: str) -> Path:
-        return self._folder / kind / f"{content_hash}.parquet"
+        return files.data_path(self._folder, kind, content_hash)

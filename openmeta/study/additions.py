@@ -16,12 +16,12 @@ from openmeta.qualities.catalogue import DEFINITIONS
 from openmeta.qualities.group import Quality
 from openmeta.runner.work import reason_for
 from openmeta.store import listings
+from openmeta.store.qualities import USERS_VERSION
 from openmeta.store.runs import LOCAL
 from openmeta.store.schema import MEASURE_COLUMNS
 from openmeta.store.store import Store
 
 logger = logging.getLogger(__name__)
-_USERS_VERSION = "user"
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
@@ -61,7 +61,7 @@ def add_quality(store: Store, name: str, function: Callable[..., Any], task_ids:
     with store.transaction():
         store.database.write("DELETE FROM quality WHERE source = ? AND name = ?", (LOCAL, name))
         for dataset_id, outcome in outcomes.items():
-            store.qualities.put(dataset_id, LOCAL, {name: outcome.value}, {name: outcome.reason}, _USERS_VERSION)
+            store.qualities.put(dataset_id, LOCAL, {name: outcome.value}, {name: outcome.reason}, USERS_VERSION)
     return store.sql("SELECT dataset, value, reason FROM qualities WHERE source = ? AND name = ?", [LOCAL, name])
 
 

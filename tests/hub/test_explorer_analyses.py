@@ -156,7 +156,7 @@ def test_the_store_of_an_analysis_cannot_write(visitor):
         store.memo.put("key", b"value")
         with pytest.raises(InputError, match="only reads"):
             put(store, 1, "new", 0.5)
-        with pytest.raises(Exception, match="readonly"):
+        with pytest.raises(Exception, match="read-?only"):
             store.database.rows("DELETE FROM run")
     assert contents(visitor.store) == before
 

@@ -34,7 +34,7 @@ def test_reading_makes_no_file_and_writing_makes_a_versioned_one(store):
     assert not store.folder.exists()
     store.setups.add(SETUP)
     with closing(sqlite3.connect(store.database.path)) as other:
-        assert other.execute("PRAGMA user_version").fetchone() == (schema.VERSION,)
+        assert other.execute("PRAGMA user_version").fetchone() == (schema.version(),)
         assert other.execute("PRAGMA journal_mode").fetchone() == ("wal",)
 
 

@@ -46,7 +46,7 @@ def answer_query(store: ReadOnlyStore, query: str, rows: int, format: str) -> di
             kept.append(row)
         return kept
 
-    frame = read_only(store.database, query, fetch=fetch)
+    frame = read_only(store.database, query, fetch=fetch, whole_numbers=True)
     return _table(frame, format) | {"is_cut": is_cut}
 
 

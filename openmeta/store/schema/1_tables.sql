@@ -123,6 +123,12 @@ CREATE TABLE other_measure (
     PRIMARY KEY (run_id, name)
 ) WITHOUT ROWID;
 
+-- Those of them that the user defined.
+CREATE TABLE measure (
+    name TEXT PRIMARY KEY,
+    sign INTEGER NOT NULL CHECK (sign IN (1, -1))  -- 1 where higher is better
+) WITHOUT ROWID;
+
 -- Work that need not be done again, by a hash of all that went into it.
 CREATE TABLE memo (
     key TEXT PRIMARY KEY,

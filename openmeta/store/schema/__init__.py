@@ -1,11 +1,15 @@
 """The database's layout and its version."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from importlib.resources import files
 
-VERSION = 1
 APPLICATION_ID = 0x6F6D6574
+
+# The .sql files beside this one make a new database. Whoever changes them adds a script here that does the same to
+# the tables of the format before: the first leads from format 1 to 2. A change of views alone needs an empty one.
+MIGRATIONS: tuple[str, ...] = ()
 
 MEASURE_COLUMNS = (
     "accuracy",
@@ -37,21 +41,31 @@ MEASURE_COLUMNS = (
 )
 
 
+def version() -> int:
+    return 1 + len(MIGRATIONS)
+
+
 def statements() -> Iterator[str]:
     """What creates an empty database of this version."""
     scripts = sorted((file for file in files(__name__).iterdir() if file.name.endswith(".sql")), key=str)
-    script = (
+    return split(
         "".join(file.read_text(encoding="utf-8") for file in scripts)
         .replace("{measure_columns}", ", ".join(f"{name} REAL" for name in MEASURE_COLUMNS))
         .replace("{measure_names}", ", ".join(f"run.{name}" for name in MEASURE_COLUMNS))
         .replace("{fold_measure_names}", ", ".join(f"fold.{name}" for name in MEASURE_COLUMNS))
     )
-    # One at a time, since `executescript` would commit the transaction that keeps two creators apart.
+
+
+def view_statements() -> list[str]:
+    return [each for each in statements() if re.search("^CREATE VIEW", each, re.MULTILINE)]
+
+
+def split(script: str) -> Iterator[str]:
+    """One at a time, since `executescript` would commit the transaction that keeps two processes apart."""
     statement = ""
     for line in script.splitlines(keepends=True):
         statement += line
         if sqlite3.complete_statement(statement):
             yield statement
             statement = ""
-    yield f"PRAGMA application_id = {APPLICATION_ID}"
-    yield f"PRAGMA user_version = {VERSION}"
+    yield statement
