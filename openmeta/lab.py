@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from openmeta.analysis.result import Result
     from openmeta.exchange.client import Client
     from openmeta.exchange.importing import ImportSummary
+    from openmeta.upkeep.doctor import Checkup
+    from openmeta.upkeep.merging import MergeSummary
 
 logger = logging.getLogger(__name__)
 
@@ -113,7 +115,8 @@ class Lab:
         """Run the cells that are missing, and return the rows of `results` for all; with `dry_run`, the missing cells.
 
         A task is an OpenML id, an openml-python task or a local name; a flow is an expression or any classifier.
-        The options are `jobs`, `timeout` (seconds per cell), `memory` (MiB), `budget` (seconds) and `retry_failed`.
+        The options are `jobs` or `scheduler` (a Dask client, cluster or address), `timeout` (seconds per cell),
+        `memory` (MiB), `budget` (seconds) and `retry_failed`.
         """
         from openmeta.flows.resolve import resolve
         from openmeta.runner.run import RunOptions
@@ -161,7 +164,7 @@ class Lab:
 
     def sql(self, query: str, arguments: Sequence[Any] = ()) -> pd.DataFrame:
         """The rows of a read-only query on the views; `arguments` fill its question marks."""
-        return self._store.sql(query, arguments)
+        return self._store.table(query, arguments)
 
     def predictions(self, run_id: int) -> pd.DataFrame:
         """A run's predictions: repeat, fold, sample, row, label, prediction, and a probability per class."""
@@ -279,6 +282,33 @@ class Lab:
         conductor = Conductor(self._store, self._client, study, suite, where, Path(out) if out else None, pdf)
         return conductor.missing(settings.retry_failed) if dry_run else conductor.conduct(settings)
 
+    def import_cache(self, path: str | Path, *, origin: str | None = None) -> MergeSummary:
+        """Merge another cache into this one. Its local runs become ours, or with `origin` come under that name."""
+        from openmeta.upkeep.merging import merge_cache
+
+        return merge_cache(self._store, Path(path), origin)
+
+    def export(self, out: str | Path, format: str | None = None, **options: Any) -> list[Path]:
+        """Write `parquet`, `csv` or `aslib`. It takes the filters of `delete_runs`, and for ASlib a `measure`."""
+        from openmeta.upkeep.exporting import export
+
+        return export(self._store, self._client.name, Path(out).expanduser(), format, **_listed_filters(options))
+
+    def doctor(self, *, free: bool = False, dry_run: bool = False) -> Checkup:
+        """Check and repair the cache, and return its `.problems` and `.disk_use`. `free` drops the memo and orphans."""
+        from openmeta.upkeep.doctor import check_up
+
+        return check_up(self._store, dry_run, free)
+
+    def delete_runs(self, **options: Any) -> pd.DataFrame:
+        """Delete the runs that meet all of `runs`, `tasks`, `suite`, `where`, `flows`, `origin`, `status`, `protocol`.
+
+        It returns their rows of `results`. `dry_run` and `confirm` are as for `publish`.
+        """
+        from openmeta.upkeep.deleting import delete_runs
+
+        return delete_runs(self._store, self._client.name, **_listed_filters(options))
+
     def close(self) -> None:
         self._store.close()
         if "_client" in vars(self):
@@ -312,6 +342,13 @@ def _as_list(things: Any) -> list[Any]:
     """One thing stands for a list of it. A pipeline or a forest can be iterated over, yet is one flow."""
     is_one = isinstance(things, str) or hasattr(things, "get_params") or not isinstance(things, Iterable)
     return [things] if is_one else list(things)
+
+
+def _listed_filters(options: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(options.get("runs"), pd.DataFrame):
+        options["runs"] = options["runs"]["run_id"]
+    lists = {"runs": _as_list, "tasks": _task_names, "flows": _expressions}
+    return options | {name: listed(options[name]) for name, listed in lists.items() if options.get(name) is not None}
 
 
 def _expressions(flows: Any) -> list[Any]:

@@ -97,3 +97,13 @@ def contents(cache):
     files = {path: path.read_bytes() for path in cache.rglob("*") if path.is_file() and ".db" not in path.name}
     with closing(sqlite3.connect(cache / "openmeta.db")) as connection:
         return files, list(connection.iterdump())
+
+
+def every_byte(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def tamper(cache, script):
+    """Change a cache's database as any SQL tool could."""
+    with closing(sqlite3.connect(Path(cache) / "openmeta.db")) as connection:
+        connection.executescript(script)

@@ -10,19 +10,19 @@ from typing import Annotated
 import typer
 
 from openmeta._version import __version__
-from openmeta.cli import analyses, browsing, experiments, hardness, qualities, sharing
+from openmeta.cli import analyses, browsing, experiments, hardness, qualities, sharing, upkeep
 from openmeta.cli.common import Settings
 from openmeta.errors import OpenMetaError
 
 app = typer.Typer(
     rich_markup_mode=None, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
-for commands in (experiments, analyses, hardness, qualities, browsing, sharing):
+for commands in (experiments, analyses, hardness, qualities, browsing, sharing, upkeep):
     app.add_typer(commands.app)
 
 _GLOBAL_OPTIONS = ("--cache", "--server")
 # Commands without arguments of their own, where `--flow j48 oner` can only mean two flows.
-_LIST_COMMANDS = (["run"], ["publish"], ["pull", "runs"], ["list", "runs"], ["list", "tasks"])
+_LIST_COMMANDS = (["run"], ["publish"], ["delete"], ["export"], ["pull", "runs"], ["list", "runs"], ["list", "tasks"])
 _LIST_OPTIONS = ("--task", "--flow", "--run")
 
 
@@ -55,6 +55,8 @@ class _Notes(logging.Handler):
 
 
 def main() -> None:
+    # Arrow's own allocator keeps what it has freed, and takes 1 GiB of whatever `ulimit -v` allows.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -71,7 +71,9 @@ def add(
 @app.command("import")
 def import_(
     context: typer.Context,
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="A cache, an ASlib folder, or a table of scores or qualities.")],
+    path: Annotated[
+        Path, typer.Argument(metavar="PATH", help="A cache, an ASlib folder, or a table of scores or qualities.")
+    ],
     task: Annotated[str | None, _column("The column of tasks.")] = None,
     dataset: Annotated[str | None, _column("The column of datasets.")] = None,
     flow: Annotated[str | None, _column("The column of flows, or the name of the table's one flow.")] = None,
@@ -87,7 +89,8 @@ def import_(
         str | None, typer.Option(metavar="NAME", help="The tasks' suite [default: the file's name].")
     ] = None,
     origin: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The runs' origin [default: the file's name; a cache's own stay local].")
+        str | None,
+        typer.Option(metavar="NAME", help="The runs' origin [default: the file's name; a cache's own stay local]."),
     ] = None,
     ids_of: Annotated[str, typer.Option(metavar="SERVER", help="The server whose ids the table uses.")] = "openml.org",
 ) -> None:

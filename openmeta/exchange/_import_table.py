@@ -29,6 +29,8 @@ _USUAL_NAMES = {
     "protocol": ("protocol",),
     "repetition": ("repetition", "repeat", "run_id"),
 }
+# In an export of our view `results` these are the cache's keys, and would pass for OpenML's ids.
+_OWN_KEYS = ("task_id", "dataset_id", "setup_id")
 _WORDS: dict[str, Scalar] = {"true": True, "false": False, "none": None, "null": None}
 _INTEGER = re.compile(r"-?\d{1,18}")
 _DECIMAL = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
@@ -60,6 +62,8 @@ class ResultTable:
             raise InputError(f"{path} has no rows")
         self.free = list(self.frame.columns)
         self.detected: dict[str, str] = {}
+        if set(self.free) >= {*_OWN_KEYS, "task", "flow_version"}:
+            ignore = list(dict.fromkeys([*ignore, *_OWN_KEYS]))
         for name in ignore:
             self.claim(name)
 

@@ -1,0 +1,1 @@
+"""Looking after a cache: merging another into it, exporting, checking and repairing it, and deleting runs."""
