@@ -14,12 +14,14 @@ import pandas as pd
 from openmeta.errors import InputError
 from openmeta.store import listings
 from openmeta.store.store import Store
+from openmeta.study.arguments import as_list, expressions, listed_filters, task_names
 
 if TYPE_CHECKING:
     from openmeta.analysis.meta_data import MetaDataset
     from openmeta.analysis.result import Result
     from openmeta.exchange.client import Client
     from openmeta.exchange.importing import ImportSummary
+    from openmeta.study.advising import Advice
     from openmeta.upkeep.doctor import Checkup
     from openmeta.upkeep.merging import MergeSummary
 
@@ -78,7 +80,7 @@ class Lab:
         """Fetch tasks with the server's splits and qualities. Without `data`, big files wait until a run needs them."""
         from openmeta.exchange.pull import pull_tasks
 
-        return self._listed(pull_tasks(self._store, self._client, _task_names(ids), data))
+        return self._listed(pull_tasks(self._store, self._client, task_names(ids), data))
 
     def pull_suite(self, suite: int | str, *, data: bool = True) -> pd.DataFrame:
         from openmeta.exchange.pull import pull_suite
@@ -92,7 +94,7 @@ class Lab:
         """
         from openmeta.exchange.mirror import pull_runs
 
-        pulled = pull_runs(self._store, self._client, tasks=_task_names(tasks), flows=_as_list(flows), **filters)
+        pulled = pull_runs(self._store, self._client, tasks=task_names(tasks), flows=as_list(flows), **filters)
         logger.info("%s run(s) from %s, %s of them new", len(pulled.run_ids), self._client.name, pulled.new)
         return listings.results(self._store, pulled.run_ids)
 
@@ -122,8 +124,8 @@ class Lab:
         from openmeta.runner.run import RunOptions
         from openmeta.study import cells
 
-        settings, names = RunOptions(**options), _task_names(tasks)
-        resolved = [resolve(flow) for flow in _as_list(flows)]
+        settings, names = RunOptions(**options), task_names(tasks)
+        resolved = [resolve(flow) for flow in as_list(flows)]
         if not resolved:
             raise InputError("there is no flow to run; name one, such as --flow j48")
         if not names and suite is None and not where:
@@ -140,27 +142,30 @@ class Lab:
         runs: pd.DataFrame | Iterable[int] | None = None,
         *,
         tasks: Iterable[Any] = (),
+        suite: int | str | None = None,
+        flows: Iterable[Any] = (),
+        tags: Sequence[str] = (),
+        datasets: Sequence[str] = (),
         dry_run: bool = False,
         confirm: Callable[[str], bool] | None = None,
-        **options: Any,
     ) -> pd.DataFrame:
-        """Upload local runs: those given, those on `tasks`, or else all. Safe to repeat.
+        """Upload local runs: those given and those of `flows` on `tasks` or `suite`, or else all. Safe to repeat.
 
         Before anything goes to the public server, `confirm`, if given, is asked with a description of it.
-        The options are `tags`, and `datasets`: the local tasks whose data may be uploaded too.
+        `datasets` are the local tasks whose data may be uploaded too.
         """
         from openmeta.exchange.publish import plan_publication, publish
 
-        run_ids = self._run_ids(runs, _task_names(tasks))
-        planned = plan_publication(self._store, self._client, run_ids, options.get("datasets", ()))
+        run_ids = self._run_ids(runs, tasks, suite, flows)
+        planned = plan_publication(self._store, self._client, run_ids, datasets)
         if dry_run:
             logger.info("%s", planned.describe())
             return listings.results(self._store, planned.run_ids)
-        if confirm and self._client.is_public and (planned.run_ids or options.get("datasets")):
+        if confirm and self._client.is_public and (planned.run_ids or datasets):
             self._client.require_key()
             if not confirm(planned.describe()):
                 raise InputError("nothing was published")
-        return publish(self._store, self._client, run_ids, **options)
+        return publish(self._store, self._client, run_ids, tags=tags, datasets=datasets)
 
     def sql(self, query: str, arguments: Sequence[Any] = ()) -> pd.DataFrame:
         """The rows of a read-only query on the views; `arguments` fill its question marks."""
@@ -175,8 +180,23 @@ class Lab:
         from openmeta.analysis.catalogue import analyze
 
         if options.get("flows") is not None:
-            options["flows"] = _expressions(options["flows"])
-        return analyze(self._store, name, *_expressions(arguments), **options)
+            options["flows"] = expressions(options["flows"])
+        return analyze(self._store, name, *expressions(arguments), **options)
+
+    def advise(
+        self,
+        source: int | str | Path | pd.DataFrame,
+        target: str | None = None,
+        *,
+        name: str | None = None,
+        ignore: Sequence[str] = (),
+        tries: int | None = None,
+        budget: float | None = None,
+    ) -> Advice:
+        """What to try on a task, file or DataFrame, and why. `tries` or `budget` (seconds) also run the candidates."""
+        from openmeta.study.advising import advise
+
+        return advise(self._store, self._client, source, target, name, ignore, tries, budget)
 
     def hardness(
         self,
@@ -194,18 +214,9 @@ class Lab:
         They are also stored in the view `instances`, with the hardness measures. With `pulled`, nothing is fitted:
         the task's audited, pulled runs judge, or those of them whose flows or setups are `members`.
         """
-        from openmeta.analysis.hard_rows import hard_rows
-        from openmeta.study.sources import dataset_from
+        from openmeta.study.hardness import find_hard_rows
 
-        if pulled:
-            from openmeta.analysis.pulled_hardness import pulled_hardness
-
-            if isinstance(source, Path | pd.DataFrame) or target or ignore or folds != 10:
-                raise InputError("pulled runs judge a task as it is, so name one, and no target, columns or folds")
-            task_id = self._store.tasks.find(_task_names([source])[0], self._client.name)
-            return pulled_hardness(self._store, task_id, _as_list(members))
-        dataset = dataset_from(self._store, self._client, source, target, name, ignore)
-        return hard_rows(self._store, dataset, _as_list(members), folds)
+        return find_hard_rows(self._store, self._client, source, target, name, ignore, as_list(members), folds, pulled)
 
     def qualities(
         self,
@@ -221,7 +232,7 @@ class Lab:
         """
         from openmeta.study.additions import qualities_table
 
-        return qualities_table(self._store, self._selected(tasks, suite, where), _as_list(groups))
+        return qualities_table(self._store, self._selected(tasks, suite, where), as_list(groups))
 
     def add_quality(
         self,
@@ -259,7 +270,7 @@ class Lab:
         """`.qualities` and `.scores` as aligned DataFrames. It takes the options that all analyses share."""
         from openmeta.analysis.meta_data import meta_dataset
 
-        return meta_dataset(self._store, *_expressions(flows), **options)
+        return meta_dataset(self._store, *expressions(flows), **options)
 
     def study(
         self,
@@ -292,7 +303,7 @@ class Lab:
         """Write `parquet`, `csv` or `aslib`. It takes the filters of `delete_runs`, and for ASlib a `measure`."""
         from openmeta.upkeep.exporting import export
 
-        return export(self._store, self._client.name, Path(out).expanduser(), format, **_listed_filters(options))
+        return export(self._store, self._client.name, Path(out).expanduser(), format, **listed_filters(options))
 
     def doctor(self, *, free: bool = False, dry_run: bool = False) -> Checkup:
         """Check and repair the cache, and return its `.problems` and `.disk_use`. `free` drops the memo and orphans."""
@@ -307,7 +318,7 @@ class Lab:
         """
         from openmeta.upkeep.deleting import delete_runs
 
-        return delete_runs(self._store, self._client.name, **_listed_filters(options))
+        return delete_runs(self._store, self._client.name, **listed_filters(options))
 
     def close(self) -> None:
         self._store.close()
@@ -324,43 +335,20 @@ class Lab:
         return f"Lab({str(self.cache)!r})"
 
     def _selected(self, tasks: Iterable[Any], suite: int | str | None, where: str | None) -> list[int]:
-        return self._store.tasks.select(_task_names(tasks), suite, where)
+        return self._store.tasks.select(task_names(tasks), suite, where)
 
     def _listed(self, task_ids: Sequence[int]) -> pd.DataFrame:
         self._store.qualities.compute_missing(task_ids)
         return listings.tasks(self._store, task_ids)
 
-    def _run_ids(self, runs: pd.DataFrame | Iterable[int] | None, tasks: Sequence[Any]) -> list[int]:
-        named = [] if runs is None else _as_list(runs["run_id"] if isinstance(runs, pd.DataFrame) else runs)
-        if runs is not None and not tasks:
-            return [int(run_id) for run_id in named]
-        task_ids = self._store.tasks.select(tasks, server=self._client.name)
-        return list(dict.fromkeys([*map(int, named), *listings.local_run_ids(self._store, task_ids)]))
+    def _run_ids(self, runs: Any, tasks: Any, suite: int | str | None, flows: Any) -> list[int]:
+        from openmeta.upkeep.run_filter import RunFilter
 
-
-def _as_list(things: Any) -> list[Any]:
-    """One thing stands for a list of it. A pipeline or a forest can be iterated over, yet is one flow."""
-    is_one = isinstance(things, str) or hasattr(things, "get_params") or not isinstance(things, Iterable)
-    return [things] if is_one else list(things)
-
-
-def _listed_filters(options: dict[str, Any]) -> dict[str, Any]:
-    if isinstance(options.get("runs"), pd.DataFrame):
-        options["runs"] = options["runs"]["run_id"]
-    lists = {"runs": _as_list, "tasks": _task_names, "flows": _expressions}
-    return options | {name: listed(options[name]) for name, listed in lists.items() if options.get(name) is not None}
-
-
-def _expressions(flows: Any) -> list[Any]:
-    """An estimator stands for the setup under which its runs are stored."""
-    return [_expression(flow) if hasattr(flow, "get_params") else flow for flow in _as_list(flows)]
-
-
-def _expression(estimator: Any) -> str:
-    from openmeta.flows.resolve import resolve
-
-    return resolve(estimator).setup.expression
-
-
-def _task_names(tasks: Any) -> list[Any]:
-    return [getattr(task, "task_id", task) for task in _as_list(tasks)]
+        given = listed_filters({"runs": runs, "tasks": tasks, "suite": suite, "flows": flows})
+        named, chosen = given.pop("runs"), {name: value for name, value in given.items() if value not in (None, [])}
+        found = (
+            RunFilter(**chosen, origin="local").run_ids(self._store, self._client.name)
+            if chosen or named is None
+            else []
+        )
+        return list(dict.fromkeys([*map(int, named or ()), *found]))

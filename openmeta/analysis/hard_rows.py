@@ -28,8 +28,13 @@ if TYPE_CHECKING:
 _CLASSES_DRAWN = 25
 
 
-def hard_rows(store: Store, dataset: Dataset, members: Sequence[Any] = (), folds: int = 10) -> Result:
-    """Every labelled row, hardest first, by the verdicts of the flows `members` (none: G)."""
+def hard_rows(
+    store: Store, dataset: Dataset, members: Sequence[Any] = (), folds: int = 10, names: pd.DataFrame | None = None
+) -> Result:
+    """Every labelled row, hardest first, by the verdicts of the flows `members` (none: G).
+
+    `names` are columns that no learner sees, but by which the user knows the rows.
+    """
     flows = [resolve(member) for member in members]
     judges = members_or_g([flow.estimator for flow in flows] or None)
     named = ", ".join(flow.setup.expression for flow in flows) or "G"
@@ -40,7 +45,7 @@ def hard_rows(store: Store, dataset: Dataset, members: Sequence[Any] = (), folds
     measures = hardness_measures(dataset)
     dataset_id = put_instances(store.database, dataset, named, folds, hardness.join(measures))
     order = hardness.join(measures).sort_values(["hardness", "instead_share", "kdn"], ascending=False).index
-    table = pd.concat([hardness, dataset.X.to_frame().loc[hardness.index]], axis=1).loc[order]
+    table = pd.concat([hardness, names, dataset.X.to_frame()], axis=1, join="inner").loc[order]
     table.insert(0, "row", order, allow_duplicates=True)
     hard, hopeless = (hardness["hardness"] > 0.5).sum(), (hardness["hardness"] == 1).sum()
     return Result(

@@ -5,19 +5,31 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from openmeta._version import __version__
-from openmeta.cli import analyses, browsing, experiments, hardness, qualities, sharing, upkeep
+from openmeta.cli import advice, analyses, browsing, experiments, hardness, qualities, sharing, upkeep
 from openmeta.cli.common import Settings
 from openmeta.errors import OpenMetaError
 
+
+class _Commands(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """Whole sentences, where typer would cut each to one line."""
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, each.get_short_help_str(200)) for name, each in self.commands.items()])
+
+
 app = typer.Typer(
-    rich_markup_mode=None, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+    cls=_Commands,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (experiments, analyses, hardness, qualities, browsing, sharing, upkeep):
+for commands in (experiments, analyses, advice, hardness, qualities, browsing, sharing, upkeep):
     app.add_typer(commands.app)
 
 _GLOBAL_OPTIONS = ("--cache", "--server")

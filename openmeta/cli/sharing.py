@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from openmeta.cli.common import Format, Tasks, open_lab, print_results, print_table
+from openmeta.cli.common import Format, Suite, Tasks, open_lab, print_results, print_table
 from openmeta.errors import InputError, ServerError
 
 if TYPE_CHECKING:
@@ -105,6 +105,8 @@ def publish(
         typer.Option("--run", metavar="ID...", min=0, max=10**17, help="A run_id [default: every local run]."),
     ] = [],
     tasks: Tasks = [],
+    suite: Suite = None,
+    flows: Annotated[list[str], typer.Option("--flow", metavar="F...", help="Only the runs of these flows.")] = [],
     study: Annotated[
         str | None, typer.Option(metavar="FILE_OR_NAME", help="A study's runs, gathered in a study on the server.")
     ] = None,
@@ -137,10 +139,19 @@ def publish(
         chosen += members
     selection = chosen if runs or queued or study else None
     if later:
-        table = queue_runs(lab._store, lab._client, lab._run_ids(selection, tasks), tags)
+        table = queue_runs(lab._store, lab._client, lab._run_ids(selection, tasks, suite, flows), tags)
     else:
         confirm = None if yes else _ask
-        table = lab.publish(selection, tasks=tasks, dry_run=dry_run, confirm=confirm, datasets=datasets, tags=tags)
+        table = lab.publish(
+            selection,
+            tasks=tasks,
+            suite=suite,
+            flows=flows,
+            tags=tags,
+            datasets=datasets,
+            dry_run=dry_run,
+            confirm=confirm,
+        )
     if dry_run:
         return print_results(table, format)
     print_table(table, format)

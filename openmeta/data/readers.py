@@ -51,6 +51,12 @@ def read_dataset(
         return dataset_from_frame(_load(source), target, ignore, name)
 
 
+def left_out_columns(source: str | Path | pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
+    """The columns of `source` that the dataset read from it lacks, such as ids and names."""
+    frame = _with_text_names(_load(source), _place(source))
+    return frame.drop(columns=[each.name for each in (*dataset.X.attributes, dataset.target)])
+
+
 def dataset_from_frame(
     frame: pd.DataFrame, target: str | None, ignore: Sequence[str] = (), name: str = "", guess_ids: bool = True
 ) -> Dataset:

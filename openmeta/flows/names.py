@@ -2,7 +2,9 @@
 
 import sys
 from collections.abc import Collection
-from importlib import import_module
+from importlib import import_module, invalidate_caches
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from openmeta.errors import InputError, unknown
@@ -76,6 +78,8 @@ def find(name: str, packages: Collection[str] | None = None) -> Any:
     if package in sys.stdlib_module_names or is_internal or (module_name not in sys.modules and "__" in module_name):
         raise InputError(f"{name} is not a scikit-learn estimator")
     try:
+        if packages is None:
+            _look_here_for(package)
         module = import_module(module_name)
     except Exception as error:  # The user's own module may fail in any way.
         raise InputError(f"cannot import {module_name} for the flow {name}: {error}") from None
@@ -88,6 +92,15 @@ def find(name: str, packages: Collection[str] | None = None) -> Any:
     if not (is_estimator or is_number_type or getattr(found, "__module__", "").startswith(_HELPER_MODULES)):
         raise InputError(f"{name} is not a scikit-learn estimator")
     return found
+
+
+def _look_here_for(package: str) -> None:
+    """A module of the user's in the current folder, which a command's Python does not search by itself."""
+    here = Path.cwd()
+    is_here = (here / f"{package}.py").is_file() or (here / package / "__init__.py").is_file()
+    if is_here and package not in sys.modules and find_spec(package) is None:
+        sys.path.append(str(here))
+        invalidate_caches()
 
 
 def _unknown_flow(name: str) -> InputError:

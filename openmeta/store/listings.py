@@ -9,7 +9,6 @@ import pandas as pd
 from openmeta.data.table import decode
 from openmeta.data.task import Dataset
 from openmeta.errors import InputError
-from openmeta.store.runs import LOCAL
 from openmeta.store.store import Store
 
 _AMONG = "IN (SELECT value FROM json_each(?))"
@@ -48,10 +47,6 @@ def results_by_flow(store: Store, run_ids: Iterable[int]) -> pd.DataFrame:
 
 def results_on(store: Store, task_ids: Iterable[int]) -> pd.DataFrame:
     return store.table(f"SELECT * FROM results WHERE task_id {_AMONG} ORDER BY run_id", _ids(task_ids))
-
-
-def local_run_ids(store: Store, task_ids: Iterable[int]) -> list[int]:
-    return store.database.column(f"SELECT id FROM run WHERE task_id {_AMONG} AND origin = ?", [*_ids(task_ids), LOCAL])
 
 
 def predictions(store: Store, run_id: int, dataset: Dataset | None = None) -> pd.DataFrame:

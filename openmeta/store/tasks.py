@@ -183,7 +183,8 @@ class Tasks:
             return int(found)
         if name.isdigit():
             raise InputError(f"{kind} {name} is not in the cache; `openmeta pull {kind} {name}` fetches it")
-        raise unknown(kind, name, self._database.column(f"SELECT name FROM {kind}"), "in the cache")
+        error = unknown(kind, name, self._database.column(f"SELECT name FROM {kind}"), "in the cache")
+        raise InputError(f"{error} (`openmeta pull suite NAME` fetches a server's)") if kind == "suite" else error
 
     def free_name(self, kind: str, name: str, qualifier: str) -> str:
         while self._database.value(f"SELECT 1 FROM {kind} WHERE name = ?", (name,)):

@@ -1,0 +1,37 @@
+"""The hard rows of whatever a user names: a task, a file or a DataFrame."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from openmeta.analysis.hard_rows import hard_rows
+from openmeta.analysis.pulled_hardness import pulled_hardness
+from openmeta.analysis.result import Result
+from openmeta.data.readers import left_out_columns
+from openmeta.errors import InputError
+from openmeta.exchange.client import Client
+from openmeta.store.store import Store
+from openmeta.study.sources import dataset_from, named_task
+
+
+def find_hard_rows(
+    store: Store,
+    client: Client,
+    source: Any,
+    target: str | None,
+    name: str | None,
+    ignore: Sequence[str],
+    members: Sequence[Any],
+    folds: int,
+    pulled: bool,
+) -> Result:
+    if pulled:
+        if isinstance(source, Path | pd.DataFrame) or target or ignore or folds != 10:
+            raise InputError("pulled runs judge a task as it is, so name one, and no target, columns or folds")
+        return pulled_hardness(store, store.tasks.find(getattr(source, "task_id", source), client.name), members)
+    if (task_id := named_task(store, client, source, target, ignore)) is not None:
+        return hard_rows(store, store.tasks.load(task_id).dataset, members, folds)
+    dataset = dataset_from(store, client, source, target, name, ignore)
+    return hard_rows(store, dataset, members, folds, left_out_columns(source, dataset))
