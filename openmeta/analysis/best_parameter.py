@@ -24,7 +24,7 @@ def best_parameter(
 ) -> Result:
     """Plot each dataset's best value of the parameter NAME against the quality or property `by`."""
     scope = Scope(store, **shared)
-    settings = read_settings(scope, flow, fixed)
+    settings = read_settings(scope, flow, fixed, name)
     found = curves(settings, name)
     if found.best.empty:
         raise InputError(f"{name} makes no difference to {flow} in these runs; {settings.remedy(settings.find(name))}")

@@ -28,7 +28,7 @@ def parameter(
 ) -> Result:
     """Plot the score against the parameter NAME on each dataset; with `by`, in three bands of that quality."""
     scope = Scope(store, **shared)
-    found = curves(read_settings(scope, flow, fixed), name)
+    found = curves(read_settings(scope, flow, fixed, name), name)
     name, behind, best, tasks = found.parameter, found.shortfalls, found.best, found.runs.tasks.loc[found.scores.index]
     means, count = _mean_shortfalls(behind), counted(len(tasks), scope.per)
     near = means.index[means <= means.min() + _NEAR_POINTS]

@@ -51,12 +51,15 @@ class Settings:
 
     def remedy(self, parameter: str | None = None) -> str:
         """Advice with a command that sweeps the parameter, or the flow's first."""
-        return self.runs.scope.remedy(_sweep(self.flow, parameter) or [self.flow])
+        return _sweep_remedy(self.runs.scope, self.flow, parameter)
 
 
-def read_settings(scope: Scope, flow: str, fixed: Sequence[str]) -> Settings:
-    """`fixed` are conditions such as `kernel=rbf`."""
-    runs = named_runs(scope, [flow], defaults=False)
+def read_settings(scope: Scope, flow: str, fixed: Sequence[str], parameter: str | None = None) -> Settings:
+    """`fixed` are conditions such as `kernel=rbf`. `parameter` is the one that the question is about."""
+    try:
+        runs = named_runs(scope, [flow], defaults=False)
+    except InputError as error:  # A run at the defaults would not be enough.
+        raise InputError(str(error).replace(scope.remedy([flow]), _sweep_remedy(scope, flow, parameter))) from None
     rows = scope.store.sql(
         f"SELECT setup_id, name, {_VALUE} AS value FROM parameters WHERE setup_id IN (SELECT value FROM json_each(?))",
         [json.dumps(runs.frame["setup_id"].unique().tolist())],
@@ -90,22 +93,10 @@ def _held(settings: Settings, condition: str) -> Settings:
     return Settings(settings.flow, runs, settings.values[column == value])
 
 
-# Under another kernel these have no effect, and a sweep would find that they do not matter.
-_KERNEL_OF = {"gamma": "rbf", "sigma": "puk", "omega": "puk"}
+def _sweep_remedy(scope: Scope, flow: str, parameter: str | None) -> str:
+    from openmeta.flows.designs import suggested_sweep
 
-
-def _sweep(flow: str, parameter: str | None) -> list[str]:
-    from openmeta.flows.expression import parse, render
-    from openmeta.flows.resolve import resolve
-
-    try:
-        options, call = getattr(resolve(flow, packages=["sklearn"]).estimator, "options", {}), parse(flow)
-    except InputError:
-        return []
-    name = parameter or next((name for name, option in options.items() if option.sweep), None)
-    values = options[name].sweep if name in options else ()
-    needed = {"kernel": _KERNEL_OF[name]} if "kernel" in options and name in _KERNEL_OF else {}
-    return [render(replace(call, keywords=call.keywords | needed | {str(name): value})) for value in values]
+    return scope.remedy(suggested_sweep(flow, parameter) or [flow])
 
 
 def shown(value: object) -> str:

@@ -41,9 +41,12 @@ def significance(
     cells = grid(scope, flows, holes)
     datasets, count = cells.scores.shape
     if count < 2 or datasets < _FEWEST_DATASETS:
+        remedy = scope.remedy(list(dict.fromkeys([*cells.scores.columns[:3], "j48", "oner"]))[:3])
+        if len(scope.task_ids) < _FEWEST_DATASETS:
+            remedy = "`openmeta add` and `openmeta pull task` bring in more datasets to run them on"
         raise InputError(
-            f"a test needs 2 or more flows on {_FEWEST_DATASETS} or more datasets, but has {count} on {datasets}; with "
-            f"more of them, {scope.remedy(list(dict.fromkeys([*cells.scores.columns[:3], 'j48', 'oner']))[:3])}"
+            f"a test needs 2 or more flows on {_FEWEST_DATASETS} or more datasets, but has {count} on {datasets}; "
+            f"{remedy}"
         )
     if count > _MOST_FLOWS:
         raise InputError(f"{count:,} flows are too many to test in pairs; name up to {_MOST_FLOWS} with --flow")

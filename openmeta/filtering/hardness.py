@@ -19,17 +19,22 @@ _NEIGHBOURS = 5
 
 
 def instance_hardness(
-    dataset: Dataset, members: Sequence[Any] | None = None, *, folds: int = 10, random_state: int = 1
+    data: pd.DataFrame | Dataset,
+    members: Sequence[Any] | None = None,
+    *,
+    target: str | None = None,
+    folds: int = 10,
+    random_state: int = 1,
 ) -> pd.DataFrame:
     """A line per labelled row, indexed by `row`, from one cross-validation of `members` (None: G).
 
     `hardness` is the share of them that miss its `label`. `instead` is their commonest wrong answer (missing if
-    all are right), and `instead_share` the share that gives it.
+    all are right), and `instead_share` the share that gives it. The `target` is by default the last column.
     """
+    dataset = _as_dataset(data, target)
     given = {"members": (members, MEMBERS), "folds": (folds, FOLDS), "random_state": (random_state, RANDOM_STATE)}
     for name, (value, option) in given.items():
-        if not option.allows(value):
-            raise InputError(f"{name} must be {option.describe()}, not {value!r}")
+        option.check(value, name)
     rows, sample = _labelled(dataset)
     verdicts = cross_validated_verdicts(members_or_g(members), sample, folds, random_state)
     wrong_votes = count_votes(verdicts, len(dataset.classes))
@@ -45,8 +50,9 @@ def instance_hardness(
     return frame.assign(instead=frame["instead"].where(frame["hardness"] > 0))
 
 
-def hardness_measures(dataset: Dataset) -> pd.DataFrame:
+def hardness_measures(data: pd.DataFrame | Dataset, *, target: str | None = None) -> pd.DataFrame:
     """A line per labelled row, indexed by `row`: kdn, ds, dcp, td_pruned, td_unpruned, cl, cld, mv and cb."""
+    dataset = _as_dataset(data, target)
     rows, sample = _labelled(dataset)
     sizes = np.bincount(sample.y)
     j48 = learner_class("j48")
@@ -67,6 +73,12 @@ def hardness_measures(dataset: Dataset) -> pd.DataFrame:
         "cb": sizes[sample.y] / len(rows) - 1 / np.count_nonzero(sizes),
     }
     return pd.DataFrame(columns, index=rows)
+
+
+def _as_dataset(data: pd.DataFrame | Dataset, target: str | None) -> Dataset:
+    from openmeta.data.readers import read_dataset
+
+    return data if isinstance(data, Dataset) else read_dataset(data, target)
 
 
 def _labelled(dataset: Dataset) -> tuple[pd.Index, Sample]:

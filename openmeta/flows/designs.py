@@ -62,6 +62,19 @@ def sweep(of: Any, parameters: str | Sequence[str] = (), values: Sequence[Any] =
     return _expressions(variants)
 
 
+def suggested_sweep(expression: str, parameter: str | None) -> list[str]:
+    """A sweep of the parameter, or else of the flow's first, under which it has an effect. Empty if there is none."""
+    try:
+        start = resolve(expression, packages=["sklearn"]).estimator
+        path = parameter or next(iter(_declared(start)), "")
+        if path in _declared(start) and not _has_effect(start, path):
+            other, allowed = _ONLY_WITH[_owner_name(start, path)]
+            start = _changed(start, {path.removesuffix(_owner(start, path)[1]) + other: allowed[0]})
+        return sweep(start, path)
+    except InputError:
+        return []
+
+
 def random_settings(of: Any, count: int = 20, parameters: str | Sequence[str] = (), seed: int = 1) -> list[str]:
     """`count` settings of each flow, or as many as could be found; a larger count begins with the same ones.
 

@@ -83,11 +83,18 @@ def test_importance_finds_the_variance_of_additive_effects(store, tried):
 @pytest.mark.parametrize("call", [("parameter", "knn", "k"), ("best-parameter", "knn", "k"), ("importance", "knn")])
 def test_too_few_settings_give_the_command_for_a_sweep(store, put, call):
     put(1, "knn", 0.5, parameters={"k": 1})
-    with pytest.raises(InputError, match=r"`openmeta run --task 1 --flow 'knn\(k=1\)' --flow 'knn\(k=2\)'"):
+    with pytest.raises(InputError, match=r"`openmeta run --task 1 --flow knn --flow 'knn\(k=2\)'"):
         analyze(store, *call)
 
 
-def test_a_suggested_sweep_turns_its_parameter_on():
-    from openmeta.analysis.settings import _sweep
+def test_a_flow_without_runs_gets_a_sweep_that_turns_its_parameter_on(store, put):
+    put(1, "knn", 0.5)
+    with pytest.raises(InputError, match=r"smo has no run .* --flow 'smo\(kernel=rbf, gamma=0.001\)' --flow 'smo\("):
+        analyze(store, "parameter", "smo", "gamma")
 
-    assert {flow.partition(" gamma=")[0] for flow in _sweep("smo", "gamma")} == {"smo(kernel=rbf,"}
+
+def test_a_test_on_too_few_datasets_asks_for_datasets(store, put):
+    for flow in ("j48", "oner"):
+        put(1, flow, 0.5)
+    with pytest.raises(InputError, match="has 2 on 1; `openmeta add` and `openmeta pull task` bring in more datasets"):
+        analyze(store, "significance")

@@ -4,7 +4,9 @@ import pytest
 from openmeta.errors import InputError
 from openmeta.filtering import hardness_measures, instance_hardness
 from openmeta.filtering.diversity import cluster_tree, clusters_at, output_difference, representatives
+from openmeta.learners import OneR
 from tests.filtering.toys import Reads, dataset_of
+from tests.toy import toy_frame
 
 
 def test_hardness_is_the_share_that_miss_and_unlabelled_rows_keep_their_numbers():
@@ -55,3 +57,9 @@ def test_learners_cluster_by_how_often_they_differ():
     assert clusters[0] == clusters[1] == clusters[2] != clusters[3] == clusters[4]
     assert sorted(representatives(differences, clusters, np.array([0.9, 0.5, 0.9, 0.6, 0.7]))) == [1, 4]
     assert len(set(clusters_at(cluster_tree(differences), 0.05))) == 5
+
+
+def test_a_dataframe_needs_no_other_preparation():
+    frame = toy_frame()[["class", "signal", "noise"]]
+    assert instance_hardness(frame, [OneR()], target="class", folds=3)["hardness"].mean() < 0.3
+    assert hardness_measures(frame, target="class").index.tolist() == list(range(60))

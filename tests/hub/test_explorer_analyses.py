@@ -153,10 +153,9 @@ def test_missing_qualities_are_computed_but_not_stored(visitor):
 def test_the_store_of_an_analysis_cannot_write(visitor):
     before = contents(visitor.store)
     with ReadOnlyStore(visitor.store.folder) as store:
-        store.memo.put("key", b"value")
         with pytest.raises(InputError, match="only reads"):
             put(store, 1, "new", 0.5)
-        with pytest.raises(Exception, match="read-?only"):
+        with pytest.raises(Exception, match="read-only"):
             store.database.rows("DELETE FROM run")
     assert contents(visitor.store) == before
 

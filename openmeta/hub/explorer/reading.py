@@ -7,7 +7,6 @@ from typing import Any, NoReturn
 
 from openmeta.errors import InputError
 from openmeta.store.database import Database
-from openmeta.store.memo import StoredMemo
 from openmeta.store.qualities import Qualities
 from openmeta.store.store import Store
 from openmeta.store.tasks import Tasks
@@ -28,11 +27,6 @@ class _ReadOnlyDatabase(Database):
         connection = super()._open(in_memory)
         connection.execute("PRAGMA temp_store = MEMORY")  # A large sort must not fill the disk.
         return connection
-
-
-class _UnstoredMemo(StoredMemo):
-    def put(self, key: str, value: bytes) -> None:
-        pass
 
 
 class _UnstoredQualities(Qualities):
@@ -89,4 +83,3 @@ class ReadOnlyStore(Store):
     def __init__(self, folder: str | Path) -> None:
         super().__init__(folder)
         self.qualities = _UnstoredQualities(self.database, self.tasks)
-        self.memo = _UnstoredMemo(self.database)
