@@ -37,6 +37,7 @@ class Learner(ClassifierMixin, BaseEstimator):
     properties: ClassVar[Properties]
     options: ClassVar[dict[str, Option]] = {}
     revision: ClassVar[int] = 1
+    opt_ins: ClassVar[tuple[str, ...]] = ()  # parameters that are part of a setup's identity only when not False
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         """Learn from one row or more: `y` is int32 below `len(self.classes_)`, `weights` float64 above 0.

@@ -53,6 +53,8 @@ def parameters_of(instance: Any) -> dict[str, Any] | None:
     cls: type = type(instance)
     if is_estimator(instance):
         found = instance.get_params(deep=False)
+        if isinstance(instance, Learner):
+            found = {name: value for name, value in found.items() if value is not False or name not in instance.opt_ins}
         # Constructor order reads better than scikit-learn's alphabetical one.
         return {name: found[name] for name in defaults_of(cls) if name in found} | found
     if isinstance(instance, type | FunctionType) or not cls.__module__.startswith("sklearn."):
