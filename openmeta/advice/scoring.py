@@ -64,11 +64,7 @@ def score_selectors(selectors: Mapping[str, Selector], folds: Sequence[Fold], se
     """
     best = np.concatenate([np.nanmax(fold.scores, axis=1) for fold in folds])
     gaps = _mean_regrets(Portfolio(), folds, 1)[:, 0]
-    groups, names = pd.factorize(np.concatenate([fold.groups for fold in folds]))
-    drawn = np.random.default_rng(1).multinomial(len(names), np.full(len(names), 1 / len(names)), _RESAMPLES)
-    # The first line is the datasets as they are.
-    weights = np.vstack([np.ones(len(groups)), drawn[:, groups]])
-    weights /= weights.sum(axis=1, keepdims=True)
+    weights = resampling_weights(np.concatenate([fold.groups for fold in folds]))
     gap = (weights @ gaps)[:, None]
     tables, shares = [], []
     for name, selector in selectors.items():
@@ -79,13 +75,22 @@ def score_selectors(selectors: Mapping[str, Selector], folds: Sequence[Fold], se
             raise InputError(f"the selector {name} failed: {' '.join(str(error).split())}") from None
         shares.append(1 - regrets / np.where(gap > 0, gap, np.nan))
         columns = {"selector": name, "tries": np.arange(1, MOST_TRIES + 1), "score": best.mean() - regrets[0]}
-        columns |= _with_interval("regret", regrets) | _with_interval("gap_closed", shares[-1])
+        columns |= with_interval("regret", regrets) | with_interval("gap_closed", shares[-1])
         lead = shares[0] - shares[-1] if len(shares) > 1 else np.full(regrets.shape, np.nan)
-        tables.append(pd.DataFrame(columns | _with_interval("lead", lead)))
+        tables.append(pd.DataFrame(columns | with_interval("lead", lead)))
     return pd.concat(tables, ignore_index=True), float((best - gaps).mean())
 
 
-def _with_interval(name: str, values: np.ndarray) -> dict[str, Any]:
+def resampling_weights(groups: np.ndarray) -> np.ndarray:
+    """A column per dataset. The first line gives the plain mean, and each other that of a resample of groups."""
+    numbers, names = pd.factorize(groups)
+    drawn = np.random.default_rng(1).multinomial(len(names), np.full(len(names), 1 / len(names)), _RESAMPLES)
+    weights = np.vstack([np.ones(len(numbers)), drawn[:, numbers]])
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def with_interval(name: str, values: np.ndarray) -> dict[str, Any]:
+    """`values` has a line for each of `resampling_weights`."""
     low, high = pd.DataFrame(values[1:]).quantile([0.025, 0.975]).to_numpy()
     return {name: values[0], f"{name}_low": low, f"{name}_high": high}
 

@@ -4,7 +4,7 @@ Each learns from `qualities` and `scores` with a row per dataset, where higher i
 gives an outlook per new dataset, from which `next_try` chooses among the `allowed` columns.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -72,14 +72,13 @@ class Advisor(BaseEstimator):
         return best_addition(self.losses_, outlook, list(tried), allowed)
 
     def _best_trust(self) -> float:
-        count, setups = self.losses_.shape
-        rows = np.random.default_rng(self.random_state).permutation(count)[:_MOST_JUDGES]
+        rows = np.random.default_rng(self.random_state).permutation(len(self.losses_))[:_MOST_JUDGES]
         groups, totals = self.similarity_.groups_, np.zeros(len(_TRUSTS))
         for row, weights in zip(rows, self.similarity_.held_out(rows), strict=True):
             others = groups != groups[row]
             losses = self.losses_[others]
             for position, trust in enumerate(_TRUSTS):
-                order = greedy_order(losses, _blended(weights[others], trust), min(_TRIES_JUDGED, setups))
+                order = greedy_order(losses, _blended(weights[others], trust), _TRIES_JUDGED)
                 totals[position] += np.minimum.accumulate(self.losses_[row, order]).sum()
         return _TRUSTS[totals.round(9).argmin()]
 
@@ -120,12 +119,12 @@ def best_addition(losses: np.ndarray, weights: np.ndarray, chosen: list[int], al
     return int(np.where(allowed, expected, np.inf).argmin())
 
 
-def greedy_order(losses: np.ndarray, weights: np.ndarray, count: int) -> list[int]:
-    chosen: list[int] = []
-    allowed = np.ones(losses.shape[1], bool)
-    for _ in range(count):
-        chosen.append(best_addition(losses, weights, chosen, allowed))
+def greedy_order(losses: np.ndarray, weights: np.ndarray, count: int, first: Sequence[int] = ()) -> list[int]:
+    """Up to `count` columns, of which `first` are given."""
+    chosen, allowed = list(first), np.ones(losses.shape[1], bool)
+    while len(chosen) < min(count, len(allowed)):
         allowed[chosen] = False
+        chosen.append(best_addition(losses, weights, chosen, allowed))
     return chosen
 
 

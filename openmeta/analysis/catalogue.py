@@ -73,6 +73,7 @@ ANALYSES = {
     "treatments": Analysis("treatments", "Learners as they are, tuned and filtered: accuracy, rank, Wilcoxon, cost."),
     "filtering-claims": Analysis("filtering_claims", "The claims of the paper on filtering and tuning, each checked."),
     "selection": Analysis("selector_scores", "How well selectors choose a flow for datasets that are left out."),
+    "advice": Analysis("advice_check", "How good `advise` is on what it knows, leaving each dataset out."),
     "diversity": Analysis("diversity", "Flows clustered by how often their predictions differ, and one of each kind."),
 }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 import shlex
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -181,7 +182,7 @@ class Scope:
         except InputError as error:
             ours, complaint = None, error
         if ours is not None:
-            is_setup, note = f"setup = {literal(ours)}", f"{name} is read as {ours}." if ours != name else None
+            is_setup, note = _is_setup(ours), f"{name} is read as {ours}." if ours != name else None
             runs = is_setup if "=" in name else f"{literal(ours)} IN (flow, setup)"
             readings.append(Subject(literal(name), runs, is_setup, note))
             if "=" not in name and "(" not in ours:
@@ -263,6 +264,14 @@ SHARED_OPTIONS = {
     for name, option in inspect.signature(Scope, eval_str=True).parameters.items()
     if option.kind is option.KEYWORD_ONLY
 }
+
+
+def _is_setup(expression: str) -> str:
+    """A warm start is stored with the settings that it came to, which differ from task to task."""
+    if "warm_start=true" not in expression:
+        return f"setup = {literal(expression)}"
+    pattern = re.sub(r"[*?[]", r"[\g<0>]", expression).replace("warm_start=true", "warm_start=[[]{*}]")
+    return f"(setup = {literal(expression)} OR setup GLOB {literal(pattern)})"
 
 
 def _normalised(name: str) -> str:

@@ -95,7 +95,7 @@ def compared(names: Sequence[str], folds: Sequence[Fold], seeds: int, measure: s
         f"Figures are means over {counted(seeds, 'seed')}. Intervals are for 95%, from resampling datasets with their "
         "variants; those of a lead are paired. They leave out the variation from one training set to another.",
         "All that a selector learns or chooses, and the single best, come from the training folds. Regret is the "
-        f"distance in {measure} from the best of the tries to the dataset's best. Both are chosen by their test scores.",
+        f"distance in {measure} from the best of the tries to the dataset's best, both by their test scores.",
     )
     title = f"Choosing by {measure} for datasets that were left out"
     return Result(title, " ".join([summary, *leads]), table, partial(_draw, title, measure, table), notes, (), "")

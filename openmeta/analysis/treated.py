@@ -151,7 +151,9 @@ def _take_apart(setup: str) -> _Parts | None:
     short = long = ""
     for layer in reversed(layers):
         short = f"{layer.name}({short})" if short else layer.name
-        long = render(Call(layer.name, (Word(long or "·"),), layer.keywords))
+        # A warm start's settings differ from task to task, yet it is one treatment.
+        settings = layer.keywords | dict.fromkeys(layer.keywords.keys() & {"warm_start"}, True)
+        long = render(Call(layer.name, (Word(long or "·"),), settings))
     keywords = layers[0].keywords if layers else {}
     if "protocol" in keywords:
         short, long = _OPTIMISTIC + short + (" per fold" if "reading" in keywords else ""), _OPTIMISTIC + long

@@ -45,4 +45,5 @@ def print_results(results: pd.DataFrame, format: str) -> None:
     """Programs get every column of `results`, and people the main ones."""
     if format not in ("csv", "json"):
         results = results[_MAIN_COLUMNS + (["reason"] if results["reason"].notna().any() else [])]
+        results = results.replace({"setup": {r"warm_start=\[\{.*?\}\]": "warm_start=[…]"}}, regex=True)
     print_table(results, format)

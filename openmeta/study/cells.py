@@ -47,6 +47,18 @@ def find_tasks(
     return task_ids
 
 
+def warm_started(store: Store, designs: Designs, keep: bool = True) -> list[tuple[list[int], tuple[Flow, ...]]]:
+    """The designs with each `warm_start=true` replaced by the settings for its task, as far as the data is known."""
+    found = [(list(task_ids), tuple(flow for flow in flows if not _is_open(flow))) for task_ids, flows in designs]
+    if waiting := [(task_ids, flow) for task_ids, flows in designs for flow in flows if _is_open(flow)]:
+        from openmeta.advice.warm_start import WarmStarts  # It imports ConfigSpace, which is slow.
+
+        store.qualities.compute_missing(task_id for task_ids, _ in waiting for task_id in task_ids)
+        starts = WarmStarts(store, keep)
+        found += [([task_id], (starts.resolved(task_id, flow),)) for task_ids, flow in waiting for task_id in task_ids]
+    return found
+
+
 def complete(
     store: Store,
     client: Client,
@@ -55,11 +67,13 @@ def complete(
     on_run: Callable[[int], None] | None = None,
 ) -> list[int]:
     """Run what is missing of each design, and return the runs of all their cells."""
+    designs = warm_started(store, designs)
     needed = dict.fromkeys(cell.task_id for cell in missing_cells(store, designs, options.retry_failed))
     # A task whose data arrives may turn out to be one that has the runs already.
     merged = {task_id: ensure_data(store, client, task_id) for task_id in needed}
     designs = [([merged.get(task_id, task_id) for task_id in task_ids], flows) for task_ids, flows in designs]
     store.qualities.compute_missing(merged.values())
+    designs = warm_started(store, designs)
     new = run_cells(store, missing_cells(store, designs, options.retry_failed), options, on_run)
     run_ids = stored_runs(store, designs)
     failed = store.database.column("SELECT id FROM run WHERE origin = ? AND status = 'failed'", (LOCAL,))
@@ -79,11 +93,16 @@ def stored_runs(store: Store, designs: Designs) -> list[int]:
 
 def preview(store: Store, designs: Designs, retry_failed: bool) -> pd.DataFrame:
     """The missing cells with their estimated times."""
-    cells = missing_cells(store, designs, retry_failed)
+    cells = missing_cells(store, warm_started(store, designs, keep=False), retry_failed)
     logger.info("missing: %s", describe_cost(cells) if cells else "nothing")
     names = {task_id: store.tasks.name(task_id) for task_id in {cell.task_id for cell in cells}}
     rows = [(names[cell.task_id], cell.flow.setup.flow, cell.flow.setup.expression, cell.seconds) for cell in cells]
     return pd.DataFrame(rows, columns=["task", "flow", "setup", "estimated_seconds"])
+
+
+def _is_open(flow: Flow) -> bool:
+    """Only scikit-learn's own `warm_start`, inside a tuner, could pass for one; resolving leaves that as it is."""
+    return "warm_start=true" in flow.setup.expression and "tune(" in flow.setup.expression
 
 
 def _is_known(store: Store, client: Client, kind: str, key: int | str) -> bool:

@@ -131,6 +131,7 @@ class Conductor:
                 task_ids = [self._derived(task_id, experiment) for task_id in task_ids]
                 self._note_tasks(task_ids)
             designs.append((task_ids, experiment.flows))
+        designs = cells.warm_started(self.store, designs, keep=data)
         if restored := sum(self._saved.restore_runs(*design) for design in designs):
             logger.info("restored %s run(s) from the results saved with the study", f"{restored:,}")
         return designs

@@ -23,12 +23,24 @@ def dataset_from(
     name: str | None,
     ignore: Sequence[str],
 ) -> Dataset:
-    """A name is a file's if there is such a file, or if it has a suffix and no task has it. No file becomes a task."""
-    if not isinstance(source, Path | pd.DataFrame):
-        source = str(getattr(source, "task_id", source))
-        if not Path(source).is_file() and (not Path(source).suffix or store.aliases.find(USER, "task", source)):
-            if target or ignore:
-                raise InputError(f"the task {source} has its target and attributes already; --target is for files")
-            (task_id,) = find_tasks(store, client, [source], None, None)
-            return store.tasks.load(ensure_data(store, client, task_id)).dataset
-    return read_dataset(source, target, ignore, name or ("data" if isinstance(source, pd.DataFrame) else None))
+    """No file becomes a task."""
+    if (task_id := named_task(store, client, source, target, ignore)) is not None:
+        return store.tasks.load(task_id).dataset
+    if isinstance(source, pd.DataFrame):
+        return read_dataset(source, target, ignore, name or "data")
+    return read_dataset(str(source), target, ignore, name or None)
+
+
+def named_task(
+    store: Store, client: Client, source: int | str | Path | pd.DataFrame, target: str | None, ignore: Sequence[str]
+) -> int | None:
+    """With its data. None for a file: a name is one's if there is such a file, or if it has a suffix and no task."""
+    if isinstance(source, Path | pd.DataFrame):
+        return None
+    source = str(getattr(source, "task_id", source))
+    if Path(source).is_file() or (Path(source).suffix and not store.aliases.find(USER, "task", source)):
+        return None
+    if target or ignore:
+        raise InputError(f"the task {source} has its target and attributes already; --target is for files")
+    (task_id,) = find_tasks(store, client, [source], None, None)
+    return ensure_data(store, client, task_id)

@@ -1,7 +1,7 @@
 """Where configurations come from. Each source starts with the default and is sent the error of what it proposed."""
 
 from collections.abc import Generator, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -54,6 +54,13 @@ def at_random(space: ConfigurationSpace, seed: int) -> Proposals:
             repeats = 0
             yield configuration
         configuration = space.sample_configuration()
+
+
+def opened_with(opening: Sequence[Configuration], rest: Proposals) -> Proposals:
+    """For a source that does not learn from errors."""
+    seen = set(map(point, opening))
+    fresh = (configuration for configuration in rest if point(configuration) not in seen)
+    return (configuration for configuration in chain(opening, fresh))
 
 
 def point(configuration: Configuration) -> bytes:

@@ -17,13 +17,13 @@ class Race:
     intensifier also drops a challenger that is level, as most are on one small fold; the published rule does not.
     """
 
-    def __init__(self, space: Space, sample: Sample, folds: list[Fold], seed: int, early: bool) -> None:
-        self._space, self._sample, self._folds, self._early = space, sample, folds, early
+    def __init__(self, space: Space, sample: Sample, folds: list[Fold], seed: int) -> None:
+        self._space, self._sample, self._folds = space, sample, folds
         self._sizes = np.array([len(test) for _, test in folds])
         self._random = np.random.default_rng(seed)
         self._incumbent: np.ndarray | None = None  # its correct rows per fold
 
-    def run(self, number: int, parameters: dict[str, Any], deadline: float) -> tuple[Trial, float]:
+    def run(self, number: int, parameters: dict[str, Any], deadline: float, early: bool) -> tuple[Trial, float]:
         """The trial, and its error rate as estimated for all folds. A failure has the worst, 1."""
         trial = Trial(number, parameters, None, 0)
         order = self._random.permutation(len(self._folds))
@@ -31,7 +31,7 @@ class Race:
         try:
             candidate = Candidate(self._space.build(parameters))
             for fold in order:
-                if reason := self._reason_to_leave(correct, order[: trial.folds], deadline):
+                if reason := self._reason_to_leave(correct, order[: trial.folds], deadline, early):
                     trial.status = reason
                     break
                 correct[fold], seconds = candidate.correct(self._sample, *self._folds[fold])
@@ -48,9 +48,9 @@ class Race:
         gap = (self._incumbent[done].sum() - correct.sum()) / max(self._sizes[done].sum(), 1)
         return trial, float(min(1 - self._incumbent.sum() / max(self._sizes.sum(), 1) + gap, 1))
 
-    def _reason_to_leave(self, correct: np.ndarray, done: np.ndarray, deadline: float) -> str | None:
+    def _reason_to_leave(self, correct: np.ndarray, done: np.ndarray, deadline: float, early: bool) -> str | None:
         if self._incumbent is None or not len(done):
             return None
-        if self._early and len(done).bit_count() == 1 and correct.sum() < self._incumbent[done].sum():
+        if early and len(done).bit_count() == 1 and correct.sum() < self._incumbent[done].sum():
             return "raced_out"
         return "out_of_time" if time.monotonic() > deadline else None

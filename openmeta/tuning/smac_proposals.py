@@ -1,6 +1,6 @@
 """SMAC as Auto-WEKA runs it: the default first, then expected improvement under a forest and chance in turn."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,7 +22,7 @@ _RANKED_POINTS = 500
 _PROPOSALS_PER_FOREST = 4
 
 
-def by_smac(space: ConfigurationSpace, seed: int) -> Proposals:
+def by_smac(space: ConfigurationSpace, seed: int, opening: Sequence[Configuration] = ()) -> Proposals:
     with TemporaryDirectory(prefix="openmeta-smac-") as folder:
         # SMAC is not told the budget, so a longer search begins as a shorter one did.
         scenario = Scenario(space, "tune", Path(folder), deterministic=True, n_trials=2**31, seed=seed)
@@ -37,6 +37,8 @@ def by_smac(space: ConfigurationSpace, seed: int) -> Proposals:
             logging_level=False,
             overwrite=True,
         )
+    for configuration in opening:
+        smac.tell(TrialInfo(configuration, seed=0), TrialValue(cost=(yield configuration)), save=False)
     while True:
         try:
             trial = smac.ask()

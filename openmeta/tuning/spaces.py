@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from numbers import Real
 from typing import Any
 
 import numpy as np
-from ConfigSpace import Categorical, Configuration, ConfigurationSpace, Float, InCondition, Integer
+from ConfigSpace import Categorical, Configuration, ConfigurationSpace, Float, ForbiddenValueError, InCondition, Integer
+from ConfigSpace.hyperparameters import FloatHyperparameter, IntegerHyperparameter
 from sklearn.base import clone
 
 from openmeta.errors import InputError, unknown
@@ -42,6 +44,40 @@ class Space:
                 gated, closed = self._gates[name]
                 parameters[self._paths[gated]] = closed
         return dict(sorted(parameters.items()))
+
+    @property
+    def searched(self) -> list[str]:
+        """The names that `parameters` may hold."""
+        return list(self._paths.values())
+
+    def configuration(self, parameters: Mapping[str, Any]) -> Configuration:
+        """The default with these parameters changed. Those without effect in it are passed over."""
+        given = {_path(self._estimator, name): value for name, value in parameters.items()}
+        for name in sorted(given.keys() - self.searched):
+            raise unknown("parameter", name, self.searched, "among those that are searched")
+        values: dict[str, Any] = {}
+        for name, parameter in self.configurations.items():  # Parents come before their children.
+            if not all(each.satisfied_by_value(values) for each in self.configurations.parent_conditions_of[name]):
+                continue
+            subject, closed = self._gates.get(name, (name, None))
+            if (path := self._paths[subject]) not in given:
+                values[name] = parameter.default_value
+            else:
+                values[name] = given[path] != closed if name in self._gates else _legal(parameter, given[path])
+        try:
+            return Configuration(self.configurations, values=values)
+        except ForbiddenValueError:
+            raise InputError(f"the space forbids the setting {dict(parameters)}") from None
+
+    def changes(self, parameters: Mapping[str, Any]) -> dict[str, Any] | None:
+        """The fewest parameters that give the same configuration, or None if it lies outside the space."""
+        try:
+            found = self.parameters(self.configuration(parameters))
+        except InputError:
+            return None
+        defaults = {path: self.configurations[name].default_value for name, path in self._paths.items()}
+        defaults |= self.parameters(self.configurations.get_default_configuration())
+        return {name: value for name, value in found.items() if value != defaults[name]}
 
     def build(self, parameters: Mapping[str, Any]) -> Any:
         return clone(self._estimator).set_params(**deepcopy(parameters))
@@ -151,6 +187,17 @@ def _add_learner(add: _Ranges, learner: Learner) -> None:
                     add.switches(name)
                 elif option.sweep and name != "random_state":
                     add.choice(name, *dict.fromkeys(option.sweep))
+
+
+def _legal(parameter: Any, value: Any) -> Any:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if isinstance(parameter, FloatHyperparameter | IntegerHyperparameter):
+        kind = float if isinstance(parameter, FloatHyperparameter) else int
+        if is_number and parameter.lower <= value <= parameter.upper and kind(value) == value:
+            return kind(value)
+    elif not isinstance(value, list | dict) and parameter.legal_value(value):
+        return value
+    raise InputError(f"{parameter.name}={value!r} lies outside the space that is searched")
 
 
 def _copy(given: Any) -> ConfigurationSpace:

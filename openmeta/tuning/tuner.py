@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from ConfigSpace import Configuration
 
 from openmeta.data.table import Table
 from openmeta.errors import InputError
@@ -33,6 +34,16 @@ class _SearchSpace(Option):
         return "a ConfigurationSpace, a dict of ranges"
 
 
+@dataclass(frozen=True)
+class _WarmStart(Option):
+    def _allows(self, value: Any) -> bool:
+        is_list = isinstance(value, list | tuple) and all(isinstance(each, dict) for each in value)
+        return is_list or isinstance(value, bool)
+
+    def _describe(self) -> str:
+        return "true, false or a list of settings such as [{k: 5}]"
+
+
 class Tuner(ChoosingWrapper):
     """Searches the parameters of `estimator` for the best accuracy over `folds` inner folds, then fits the winner.
 
@@ -42,6 +53,7 @@ class Tuner(ChoosingWrapper):
     through any filter around it. With `race`, SMAC and random search give up on a configuration that falls behind.
     `seeds` searches run, each with the whole budget. The default comes first, and wins ties. A failed trial never
     wins. With `protocol="optimistic"` the task's own test folds are the folds.
+    `warm_start` is a list of settings to try after the default, on all folds. A `Lab` turns True into such a list.
 
     After `fit`: `trials_`, `best_params_`, `best_score_`, `stop_reason_` and `estimator_`.
     """
@@ -57,7 +69,9 @@ class Tuner(ChoosingWrapper):
         "seeds": Integer(1, 1000),
         "protocol": PROTOCOL,
         "random_state": RANDOM_STATE,
+        "warm_start": _WarmStart(),
     }
+    opt_ins = ("warm_start",)
 
     def __init__(
         self,
@@ -72,6 +86,7 @@ class Tuner(ChoosingWrapper):
         seeds: int = 1,
         protocol: str = "standard",
         random_state: int | None = 1,
+        warm_start: bool | list[dict[str, Any]] = False,
     ) -> None:
         self.estimator = estimator
         self.trials = trials
@@ -83,6 +98,7 @@ class Tuner(ChoosingWrapper):
         self.seeds = seeds
         self.protocol = protocol
         self.random_state = random_state
+        self.warm_start = warm_start
 
     @property
     def slow_imports(self) -> tuple[str, ...]:
@@ -91,7 +107,13 @@ class Tuner(ChoosingWrapper):
 
     def check_options(self) -> None:
         super().check_options()
-        Space(self.estimator, self.space)
+        self._opening(Space(self.estimator, self.space))
+
+    def _opening(self, space: Space) -> list[Configuration]:
+        """The default and the settings of the warm start, each once; nothing for a cold search."""
+        if isinstance(self.warm_start, bool) or not self.warm_start:
+            return []
+        return list({proposals.point(each): each for each in map(space.configuration, [{}, *self.warm_start])}.values())
 
     def _prepare(self, sample: Sample, seed: int) -> Model:
         return Model(self._tune(sample, sample.folds(self.folds, seed), seed), sample)
@@ -104,6 +126,11 @@ class Tuner(ChoosingWrapper):
 
     def _tune(self, sample: Sample, folds: list[Fold], seed: int) -> Any:
         """The unfitted winner."""
+        if self.warm_start is True:
+            raise InputError(
+                "warm_start=True looks up similar datasets in a database, so run this tuner on a task with Lab.run; "
+                "to fit it by itself, give the settings, as in warm_start=[{'k': 5}]"
+            )
         space = Space(self.estimator, self.space)
         self.trials_: list[Trial] = []
         if not folds:
@@ -135,19 +162,23 @@ class Tuner(ChoosingWrapper):
         is_whole = listing is not None
         if listing is None and self.method == "grid":
             listing, ending = proposals.grid(space.configurations, size), "grid finished"
+        opening = self._opening(space)
         if listing is not None:
-            source = proposals.listed(space.configurations, listing, seed)
+            source = proposals.opened_with(opening, proposals.listed(space.configurations, listing, seed))
         elif self.method == "random":
-            source, ending = proposals.at_random(space.configurations, seed), "no new configuration found"
+            source = proposals.opened_with(opening, proposals.at_random(space.configurations, seed))
+            ending = "no new configuration found"
         else:
             from openmeta.tuning.smac_proposals import by_smac  # SMAC takes seconds to import.
 
-            source, ending = by_smac(space.configurations, seed), "no new configuration found"
-        race = Race(space, sample, folds, seed, early=self.race and listing is None)
+            source, ending = by_smac(space.configurations, seed, opening), "no new configuration found"
+        race = Race(space, sample, folds, seed)
         deadline = time.monotonic() + (self.seconds or math.inf)
         configuration, tried = next(source), 0
         while True:
-            trial, error = race.run(len(self.trials_), space.parameters(configuration), deadline)
+            # A setting that comes recommended is not dropped for one unlucky fold.
+            early = self.race and listing is None and tried >= len(opening)
+            trial, error = race.run(len(self.trials_), space.parameters(configuration), deadline, early)
             trial.search, tried = search, tried + 1
             self.trials_.append(trial)
             if tried >= limit and not is_whole:

@@ -1,0 +1,173 @@
+"""What advice learns from: the standard runs in a database, and the table that comes with the package."""
+
+from __future__ import annotations
+
+import gzip
+import json
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from openmeta.advice.features import COUNTS, QUALITIES
+from openmeta.advice.variants import variant_groups
+from openmeta.data.task import Dataset
+from openmeta.errors import InputError
+from openmeta.exchange.audit import SOUND
+from openmeta.exchange.equivalents import equivalent
+from openmeta.flows.names import short_name
+from openmeta.flows.resolve import resolve
+from openmeta.qualities.catalogue import compute_qualities
+from openmeta.store.files import replacing
+from openmeta.store.runs import LOCAL
+from openmeta.store.store import Store
+
+SHIPPED = "shipped"
+TABLE = Path(__file__).with_name("table")
+_KEY_LENGTH = 12
+_DATASET_KEY = f"coalesce(substr(dataset.hash, 1, {_KEY_LENGTH}), 'id ' || dataset.id)"
+# Our latest run of a cell comes last.
+_RUNS = f"""
+SELECT coalesce(substr(task.hash, 1, {_KEY_LENGTH}), 'id ' || task.id) AS task, {_DATASET_KEY} AS dataset,
+    setup.expression AS setup, accuracy, cpu_seconds AS seconds, origin, run.id AS run_id, setup_id,
+    coalesce(task.procedure, task.name) AS procedure
+FROM run JOIN task ON task.id = task_id JOIN dataset ON dataset.id = dataset_id JOIN setup ON setup.id = setup_id
+WHERE status = 'ok' AND protocol = 'standard' AND accuracy BETWEEN 0 AND 1
+    AND run.id NOT IN (SELECT run_id FROM audit WHERE finding != '{SOUND}')
+ORDER BY origin = '{LOCAL}', run.id"""
+_PROCEDURE = re.compile(r"(?:^|/)(?:holdout(\d+)|(\d+)x(\d+))$")
+_LEAST_TASKS_TO_TRANSLATE = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Knowledge:
+    """`runs` has a row per cell: task, dataset, setup, accuracy, seconds (as for ten folds), origin and run_id.
+
+    `datasets` has a row per dataset key: its name, all `names` that it or its group goes by, and qualities.
+    """
+
+    runs: pd.DataFrame
+    datasets: pd.DataFrame
+
+    @classmethod
+    def of(cls, store: Store) -> Knowledge:
+        """The database's and the shipped. A cell that both have counts once."""
+        own, shipped = cls.stored(store), _shipped()
+        runs = pd.concat([shipped.runs, own.runs], ignore_index=True).drop_duplicates(["task", "setup"], keep="last")
+        return cls(runs, _joined(own.datasets, shipped.datasets))
+
+    @classmethod
+    def stored(cls, store: Store) -> Knowledge:
+        runs = store.sql(_RUNS).astype({"accuracy": float, "seconds": float, "run_id": float})
+        procedures = runs.pop("procedure")
+        runs["seconds"] *= procedures.map({each: _to_ten_folds(each) for each in procedures.unique()}).astype(float)
+        runs["setup"] = runs.pop("setup_id").map(_under_our_names(store)).fillna(runs["setup"])
+        runs = runs.astype({"task": str, "dataset": str, "setup": str, "origin": str})
+        return cls(runs.drop_duplicates(["task", "setup"], keep="last"), _stored_datasets(store))
+
+    @cached_property
+    def groups(self) -> pd.Series:
+        return variant_groups(self.datasets)
+
+    def apart_from(self, target: pd.DataFrame) -> Knowledge:
+        """Without the dataset that this one row describes, and without its variants."""
+        together = Knowledge(self.runs, _joined(target, self.datasets))
+        return together.without(together.groups[target.index])
+
+    def without(self, groups: pd.Series) -> Knowledge:
+        others = self.datasets[~self.groups.isin(groups)]
+        return Knowledge(self.runs[self.runs["dataset"].isin(others.index)], others)
+
+    def write(self, folder: Path) -> None:
+        """As the shipped table. The same knowledge gives the same bytes."""
+        runs = self.runs.drop(columns=["origin", "run_id"]).sort_values(["dataset", "task", "setup"])
+        runs["seconds"] = runs["seconds"].map("{:.2g}".format)
+        datasets = self.datasets.assign(names=self.datasets["names"].map(json.dumps)).sort_index().reset_index()
+        for name, table, digits in (("runs", runs, "%.5f"), ("datasets", datasets, "%.8g")):
+            with replacing(folder / f"{name}.csv.gz") as aside:
+                aside.write_bytes(gzip.compress(table.to_csv(index=False, float_format=digits).encode(), mtime=0))
+
+
+def describe(dataset: Dataset) -> pd.DataFrame:
+    """Its one row, as `Knowledge.datasets` would have it."""
+    qualities = compute_qualities(dataset)
+    row = pd.DataFrame({name: qualities[name].value for name in QUALITIES}, [dataset.hash[:_KEY_LENGTH]], dtype=float)
+    return row.assign(name=dataset.name, names=[_names([dataset.name])])
+
+
+def key_of(store: Store, dataset_id: int) -> str:
+    return store.database.value(f"SELECT {_DATASET_KEY} FROM dataset WHERE id = ?", (dataset_id,))
+
+
+def one_task_each(runs: pd.DataFrame) -> pd.DataFrame:
+    """Setups are compared only within a task, so a dataset is represented by the one with most of these runs."""
+    sizes = runs.groupby(["dataset", "task"]).size().sort_values(ascending=False, kind="stable").reset_index()
+    return runs[runs["task"].isin(sizes.drop_duplicates("dataset")["task"])]
+
+
+@cache
+def _shipped() -> Knowledge:
+    runs = pd.read_csv(TABLE / "runs.csv.gz", dtype={"task": str, "dataset": str})
+    datasets = pd.read_csv(TABLE / "datasets.csv.gz", dtype={"dataset": str}).set_index("dataset")
+    datasets["names"] = datasets["names"].map(json.loads)
+    return Knowledge(runs.assign(origin=SHIPPED, run_id=np.nan), datasets)
+
+
+def _joined(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    """The first's values go before the second's, and a dataset keeps its names of both."""
+    both = pd.concat([first, second]).groupby(level=0)
+    return both.first().assign(names=both["names"].agg(lambda lists: sorted(set().union(*lists))))
+
+
+def _stored_datasets(store: Store) -> pd.DataFrame:
+    """Of others' qualities only the counts are taken, since the rest may be defined differently from ours."""
+    names = store.sql(
+        f"SELECT {_DATASET_KEY} AS dataset, dataset.name, CAST(property.value AS TEXT) AS 'group' FROM dataset "
+        "LEFT JOIN task ON task.dataset_id = dataset.id "
+        "LEFT JOIN property ON property.task_id = task.id AND property.name = 'group'"
+    )
+    values = store.sql(
+        f"SELECT {_DATASET_KEY} AS dataset, quality.name, value FROM quality JOIN dataset ON dataset.id = dataset_id "
+        "WHERE quality.name IN (SELECT value FROM json_each(CASE source WHEN ? THEN ? ELSE ? END)) "
+        "AND value NOT NULL AND (source = ? OR value >= 0) ORDER BY source != ?, source",
+        (LOCAL, json.dumps(QUALITIES), json.dumps(COUNTS), LOCAL, LOCAL),
+    ).drop_duplicates(["dataset", "name"])
+    known = {key: [rows["name"].iloc[0], *rows["group"].dropna()] for key, rows in names.groupby("dataset")}
+    table = values.pivot(index="dataset", columns="name", values="value").rename_axis(columns=None)
+    table = table.reindex(pd.Index(known, dtype=str, name="dataset"), columns=QUALITIES).astype(float)
+    return table.assign(name=[each[0] for each in known.values()], names=[_names(each) for each in known.values()])
+
+
+def _names(names: list[str]) -> list[str]:
+    """`letter/max1000` is a sample of `letter`."""
+    return sorted({re.sub(r"(/max\d+)+$", "", name).casefold() for name in names if name})
+
+
+def _to_ten_folds(procedure: str) -> float:
+    """The rows that ten folds train on, over those that this procedure does. A restored task has it in its name."""
+    match = _PROCEDURE.search(procedure)
+    if match is None:
+        return 1.0
+    return 9 / max(1 - int(match[1]) / 100 if match[1] else int(match[2]) * (int(match[3]) - 1), 0.01)
+
+
+def _under_our_names(store: Store) -> dict[int, str]:
+    """Our expression for each Weka setup that has one. An import's only setup of a flow is taken for its default."""
+    rows = store.database.rows(
+        "SELECT setup_id, flow, count(*) OVER (PARTITION BY flow, origin) = 1 "
+        "AND setup_id NOT IN (SELECT setup_id FROM parameter) AND is_default IS NULL "
+        "FROM results WHERE flow LIKE 'weka.%' GROUP BY setup_id, origin HAVING count(*) >= ?",
+        (_LEAST_TASKS_TO_TRANSLATE,),
+    )
+    found = {}
+    for setup_id, flow, is_alone in rows:
+        if is_alone and (name := short_name(flow)):
+            found[setup_id] = resolve(name).setup.expression
+        else:
+            with suppress(InputError):
+                found[setup_id] = equivalent(store, setup_id).setup.expression
+    return found

@@ -1,0 +1,67 @@
+"""Why the advice is what it is, in terms that a reader can check."""
+
+import numpy as np
+import pandas as pd
+
+from openmeta.advice.completion import regrets
+from openmeta.advice.outlook import Outlook, readable
+
+_NEAREST = 5
+_CONDITIONS = 2
+_LEAST_DATASETS = 5
+
+
+def nearest(outlook: Outlook, setup: str) -> pd.DataFrame:
+    """The most similar known datasets, with the best setup on each and the accuracy of `setup`."""
+    known = outlook.known
+    keys = outlook.likeness.sort_values(ascending=False, kind="stable").index[:_NEAREST]
+    columns = {
+        "nearest": known.names[keys],
+        "likeness": outlook.likeness[keys],
+        **known.features.loc[keys, ["rows", "attributes", "classes"]],
+        "best": known.scores.loc[keys].idxmax(axis=1),
+        "best_accuracy": known.scores.loc[keys].max(axis=1),
+        "first_pick_accuracy": known.scores.loc[keys, setup],
+    }
+    return pd.DataFrame(columns).reset_index(drop=True)
+
+
+def rule(outlook: Outlook, setup: str) -> str:
+    """Which way of choosing applied, and for similarity, the conditions that describe the datasets that count most."""
+    fixed = "so the list is the best fixed portfolio: the same for any dataset."
+    if outlook.oddity:
+        return f"This dataset is unlike anything known: {outlook.oddity}. Its neighbours say little, {fixed}"
+    if outlook.is_fixed:
+        return f"On the known datasets, each held out in turn, choosing by similarity did not help, {fixed}"
+    inside, conditions = _neighbourhood(outlook)
+    scores = outlook.known.scores
+    behind = pd.DataFrame(100 * regrets(scores.to_numpy()), columns=scores.columns)
+    usual, here = behind.mean().idxmin(), behind[inside].mean()
+    sentence = "Similar datasets count more, since that beat a fixed portfolio on datasets that were held out."
+    if not conditions:
+        return sentence
+    other = "It is also the best over all" if usual == setup else f"The best over all, {usual}, is {here[usual]:.1f}"
+    return (
+        f"{sentence} Those that count most are, like this one, the datasets with {' and '.join(conditions)}. On these "
+        f"{inside.sum()}, {setup} is on average {here[setup]:.1f} points behind each one's best setup. {other}."
+    )
+
+
+def _neighbourhood(outlook: Outlook) -> tuple[np.ndarray, list[str]]:
+    """Cuts that the new dataset passes, each keeping as much as it can of the weight above the even share."""
+    surplus = outlook.likeness.to_numpy() - 1 / len(outlook.likeness)
+    inside, conditions = np.ones(len(surplus), bool), []
+    for _ in range(_CONDITIONS):
+        cuts = []
+        for name, column in outlook.known.features.loc[:, outlook.features.notna()].items():
+            values, own = column.to_numpy(), outlook.features[name]
+            for cut in {float(f"{each:.2g}") for each in column.quantile(np.linspace(0.1, 0.9, 9)).dropna()}:
+                side, kept = ("above", values > cut) if own > cut else ("up to", values <= cut)
+                if (kept & inside).sum() >= _LEAST_DATASETS:
+                    cuts.append((surplus[kept & inside].sum(), f"{name} {side} {readable(cut)}", kept & inside))
+        gain, words, kept = max(cuts, key=lambda cut: cut[:2], default=(0, "", inside))
+        if gain <= surplus[inside].sum() + 0.01:
+            break
+        inside = kept
+        conditions.append(words)
+    return inside, conditions

@@ -1,0 +1,34 @@
+"""Which datasets are variants of one problem, and so must be held out together."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+# No label enters these, and neither renaming, reordering nor rescaling changes them.
+MARKS = ("MinSkewnessOfNumericAtts", "MaxSkewnessOfNumericAtts", "MinAttributeEntropy", "MaxAttributeEntropy")
+
+
+def variant_groups(datasets: pd.DataFrame) -> pd.Series:
+    """A number per dataset, equal for those that a chain of shared names, groups or contents joins."""
+    numbered = datasets.reset_index(drop=True)
+    names = numbered["names"].explode().dropna()
+    firsts = names.index.to_series().groupby(names.to_numpy()).transform("first")
+    pairs = [np.array([names.index, firsts], dtype=np.intp)]
+    for _, alike in numbered[numbered.duplicated("NumberOfInstances", keep=False)].groupby("NumberOfInstances"):
+        pairs.append(alike.index.to_numpy()[np.array(np.nonzero(_look_the_same(alike)))])
+    first, second = np.hstack(pairs)
+    links = sparse.coo_array((np.ones(len(first)), (first, second)), shape=(len(datasets),) * 2)
+    return pd.Series(connected_components(links, directed=False)[1], datasets.index)
+
+
+def _look_the_same(datasets: pd.DataFrame) -> np.ndarray:
+    """Of datasets with equally many rows, each pair. One column may differ, such as an identifier.
+
+    Where no mark can be compared, the counts decide: holding out too much does less harm than too little.
+    """
+    columns, gaps = datasets[["NumberOfFeatures", "NumberOfMissingValues"]].to_numpy(float).T
+    marks = datasets[list(MARKS)].to_numpy(float)
+    agree = np.isclose(marks[:, None], marks, rtol=1e-5, atol=1e-7).any(axis=2)
+    comparable = ~np.isnan(marks[:, None] - marks).all(axis=2)
+    return (np.abs(columns[:, None] - columns) <= 1) & (gaps[:, None] == gaps) & (agree | ~comparable)

@@ -1,0 +1,259 @@
+"""Advice on one dataset: a short list with reasons, and on request the tries that follow from it."""
+
+from __future__ import annotations
+
+import logging
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from openmeta.advice import reasons
+from openmeta.advice.candidates import Candidates
+from openmeta.advice.features import PROBES, all_features, probe
+from openmeta.advice.filter_or_tune import Gains
+from openmeta.advice.knowledge import SHIPPED, Knowledge, describe
+from openmeta.advice.outlook import INTERVAL, Outlook, fitted_advisor
+from openmeta.analysis.result import Result
+from openmeta.analysis.scope import among, counted, listed
+from openmeta.analysis.tables import format_table
+from openmeta.data.splits import make_splits
+from openmeta.data.task import Dataset, Task
+from openmeta.errors import InputError
+from openmeta.exchange.client import Client
+from openmeta.flows.resolve import Flow, resolve
+from openmeta.runner.run import RunOptions
+from openmeta.store import listings
+from openmeta.store.aliases import USER
+from openmeta.store.store import Store
+from openmeta.study import cells
+from openmeta.study.sources import dataset_from, named_task
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+logger = logging.getLogger(__name__)
+
+_LISTED = 5
+_LEAST_ROWS = 10
+_MARGIN = 10  # A try that is expected to take more than this part of the time left runs where it can be stopped.
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Advice(Result):
+    """`flow` is the expression to use: the first pick that can run here, or the winner of the tries.
+
+    `treatment` is filtering, tuning, both, neither or None. `nearest` has the most similar known datasets.
+    """
+
+    flow: str
+    treatment: str | None
+    nearest: pd.DataFrame
+    is_unlike: bool
+
+
+def advise(
+    store: Store,
+    client: Client,
+    source: int | str | Path | pd.DataFrame,
+    target: str | None,
+    name: str | None,
+    ignore: Sequence[str],
+    tries: int | None,
+    budget: float | None,
+) -> Advice:
+    """Without `tries` or `budget`, a file leaves no trace in the cache."""
+    if tries is not None and not (isinstance(tries, Integral) and tries > 0):
+        raise InputError(f"the number of tries must be a whole number above zero, not {tries}")
+    deadline = time.monotonic() + (RunOptions(budget=budget).budget or math.inf)
+    task_id = named_task(store, client, source, target, ignore)
+    dataset = dataset_from(store, client, source, target, name, ignore)
+    _check(dataset)
+    row, everything = describe(dataset), Knowledge.of(store)
+    knowledge = everything.apart_from(row)
+    known = Candidates.among(knowledge)
+    probes = probe(dataset).to_frame(row.index[0]).T
+    outlook = Outlook(known, fitted_advisor(known), all_features(row, probes), probes)
+    treatment, on_treatments = Gains.of(knowledge).advice(row, probes, outlook.oddity is not None)
+    flows = _runnable(known)
+
+    table = _expectations(outlook, _short_list(outlook, flows), flows)
+    first, flow = table["setup"][0], table["setup"][table["setup"].isin(flows)].iloc[0]
+    summary = f"Try {first} first: {_expected(table.iloc[0])}. Each next one is the likeliest to beat those above."
+    if outlook.oddity:
+        summary += " The dataset is unlike anything known, so these figures are guesses; --try measures them."
+    tried: dict[str, int] = {}
+    if tries is not None or budget is not None:
+        tried = _try(store, client, task_id or _add(store, dataset), outlook, flows, tries or len(flows), deadline)
+        if tried:
+            table, flow, summary = _outcome(store, _expectations(outlook, list(tried), flows), tried)
+        else:
+            summary = f"The budget allowed no try to finish. {summary}"
+    nearest = reasons.nearest(outlook, first)
+    title = f"What to try on {dataset.name}"
+    run_ids = tuple(sorted({*known.runs["run_id"].dropna().astype(int).tolist(), *tried.values()}))
+    return Advice(
+        title=title,
+        summary=summary,
+        table=table,
+        text=f"Filter or tune? {on_treatments}\n\nWhy? {reasons.rule(outlook, first)}\n\n{format_table(nearest)}",
+        draw=partial(_draw, title, table),
+        notes=tuple(_notes(everything, knowledge, known, probes.iloc[0])),
+        run_ids=run_ids,
+        sql=f"SELECT run_id, task, setup, origin, accuracy, cpu_seconds FROM results WHERE {among('run_id', run_ids)}",
+        flow=flow,
+        treatment=treatment,
+        nearest=nearest,
+        is_unlike=outlook.oddity is not None,
+    )
+
+
+def _check(dataset: Dataset) -> None:
+    labels = dataset.y[dataset.y >= 0]
+    if len(classes := np.unique(labels)) == 1:
+        raise InputError(
+            f"{dataset.name}: the target {dataset.target.name!r} is {dataset.classes[classes[0]]!r} in every row, so "
+            "there is nothing to learn and every learner would be right; name another column with --target"
+        )
+    if len(labels) < _LEAST_ROWS:
+        raise InputError(
+            f"{dataset.name} has {len(labels)} labelled rows; comparing learners takes {_LEAST_ROWS} at least"
+        )
+
+
+def _runnable(known: Candidates) -> dict[str, Flow]:
+    """Others' names import nothing but scikit-learn, and a Weka setup without an equivalent is not ours."""
+    flows, ran_here = {}, known.ran_here
+    for setup in known.scores.columns[~known.scores.columns.str.startswith("weka.")]:
+        try:
+            flow = resolve(setup, None if setup in ran_here else ["sklearn"])
+        except InputError:
+            continue
+        if flow.protocol == "standard":
+            flows[setup] = flow
+    if not flows:
+        raise InputError("none of the setups with results on other datasets can run here")
+    return flows
+
+
+def _short_list(outlook: Outlook, flows: dict[str, Flow]) -> list[str]:
+    """The last is one that can run here, if none before it can."""
+    planned: dict[str, float] = {}
+    while len(planned) < _LISTED and (rest := [each for each in outlook.known.scores if each not in planned]):
+        needs_ours = len(planned) == _LISTED - 1 and not flows.keys() & planned.keys()
+        planned[outlook.next_try(planned, list(flows) if needs_ours else rest)] = math.nan
+    return list(planned)
+
+
+def _expectations(outlook: Outlook, setups: list[str], flows: dict[str, Flow]) -> pd.DataFrame:
+    rows = [
+        (rank, setup, *outlook.accuracy(setup), outlook.seconds(setup), outlook.known.scores[setup].count())
+        for rank, setup in enumerate(setups, 1)
+    ]
+    columns = ["rank", "setup", "expected_accuracy", "low", "high", "expected_seconds", "known_on"]
+    table = pd.DataFrame(rows, columns=columns)
+    return table if flows.keys() >= set(setups) else table.assign(runs_here=table["setup"].isin(flows))
+
+
+def _expected(row: pd.Series) -> str:
+    if np.isnan(row["expected_accuracy"]):
+        return "no probe tells what accuracy to expect"
+    return f"expect an accuracy of {row['expected_accuracy']:.1%} ({row['low']:.1%} to {row['high']:.1%})"
+
+
+def _add(store: Store, dataset: Dataset) -> int:
+    """A file that has changed since the last time gets a name of its own."""
+    task, name = Task(dataset, make_splits(dataset)), dataset.name
+    taken = store.aliases.find(USER, "task", name)
+    if not name.strip() or name.isdigit() or (taken and store.tasks.hash(taken) != task.hash):
+        name = f"{name}-{task.hash[:8]}"
+    return store.tasks.add(task, name)
+
+
+def _try(
+    store: Store, client: Client, task_id: int, outlook: Outlook, flows: dict[str, Flow], count: int, deadline: float
+) -> dict[str, int]:
+    """The run of each setup that was tried. One that is stored counts as a try, and costs no time."""
+    seconds = {
+        setup: 0 if cells.stored_runs(store, [([task_id], [flow])]) else np.nan_to_num(outlook.seconds(setup))
+        for setup, flow in flows.items()
+    }
+    runs: dict[str, int] = {}
+    accuracies: dict[str, float] = {}
+    while len(runs) < count:
+        left = deadline - time.monotonic()
+        if not (allowed := [setup for setup in flows if setup not in runs and seconds[setup] < left]):
+            break
+        setup = outlook.next_try(accuracies, allowed)
+        logger.info("try %d: %s", len(runs) + 1, setup)
+        options = RunOptions(budget=left if _MARGIN * seconds[setup] > left else None)
+        if not (done := cells.complete(store, client, [([task_id], [flows[setup]])], options)):
+            break
+        runs[setup], result = done[0], listings.results(store, done).iloc[0]
+        if result["status"] == "ok":
+            accuracies[setup] = result["accuracy"]
+    return runs
+
+
+def _outcome(store: Store, table: pd.DataFrame, tried: dict[str, int]) -> tuple[pd.DataFrame, str, str]:
+    results = listings.results(store, list(tried.values())).set_index("run_id").loc[list(tried.values())].reset_index()
+    if not (results["status"] == "ok").any():
+        raise InputError(
+            f"all {len(tried)} tries failed; the first, {results['setup'][0]}, with {results['reason'][0]}"
+        )
+    winner = results["accuracy"].astype(float).idxmax()
+    table = table.join(results[["run_id", "status", "accuracy", "cpu_seconds"]]).assign(selected=table.index == winner)
+    flow, accuracy = table["setup"][winner], results["accuracy"][winner]
+    caveat = ": that score chose it, so expect a little less on new data" if len(tried) > 1 else ""
+    count = "1 try" if len(tried) == 1 else f"{len(tried)} tries"
+    return (
+        table,
+        flow,
+        f"Of {count} on the task {results['task'][0]}, {flow} is best, with {accuracy:.1%} (selected){caveat}.",
+    )
+
+
+def _notes(everything: Knowledge, knowledge: Knowledge, known: Candidates, probes: pd.Series) -> list[str]:
+    own = known.runs[known.runs["origin"] != SHIPPED]
+    extent = f"{len(known.scores.columns)} setups on {len(known.scores)} datasets"
+    if len(own):
+        origins = ", ".join(f"{count:,} from {origin}" for origin, count in own["origin"].value_counts().items())
+        source = f"Knowledge: {extent}. Runs: {origins}, and {len(known.runs) - len(own):,} shipped with openmeta."
+    else:
+        source = (
+            f"The database has no runs on other datasets to learn from, so this rests on the table shipped with "
+            f"openmeta: {extent}. A setup joins them once it has run beside two others on five datasets."
+        )
+    held_out = everything.runs["dataset"][~everything.runs["dataset"].isin(knowledge.datasets.index)].unique()
+    names = sorted(set(everything.datasets.loc[held_out, "name"]))
+    measured = ", ".join(f"{name} {probes[name]:.1%}" for name in PROBES if not np.isnan(probes[name])) or "all failed"
+    return [
+        source,
+        *(
+            [f"Held out, as this dataset or a variant: {counted(len(names), 'dataset')} ({listed(names)})."]
+            * bool(names)
+        ),
+        f"Quick probes on this dataset: {measured}. Expected accuracies start from the best of them; low to high is "
+        f"an interval for {INTERVAL:.0%}. Seconds are CPU time for ten folds, at the pace of the known runs.",
+    ]
+
+
+def _draw(title: str, table: pd.DataFrame, figure: Figure) -> None:
+    from openmeta.analysis import charts
+    from openmeta.analysis.style import BLUE, VERMILLION
+
+    charts.start(figure, title, charts.rows_height(len(table)))
+    axes = figure.add_subplot(xlabel="accuracy")
+    axes.hlines(table.index, table["low"], table["high"], color=BLUE)
+    axes.plot(table["expected_accuracy"], table.index, "o", color=BLUE, label=f"expected, with {INTERVAL:.0%} interval")
+    if "accuracy" in table:
+        axes.plot(table["accuracy"].astype(float), table.index, "D", color=VERMILLION, label="measured")
+    charts.name_rows(axes, table["setup"].tolist())
+    figure.legend(loc="outside lower center", ncols=2)
