@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from openmeta._version import __version__
-from openmeta.errors import OpenMetaError
+from openmeta.errors import InputError, OpenMetaError, ServerError
 
 if TYPE_CHECKING:
     from openmeta import designs
     from openmeta.lab import Lab
 
-__all__ = ["Lab", "OpenMetaError", "__version__", "designs"]
+__all__ = ["InputError", "Lab", "OpenMetaError", "ServerError", "__version__", "designs"]
 
 
 def __getattr__(name: str) -> Any:

@@ -83,6 +83,7 @@ class Lab:
         return self._listed(pull_tasks(self._store, self._client, task_names(ids), data))
 
     def pull_suite(self, suite: int | str, *, data: bool = True) -> pd.DataFrame:
+        """Fetch a suite's tasks, by its id or alias."""
         from openmeta.exchange.pull import pull_suite
 
         return self._listed(pull_suite(self._store, self._client, suite, data))
@@ -321,6 +322,7 @@ class Lab:
         return delete_runs(self._store, self._client.name, **listed_filters(options))
 
     def close(self) -> None:
+        """Let go of the database and the server, as the end of a `with` block does."""
         self._store.close()
         if "_client" in vars(self):
             self._client.close()

@@ -4,6 +4,7 @@ import re
 import shlex
 import sys
 from dataclasses import replace
+from importlib import invalidate_caches
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from openmeta.flows.setup import Setup
 from openmeta.hub.server import running_hub
 from openmeta.store.store import Store
 from tests.servers import add_task, run_flows
+from tests.toy import toy_frame
 
 DOCS = Path(__file__).parents[1] / "docs"
 _BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -26,13 +28,14 @@ def follow(command, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
 
-    def follow(page, suite=None):
+    def follow(page, suite=None, on_saved=lambda: None):
         text = (DOCS / page).read_text(encoding="utf-8")
         output = ""
         for language, block in _BLOCK.findall(re.sub(r"(suite[ =]+)99", rf"\g<1>{suite}", text)):
             if named := _FILE_NAME.match(block):
                 Path(named[1]).parent.mkdir(parents=True, exist_ok=True)
                 Path(named[1]).write_text(block, encoding="utf-8")
+                on_saved()
             elif language == "python":
                 exec(block, {"__name__": "reader"})
                 output += capsys.readouterr().out
@@ -87,3 +90,29 @@ def test_finding_the_hard_rows_of_a_csv(follow):
     follow("jobs/hard-rows.md")
     hardest = Path("figures/hardness.csv").read_text().splitlines()[1:4]
     assert sum("B-020" in line or "B-100" in line for line in hardest) == 2
+
+
+def test_a_learner_a_quality_and_an_analysis_are_one_file_each(follow, tmp_path, monkeypatch):
+    from openmeta import learners
+    from openmeta.analysis import catalogue, questions
+    from openmeta.qualities import on_request
+
+    for package in (learners, on_request, questions):
+        folder = tmp_path.joinpath(*package.__name__.split("."))
+        folder.mkdir(parents=True)
+        monkeypatch.setattr(package, "__path__", [*package.__path__, str(folder)])
+
+    def look_again():
+        invalidate_caches()
+        for table, found in ((catalogue.ANALYSES, catalogue._found()), (on_request.ON_REQUEST, on_request._found())):
+            for name in found.keys() - table.keys():
+                monkeypatch.setitem(table, name, found[name])
+
+    with Lab() as lab:
+        for classes in (2, 3):
+            lab.add(toy_frame(classes=classes), "class", name=f"toy{classes}", suite="mine")
+        output = follow("extending.md", on_saved=look_again)
+        assert (lab.sql("SELECT accuracy FROM results")["accuracy"] > 0.6).tolist() == [True] * 4
+    assert "RepeatedRows" in output
+    assert "Of 2 datasets, j48 does worst on toy" in output
+    assert Path("figures/worst-tasks.png").exists()

@@ -1,19 +1,26 @@
 """Every analysis by name. A module is imported when its analysis is first asked for.
 
-An analysis is a function `(store, <positional strings>, *, <typed options>, **shared) -> Result`, where `shared` stands
-for the options of `Scope`. Its signature is all that the command line and study files need to know of it.
+An analysis is a module in `questions`, with a function of the same name: `(store, <positional strings>, *, <typed
+options>, **shared) -> Result`, where `shared` stands for the options of `Scope`. Its signature is all that the command
+line, study files and the explorer need to know of it.
 """
 
 from __future__ import annotations
 
+import ast
 import inspect
+import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Any, Literal, Union, get_args, get_origin
 
+from openmeta.analysis import questions
 from openmeta.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -23,18 +30,22 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Analysis:
-    """`module` is the name of a module in this package, and of the function in it.
-
-    A study fills the option `flows` with its setups, or if `by_flow` with their flows.
-    """
-
     module: str
-    description: str
-    by_flow: bool = False
 
     @property
     def function(self) -> Callable[..., Result]:
-        return getattr(import_module(f"openmeta.analysis.{self.module}"), self.module)
+        return getattr(import_module(self._path), self.module)
+
+    @cached_property
+    def description(self) -> str:
+        """Read from the source, so that a list of all imports none."""
+        source = Path(find_spec(self._path).origin).read_text(encoding="utf-8")  # type: ignore[union-attr, arg-type]
+        return (ast.get_docstring(ast.parse(source)) or "").partition("\n")[0]
+
+    @property
+    def by_flow(self) -> bool:
+        """A study fills the option `flows` with its setups, or if the module says `BY_FLOW` with their flows."""
+        return getattr(import_module(self._path), "BY_FLOW", False)
 
     @property
     def arguments(self) -> list[str]:
@@ -51,31 +62,19 @@ class Analysis:
         return SHARED_OPTIONS | own if takes_shared else own
 
     @property
+    def _path(self) -> str:
+        return f"{questions.__name__}.{self.module}"
+
+    @property
     def _parameters(self) -> list[inspect.Parameter]:
         return list(inspect.signature(self.function, eval_str=True).parameters.values())[1:]
 
 
-ANALYSES = {
-    "compare": Analysis("compare", "Every run on one dataset, by flow and kernel.", by_flow=True),
-    "ranking": Analysis("ranking", "Flows ranked over all datasets, scaled from ZeroR to the best.", by_flow=True),
-    "significance": Analysis("significance", "Friedman's and Wilcoxon's tests, with a plot of ranks.", by_flow=True),
-    "time": Analysis("time", "Mean score against CPU time, with the Pareto front.", by_flow=True),
-    "parameter": Analysis("parameter", "One parameter's effect on a flow's score, on each dataset."),
-    "best-parameter": Analysis("best_parameter", "A parameter's best value against a quality of the datasets."),
-    "importance": Analysis("importance", "The share of the variance in a flow's score that each parameter explains."),
-    "learning-curve": Analysis("learning_curve", "Scores by training size, and where curves cross.", by_flow=True),
-    "bias-variance": Analysis("bias_variance", "Bias as a share of error, by flow or by a quality.", by_flow=True),
-    "trend": Analysis("trend", "A quality, a score or one flow's gain over another, by a property such as year."),
-    "versus": Analysis("versus", "Two flows on every dataset: a scatter, and counts of draws, wins and large wins."),
-    "meta-tree": Analysis(
-        "meta_tree", "A decision tree that tells from a dataset's qualities which of two flows wins."
-    ),
-    "treatments": Analysis("treatments", "Learners as they are, tuned and filtered: accuracy, rank, Wilcoxon, cost."),
-    "filtering-claims": Analysis("filtering_claims", "The claims of the paper on filtering and tuning, each checked."),
-    "selection": Analysis("selector_scores", "How well selectors choose a flow for datasets that are left out."),
-    "advice": Analysis("advice_check", "How good `advise` is on what it knows, leaving each dataset out."),
-    "diversity": Analysis("diversity", "Flows clustered by how often their predictions differ, and one of each kind."),
-}
+def _found() -> dict[str, Analysis]:
+    return {each.name.replace("_", "-"): Analysis(each.name) for each in pkgutil.iter_modules(questions.__path__)}
+
+
+ANALYSES = _found()
 
 
 def analyze(store: Store, name: str, /, *args: str, **options: Any) -> Result:

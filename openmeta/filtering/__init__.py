@@ -14,6 +14,7 @@ _MODULES = {
     "CFS": "preprocessing",
     "instance_hardness": "hardness",
     "hardness_measures": "hardness",
+    "remembering": "reuse",
 }
 __all__ = list(_MODULES)
 

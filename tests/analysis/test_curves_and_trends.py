@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from openmeta.analysis.catalogue import analyze
-from openmeta.analysis.learning_curve import find_crossings
+from openmeta.analysis.questions.learning_curve import find_crossings
 from openmeta.errors import InputError
 from tests.toy import toy_frame
 

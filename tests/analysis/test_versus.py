@@ -87,6 +87,6 @@ def test_options_take_the_types_of_the_signature():
 def test_the_catalogue_and_tables_import_nothing_heavy():
     script = (
         "import sys, openmeta.analysis.catalogue, openmeta.measures.catalogue; assert 'numpy' not in sys.modules;"
-        "import openmeta.analysis.tables, openmeta.analysis.versus; assert 'matplotlib' not in sys.modules"
+        "import openmeta.analysis.tables, openmeta.analysis.questions.versus; assert 'matplotlib' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -11,8 +11,8 @@ from openmeta.data.table import Attribute, Table
 from openmeta.data.task import Dataset
 from openmeta.qualities.catalogue import GROUPS, compute_qualities, is_landmarker
 from openmeta.qualities.on_request import ON_REQUEST
+from openmeta.qualities.on_request.tree import describe_tree
 from openmeta.qualities.sampling import sampled
-from openmeta.qualities.tree import describe_tree
 from tests.qualities import pymfe_peer
 from tests.qualities.test_qualities import ATTRIBUTES, make_dataset
 from tests.shared_files import SHARED, needs_shared, shared_dataset

@@ -1,4 +1,4 @@
-"""Which of a flow's parameters matter."""
+"""The share of the variance in a flow's score that each parameter explains."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Learners as they are, tuned and filtered: accuracy, rank, significance and cost."""
+"""Learners as they are, tuned and filtered: accuracy, rank, Wilcoxon, cost."""
 
 from __future__ import annotations
 

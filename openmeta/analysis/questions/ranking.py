@@ -1,4 +1,4 @@
-"""Flows ranked over all datasets, on a scale from ZeroR to the best."""
+"""Flows ranked over all datasets, scaled from ZeroR to the best."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from openmeta.store.store import Store
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+BY_FLOW = True
 _MOST_DRAWN = 120
 _ZEROR = "setup_id IN (SELECT setup_id FROM learners WHERE learner = 'zeror')"
 

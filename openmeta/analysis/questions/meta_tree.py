@@ -1,4 +1,4 @@
-"""A decision tree that predicts, from a dataset's qualities, which of two flows wins on it."""
+"""A decision tree that tells from a dataset's qualities which of two flows wins."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Score against processor time."""
+"""Mean score against CPU time, with the Pareto front."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from openmeta.store.store import Store
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+BY_FLOW = True
 _SHORTEST_SECONDS = 1e-4
 
 

@@ -1,4 +1,4 @@
-"""Scores by the size of the training set, and where two flows change places."""
+"""Scores by training size, and where curves cross."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ from openmeta.store.store import Store
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+BY_FLOW = True
 _MOST_PANELS = 4
 _MOST_NAMED = 14
 _MOST_LISTED = 40

@@ -1,4 +1,4 @@
-"""Two flows against each other on every dataset."""
+"""Two flows on every dataset: a scatter, and counts of draws, wins and large wins."""
 
 from __future__ import annotations
 

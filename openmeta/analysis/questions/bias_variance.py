@@ -1,4 +1,4 @@
-"""How much of each flow's error is bias."""
+"""Bias as a share of error, by flow or by a quality."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from openmeta.store.store import Store
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+BY_FLOW = True
 _METHODS = {"kohavi-wolpert": ("kw", "Kohavi and Wolpert's"), "webb": ("webb", "Webb's")}
 _BANDS = 5
 _MOST_NAMED = 12

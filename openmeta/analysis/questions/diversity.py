@@ -1,4 +1,4 @@
-"""Which learners predict alike, and one of each kind."""
+"""Flows clustered by how often their predictions differ, and one of each kind."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Which differences between flows are more than chance."""
+"""Friedman's and Wilcoxon's tests, with a plot of ranks."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from openmeta.store.store import Store
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+BY_FLOW = True
 _FEWEST_DATASETS = 3
 _MOST_FLOWS = 200
 _TESTS = {"wilcoxon": "Wilcoxon's signed-ranks test with Holm's correction", "nemenyi": "Nemenyi's test"}

@@ -1,4 +1,4 @@
-"""How well selectors choose among setups for datasets that they never saw."""
+"""How well selectors choose a flow for datasets that are left out."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _MOST_LEFT_OUT_SINGLY = 100
 _TRIES_TOLD = (1, 3, 5)
 
 
-def selector_scores(
+def selection(
     store: Store,
     *,
     selectors: Sequence[str] = SELECTORS,

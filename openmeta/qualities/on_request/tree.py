@@ -49,7 +49,7 @@ def _compute(dataset: Dataset) -> dict[str, Quality]:
     return describe_tree([(node.depth, node.attribute) for node in J48().fit(dataset.X, dataset.y).tree_.nodes()])
 
 
-TREE = Group(
+GROUP = Group(
     "tree",
     {
         "TreeNodes": "Number of tests in the J48 tree.",

@@ -1,4 +1,4 @@
-"""A quality, a score or one flow's gain over another, by a property such as the year."""
+"""A quality, a score or one flow's gain over another, by a property such as year."""
 
 from __future__ import annotations
 

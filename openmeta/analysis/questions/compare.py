@@ -1,4 +1,4 @@
-"""Every run on one dataset, by flow."""
+"""Every run on one dataset, by flow and kernel."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from openmeta.store.store import Store
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+BY_FLOW = True
 _MOST_DRAWN = 120
 
 

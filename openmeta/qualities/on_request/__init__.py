@@ -1,15 +1,23 @@
-"""The groups of qualities that train learners or compare all rows, and so are computed only when asked for."""
+"""The groups of qualities that train learners or compare all rows, and so are computed only when asked for.
 
+Each module here defines one, as `GROUP`.
+"""
+
+import pkgutil
 import re
 from collections.abc import Iterable
+from importlib import import_module
 
 from openmeta.errors import unknown
-from openmeta.qualities.complexity import COMPLEXITY
 from openmeta.qualities.group import Group
-from openmeta.qualities.landmarkers import LANDMARKERS
-from openmeta.qualities.tree import TREE
 
-ON_REQUEST: dict[str, Group] = {group.name: group for group in (LANDMARKERS, TREE, COMPLEXITY)}
+
+def _found() -> dict[str, Group]:
+    groups = [import_module(f"{__name__}.{each.name}").GROUP for each in pkgutil.iter_modules(__path__)]
+    return {group.name: group for group in groups}
+
+
+ON_REQUEST = _found()
 
 
 def find_groups(names: Iterable[str]) -> list[Group]:

@@ -1,4 +1,4 @@
-"""The claims of Smith, Martinez and Giraud-Carrier's paper on filtering and tuning, each checked against the runs."""
+"""The claims of the paper on filtering and tuning, each checked."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""How good the command `advise` is on what it knows, with each dataset left out in turn."""
+"""How good `advise` is on what it knows, leaving each dataset out."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ from openmeta.advice.filter_or_tune import SEEDS, TREATMENTS, Gains
 from openmeta.advice.knowledge import SHIPPED, Knowledge
 from openmeta.advice.outlook import INTERVAL, Outlook, fitted_advisor
 from openmeta.advice.scoring import Fold
+from openmeta.analysis.questions.selection import SELECTORS, compared
 from openmeta.analysis.result import Result
 from openmeta.analysis.scope import among
-from openmeta.analysis.selector_scores import SELECTORS, compared
 from openmeta.errors import InputError
 from openmeta.store.store import Store
 
@@ -28,9 +28,7 @@ if TYPE_CHECKING:
 _MOST_FOLDS = 100
 
 
-def advice_check(
-    store: Store, *, show: Literal["picks", "estimates", "treatments"] = "picks", seeds: int = 3
-) -> Result:
+def advice(store: Store, *, show: Literal["picks", "estimates", "treatments"] = "picks", seeds: int = 3) -> Result:
     """Check `advise` on the database and the shipped table, leaving out one dataset and its variants at a time.
 
     `picks` scores its selector over `seeds`, `estimates` its expected accuracies and times, and `treatments` its

@@ -1,4 +1,4 @@
-"""One parameter's effect on a flow's score."""
+"""One parameter's effect on a flow's score, on each dataset."""
 
 from __future__ import annotations
 
