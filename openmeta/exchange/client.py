@@ -74,6 +74,11 @@ class _Transient(Exception):
         self.handled, self.connected = handled, connected
 
 
+class _Session(requests.Session):
+    def get_redirect_target(self, resp: requests.Response) -> None:
+        """Even when told not to follow a redirect, the library would read its body, with no limit."""
+
+
 class Client:
     """One server. Making a client opens no connection, and threads may share one."""
 
@@ -135,7 +140,7 @@ class Client:
 
     @cached_property
     def _session(self) -> requests.Session:
-        session = requests.Session()
+        session = _Session()
         session.headers["User-Agent"] = f"openmeta/{__version__}"
         session.trust_env = not is_loopback(urlsplit(self.address).hostname or "")
         for name in ("urllib3.connectionpool", "urllib3.connection"):
@@ -250,7 +255,7 @@ class Client:
         """Every thread keeps quiet for as long as the server asked."""
         try:
             seconds = Retry().parse_retry_after(retry_after)
-        except InvalidHeader:
+        except (InvalidHeader, ValueError, OverflowError):
             return
         if seconds > self.patience.longest_retry_after:
             raise ServerError(f"{self.name} is busy and asks to wait {seconds:.0f} seconds before {what}")

@@ -110,6 +110,8 @@ def _changed(instance: Any) -> dict[str, Any]:
 
     def is_default(name: str, value: Any) -> bool:
         default = defaults.get(name, None)
+        if default is None:  # A digest of every nested component would be dear.
+            return value is None
         if isinstance(instance, Learner) and isinstance(value, float):
             return bool(value == default)
         return default is not inspect.Parameter.empty and digest_of(value) == digest_of(default)

@@ -119,7 +119,8 @@ class _Parser:
             if self.kind == "number":
                 value = int(word) if word.lstrip("+-").isdigit() else float(word)
             else:
-                value = json.loads(word) if word[0] == '"' else word[1:-1]
+                value = str(json.loads(word)) if word[0] == '"' else word[1:-1]
+                value.encode()  # Half a surrogate pair could not be stored.
         except ValueError:
             self.fail("a number or a string")
         self.advance()

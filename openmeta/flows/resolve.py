@@ -6,7 +6,6 @@ from typing import Any
 
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import get_tags
 
 from openmeta.errors import InputError
 from openmeta.flows import names
@@ -16,7 +15,7 @@ from openmeta.flows.expression import parse
 from openmeta.flows.setup import Setup
 from openmeta.learners._base import Learner
 from openmeta.learners._options import Number
-from openmeta.learners.identity import estimators_in, is_estimator
+from openmeta.learners.identity import estimators_in, is_estimator, kind_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +41,7 @@ def resolve(flow: Any, packages: Collection[str] | None = None) -> Flow:
         advice = "; add () to make one" if isinstance(estimator, type) else ""
         raise InputError(f"{flow!r} is neither a flow expression nor a scikit-learn estimator{advice}")
     name = names.name_of(type(estimator))
-    if not hasattr(estimator, "predict") or _kind(estimator) not in ("classifier", None):
+    if not hasattr(estimator, "predict") or kind_of(estimator) not in ("classifier", None):
         raise InputError(f"{name} is not a classifier; openmeta does classification only")
     try:
         estimator = clone(estimator)
@@ -56,14 +55,6 @@ def resolve(flow: Any, packages: Collection[str] | None = None) -> Flow:
             raise InputError(f"{name} holds a FrozenEstimator, which was fitted elsewhere, perhaps on the test rows")
         _settle(part)
     return Flow(estimator, describe(estimator))
-
-
-def _kind(estimator: Any) -> str | None:
-    """None for an estimator that does not say."""
-    try:
-        return get_tags(estimator).estimator_type
-    except AttributeError:
-        return None
 
 
 def _settle(estimator: Any) -> None:

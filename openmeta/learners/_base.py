@@ -90,9 +90,7 @@ class Learner(ClassifierMixin, BaseEstimator):
     def check_options(self) -> None:
         """Raise `InputError` for a parameter value that is not allowed. Extend it for combinations."""
         for name, option in self.options.items():
-            value = getattr(self, name)
-            if not option.allows(value):
-                raise InputError(f"{name} of {type(self).__name__} must be {option.describe()}, not {value!r}")
+            option.check(getattr(self, name), f"{name} of {type(self).__name__}")
 
     @classmethod
     @cache

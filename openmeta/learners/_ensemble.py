@@ -5,11 +5,12 @@ from textwrap import indent
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_regressor
+from sklearn.base import clone
 
 from openmeta.data.table import Table
 from openmeta.errors import InputError
 from openmeta.learners._base import Learner
+from openmeta.learners.identity import kind_of
 from openmeta.learners.prepared import as_learner, takes_weights
 
 
@@ -22,7 +23,7 @@ def draw_rows(generator: np.random.Generator, weights: np.ndarray, size: int) ->
 
 def require_classifier(ensemble: Any) -> None:
     """Refuse a regressor as the ensemble's `estimator`."""
-    if hasattr(ensemble.estimator, "__sklearn_tags__") and is_regressor(ensemble.estimator):
+    if kind_of(ensemble.estimator) == "regressor":
         name = type(ensemble.estimator).__name__
         raise InputError(f"estimator of {type(ensemble).__name__} must be a classifier, but {name} is a regressor")
 

@@ -1,11 +1,14 @@
 """How a learner declares its parameters: the values allowed, those worth sweeping, and Weka's flag."""
 
 import math
+import sys
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+
+from openmeta.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,10 @@ class Option:
 
     def allows(self, value: Any) -> bool:
         return ((value is None or isinstance(value, str)) and value in self.also) or self._allows(value)
+
+    def check(self, value: Any, subject: str) -> None:
+        if not self.allows(value):
+            raise InputError(f"{subject} must be {self.describe()}, not {' '.join(repr(value).split()):.200}")
 
     def describe(self) -> str:
         return " or ".join([self._describe(), *(str(value) for value in self.also)])
@@ -52,7 +59,7 @@ class Number(Option):
     below: bool = False
 
     def _allows(self, value: Any) -> bool:
-        if not isinstance(value, Real) or isinstance(value, bool) or not abs(value) < math.inf:  # type: ignore[operator]
+        if not isinstance(value, Real) or isinstance(value, bool) or not abs(value) <= sys.float_info.max:  # type: ignore[operator]
             return False
         at_open_end = (self.above and value == self.low) or (self.below and value == self.high)
         return not (value < self.low or self.high < value or at_open_end)  # type: ignore[operator]

@@ -16,7 +16,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import get_tags
 
+from openmeta.errors import InputError
 from openmeta.learners._base import Learner
 
 _DATA = (
@@ -35,6 +37,7 @@ _DATA = (
     pd.DataFrame,
     pd.Series,
 )
+_LONGEST_SPELLING = 2**18
 _GROWING = ("append", "extend", "add", "update", "setdefault")
 
 
@@ -46,6 +49,16 @@ def fingerprint(estimator: Any) -> str:
 
 def is_estimator(value: Any) -> bool:
     return hasattr(value, "get_params") and not isinstance(value, type)
+
+
+def kind_of(estimator: Any) -> str | None:
+    """Such as `classifier`; None for an estimator that does not say."""
+    try:
+        return get_tags(estimator).estimator_type
+    except AttributeError:
+        return None
+    except Exception as error:  # One that holds others asks them in turn, whatever they are.
+        raise InputError(f"{type(estimator).__name__} cannot be used: {' '.join(str(error).split()):.200}") from None
 
 
 def parameters_of(instance: Any) -> dict[str, Any] | None:
@@ -206,8 +219,13 @@ def _spelled(value: Any, seen: frozenset[int] = frozenset(), code: dict[int, int
     if isinstance(value, type) or inspect.isroutine(value) or isinstance(value, np.ufunc):
         return f"{getattr(value, '__module__', '')}.{getattr(value, '__qualname__', value.__name__)}"
     if type(value) is dict:
-        return spell({f"{spell(key)}:{spell(item)}" for key, item in value.items()})
+        return spell({_bounded(f"{spell(key)}:{spell(item)}") for key, item in value.items()})
     return f"{spell(type(value))}{spell(_state(value))}"
+
+
+def _bounded(text: str) -> str:
+    """Each level of nesting quotes the text again, which doubles its backslashes."""
+    return text if len(text) <= _LONGEST_SPELLING else hashlib.sha256(text.encode()).hexdigest()
 
 
 def _state(value: Any) -> Any:

@@ -122,3 +122,11 @@ def test_any_text_gives_a_frame_or_one_line(text):
         assert read_delimited(text.encode(), "my.csv").columns.is_unique
     except InputError as error:
         assert "\n" not in str(error)
+
+
+def test_a_column_is_typed_by_all_its_chunks(monkeypatch):
+    monkeypatch.setattr("openmeta.data.delimited._CELLS_AT_ONCE", 1)
+    rows = [f"x{row};1.250;1,5; 1.50 " for row in range(99)]
+    frame = read_delimited("\n".join(["name;mass;size;code", *rows, "y;;2;A", "Total;1;2;3"]).encode(), "t")
+    assert frame.iloc[[0, 98]].to_numpy().tolist() == [["x0", 1250, 1.5, "1.50"], ["x98", 1250, 1.5, "1.50"]]
+    assert (len(frame), frame["code"].iloc[-1], frame["mass"].count()) == (100, "A", 99)

@@ -146,3 +146,9 @@ def test_a_reply_past_the_limit_and_a_link_to_a_local_file_are_refused(monkeypat
             client.download(server.address, "it", bytes)
         with pytest.raises(ServerError, match="unusable address"):
             client.download((tmp_path / "file").as_uri(), "it", bytes)
+
+
+@pytest.mark.parametrize("wait", ["9" * 5000, "Fri, 31 Dec 99999999999 23:59:59 GMT", "soon"], ids=range(3))
+def test_a_senseless_retry_after_is_ignored(wait):
+    with in_turn(Reply(b"", 503, (("Retry-After", wait),)), GOOD) as server:
+        assert get(quick_client(server.address)) == 7

@@ -51,8 +51,9 @@ def test_any_text_gives_a_call_or_our_error(text):
         ("knn(k=" + "9" * 5000 + ")", "expected a number"),
         ("bagging(" * 1000 + "j48" + ")" * 1000, "32 levels"),
         ("x" * 200_000, "100,000 characters"),
+        ('knn(k="\\ud800")', "expected a number or a string at character 7"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_mistakes_name_their_place(text, complaint):
     with pytest.raises(InputError, match=complaint):

@@ -16,6 +16,7 @@ from openmeta.errors import InputError
 from openmeta.flows.names import SHORT_NAMES
 from openmeta.flows.resolve import resolve
 from openmeta.learners import J48, KNN
+from openmeta.learners.identity import fingerprint
 
 
 class Forgetful(BaseEstimator):
@@ -198,3 +199,25 @@ def test_a_shuffling_splitter_gets_a_seed_too():
     flow = resolve(search)
     assert (flow.estimator.cv.random_state, search.cv.random_state) == (1, None)
     assert key(flow.setup.expression) == flow.setup.key
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("sklearn.ensemble.BaggingClassifier(numpy.float32)", "BaggingClassifier cannot be used"),
+        ("bagging(sklearn.ensemble.BaggingClassifier(sklearn.frozen.FrozenEstimator(0)))", "holds a FrozenEstimator"),
+        (f"smo(gamma={'9' * 400})", "gamma of SMO must be a number"),
+        (f"smo(gamma=smo(kernel={'x' * 80}, gamma={'y' * 80}))", "gamma of SMO must be a number"),
+    ],
+    ids=range(4),
+)
+def test_a_senseless_value_is_refused_in_one_line(text, complaint):
+    with pytest.raises(InputError, match=complaint) as raised:
+        resolve(text)
+    assert "\n" not in str(raised.value)
+
+
+def test_the_deepest_flows_are_told_apart():
+    """Their spelling once doubled with each level."""
+    texts = ["bagging(" * 30 + f"sklearn.svm.SVC(C=bagging({inner}))" + ")" * 30 for inner in ("j48", "oner")]
+    assert len({fingerprint(resolve(text).estimator) for text in texts}) == 2
