@@ -89,7 +89,8 @@ class Knowledge:
         datasets = self.datasets.assign(names=self.datasets["names"].map(json.dumps)).sort_index().reset_index()
         for name, table, digits in (("runs", runs, "%.5f"), ("datasets", datasets, "%.8g")):
             with replacing(folder / f"{name}.csv.gz") as aside:
-                aside.write_bytes(gzip.compress(table.to_csv(index=False, float_format=digits).encode(), mtime=0))
+                text = table.to_csv(index=False, float_format=digits, lineterminator="\n")
+                aside.write_bytes(gzip.compress(text.encode(), mtime=0))
 
 
 def describe(dataset: Dataset) -> pd.DataFrame:

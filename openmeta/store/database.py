@@ -17,6 +17,11 @@ _MOST_LOG_BYTES_KEPT = 2**26
 _WITHOUT_LOCKS = f"vfs={'win32' if os.name == 'nt' else 'unix'}-none"
 
 
+def file_uri(path: Path) -> str:
+    """SQLite takes no host in an address, so that of a Windows share is written as part of the path."""
+    return path.as_uri().replace("file://", "file:////", 1) if path.drive.startswith("\\\\") else path.as_uri()
+
+
 class Database:
     """One connection per thread. Until the first write there is no file, and reads find empty tables."""
 
@@ -130,13 +135,14 @@ class Database:
             raise disks.refusal("make the cache", self.path.parent, error) from None
         path = self.path.resolve()
         disks.warn_if_on_network(path.parent)
+        uri = file_uri(path)
         if not self.is_read_only:
-            return path.as_uri()
+            return uri
         # Reading a WAL database needs side files, which cannot be made here.
         if not Path(f"{path}-wal").exists():
-            return f"{path.as_uri()}?immutable=1"
+            return f"{uri}?immutable=1"
         has_index = Path(f"{path}-shm").exists() or os.access(path.parent, os.W_OK)
-        return f"{path.as_uri()}?mode=ro" + ("" if has_index else f"&{_WITHOUT_LOCKS}")
+        return f"{uri}?mode=ro" + ("" if has_index else f"&{_WITHOUT_LOCKS}")
 
     @contextmanager
     def explained(self) -> Iterator[None]:

@@ -29,6 +29,7 @@ class Sandbox:
         self._turn, self._places = threading.Lock(), threading.Semaphore(limits.WAITING_REQUESTS + 1)
         self._process: subprocess.Popen[bytes] | None = None
         self._replies: SimpleQueue[bytes] = SimpleQueue()
+        self._pid = 0  # As the worker tells it: in a virtual environment on Windows, the process is only its launcher.
         self._is_closed = False
 
     def ask(self, **order: Any) -> dict[str, Any]:
@@ -56,7 +57,7 @@ class Sandbox:
             process = self._process
             if process is None or process.poll() is not None:
                 process = self._start()
-                self._reply(process, _SECONDS_TO_START)
+                self._pid = self._reply(process, _SECONDS_TO_START)["pid"]
             assert process.stdin is not None
             with suppress(OSError):  # Its death comes as an empty reply.
                 process.stdin.write(json.dumps(order).encode() + b"\n")
@@ -75,7 +76,7 @@ class Sandbox:
             if line is None and time.monotonic() > deadline:
                 raise InputError(f"the {self._kind} was stopped after {seconds:g} seconds; {advice}")
             with suppress(psutil.Error):
-                if psutil.Process(process.pid).memory_info().rss > self._mebibytes * 2**20:
+                if psutil.Process(self._pid).memory_info().rss > self._mebibytes * 2**20:
                     raise InputError(f"the {self._kind} was stopped at {self._mebibytes:,} MiB of memory; {advice}")
         if not line.endswith(b"\n"):
             raise OpenMetaError(f"the process for a visitor's {self._kind} ended with status {process.wait()}")
@@ -92,7 +93,9 @@ class Sandbox:
             stdout=subprocess.PIPE,
             env=environment,
             start_new_session=True,  # Ctrl-C is for the hub, which then stops it.
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
+        self._pid = self._process.pid
         self._replies = SimpleQueue()
         threading.Thread(target=_forward, args=(self._process, self._replies), daemon=True).start()
         return self._process

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, BinaryIO
 
 import pandas as pd
 
@@ -92,20 +92,21 @@ def _reply(answer: Callable[..., dict[str, Any]], folder: Path, order: dict[str,
         return {"failure": traceback.format_exc()}
 
 
-def _listen(orders: SimpleQueue[bytes]) -> None:
-    for line in sys.stdin.buffer:
+def _listen(source: BinaryIO, orders: SimpleQueue[bytes]) -> None:
+    for line in source:
         orders.put(line)
     os._exit(0)  # The hub has gone, and nobody else would stop an endless query.
 
 
 def main(kind: str, folder: Path) -> None:
-    replies = os.fdopen(os.dup(1), "w")
+    source, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w", encoding="ascii")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # On Windows, loading a library can wait for a read of this to end.
     os.dup2(2, 1)  # What a library prints must not get among the replies.
     orders: SimpleQueue[bytes] = SimpleQueue()
-    threading.Thread(target=_listen, args=(orders,), daemon=True).start()
+    threading.Thread(target=_listen, args=(source, orders), daemon=True).start()
     if kind == "analysis":
         confine(folder)
-    reply: dict[str, Any] = {}  # The first says that the process is ready.
+    reply: dict[str, Any] = {"pid": os.getpid()}  # The first says that the process is ready.
     while True:
         print(json.dumps(reply), file=replies, flush=True)
         reply = _reply(answer_query if kind == "query" else answer_analysis, folder, json.loads(orders.get()))
