@@ -28,6 +28,7 @@ from openmeta.store.store import Store
 logger = logging.getLogger(__name__)
 
 UPLOAD_BYTES = 512 * 2**20
+UPLOAD_FILES = 8
 _WORKERS = 8
 _API = Routes(*(each.route for each in (datasets, tasks, flows, runs, run_upload, evaluations, studies, tags)))
 _HEADERS = {"X-Content-Type-Options": "nosniff"}
@@ -56,7 +57,9 @@ def create_app(store: Store, *, loopback: bool = True, open_reading: bool = Fals
 
         try:
             if request.method == "POST":
-                async with Request(request.scope, _limited(request)).form(max_files=8, max_fields=16) as form:
+                async with Request(request.scope, _limited(request)).form(
+                    max_files=UPLOAD_FILES, max_fields=16
+                ) as form:
                     fields = {name: value for name, value in form.items() if isinstance(value, str)}
                     name = user(fields.get("api_key") or request.query_params.get("api_key", ""))
                     parts = [(part, value) for part, value in form.items() if not isinstance(value, str)]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from openmeta.exchange.wire import xml
-from openmeta.exchange.wire.flows import FlowDescription, Setting, read_flow
+from openmeta.exchange.wire.flows import DEEPEST, FlowDescription, Setting, read_flow
 from openmeta.exchange.wire.runs import RunDescription, read_run
 from openmeta.hub import filters
 from openmeta.hub.call import Call, Routes
@@ -13,6 +13,7 @@ from openmeta.hub.errors import ApiError
 
 route = Routes()
 
+MOST_PARTS = 1000
 _PARAMETERS_PER_FLOW = 100_000  # A parameter's id is made from its flow's and its position.
 
 
@@ -59,7 +60,7 @@ def upload_flow(call: Call) -> bytes:
             raise ApiError(171, f"implementation_id:{known}")
         flow_id = call.registry.add_flow(flow, call.user())
         if not _is_small(call, flow_id):
-            raise ApiError(163, "The flow is a part of itself, or has over 1,000 parts or 30 levels.")
+            raise ApiError(163, f"The flow is a part of itself, or has over {MOST_PARTS:,} parts or {DEEPEST} levels.")
         return xml.document("upload_flow", {"id": flow_id})
 
 
@@ -67,9 +68,9 @@ def _is_small(call: Call, flow_id: int) -> bool:
     """Known components bring their own, so a short upload could otherwise stand for an enormous tree."""
     query = (
         "WITH RECURSIVE part (id, depth) AS (SELECT ?, 0 UNION ALL SELECT component_id, depth + 1 FROM part "
-        "JOIN hub_component ON flow_id = id LIMIT 1001) SELECT count(*) <= 1000 AND max(depth) <= 30 FROM part"
+        "JOIN hub_component ON flow_id = id LIMIT ?) SELECT count(*) <= ? AND max(depth) <= ? FROM part"
     )
-    return bool(call.value(query, flow_id))
+    return bool(call.value(query, flow_id, MOST_PARTS + 1, MOST_PARTS, DEEPEST))
 
 
 @route("DELETE", "flow/#")

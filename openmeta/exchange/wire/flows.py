@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 
 from openmeta.exchange.wire.xml import Malformed, identifier, text, texts
 
-_DEEPEST = 30
+DEEPEST = 30
 
 
 class Parameter(NamedTuple):
@@ -81,8 +81,8 @@ class FlowDescription:
 
 
 def read_flow(element: Element, depth: int = 0) -> FlowDescription:
-    if depth > _DEEPEST or not text(element, "name"):
-        raise Malformed(f"a flow has no name, or components nested more than {_DEEPEST} deep")
+    if depth > DEEPEST or not text(element, "name"):
+        raise Malformed(f"a flow has no name, or components nested more than {DEEPEST} deep")
     plain = ("name", "external_version", "description", "class_name", "custom_name", "dependencies", "language")
     return FlowDescription(
         **{name: text(element, name) for name in (*plain, "version", "uploader", "upload_date")},
