@@ -26,6 +26,7 @@ from openmeta.exchange.wire.runs import OUR_MARK, SCORE_NAMES, ListedRun, Listed
 from openmeta.exchange.wire.tasks import TASK_TYPES, StudyDescription
 from openmeta.exchange.wire.traces import read_trace
 from openmeta.measures.catalogue import measure_name
+from openmeta.store.disks import DiskError
 from openmeta.store.runs import LOCAL, Run
 from openmeta.store.store import Store
 
@@ -213,6 +214,8 @@ class _Mirror:
             try:
                 if with_predictions and (findings := record_audit(self._store, self._client, run_id, description)):
                     logger.warning("run %d of %s: %s", run.id, self._server, "; ".join(findings.values()))
+            except DiskError:
+                raise
             except OpenMetaError as error:
                 self._problems.append(error)
             else:

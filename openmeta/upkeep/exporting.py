@@ -44,8 +44,6 @@ def export(
         raise InputError(f"{out} is named like a {suffix} file, but the format is {format}")
     if format != "aslib" and (measure or lower_is_better):
         raise InputError("--measure and --lower-is-better are for --format aslib; the other formats hold every measure")
-    if out.resolve().is_relative_to(store.folder.resolve()):
-        raise InputError(f"{out} lies within the cache; export to another place")
     with store.database.snapshot() as connection:
         run_ids = None if chosen.is_empty else chosen.run_ids(store, server)
         if run_ids == [] or not store.database.value("SELECT 1 FROM dataset LIMIT 1"):

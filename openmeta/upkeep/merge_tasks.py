@@ -68,7 +68,8 @@ class TaskMerger:
 
     def _hashed_task(self, row: Row, aliases: list[Alias]) -> int:
         query = "SELECT name, hash FROM dataset WHERE id = ?"
-        hashes = (row["hash"], *self._other.database.rows(query, (row["dataset_id"],))[0])
+        dataset = self._other.database.rows(query, (row["dataset_id"],))[0]
+        hashes = (row["hash"], dataset["name"], dataset["hash"])
         clashes = []
         for alias in aliases:
             if named := self._named("task", alias):
@@ -124,7 +125,7 @@ class TaskMerger:
         query = "SELECT task_id FROM suite_task WHERE suite_id = ? ORDER BY rowid"
         members = [self.task_ids[each] for each in self._other.database.column(query, (row["id"],))]
         name = row["name"]
-        aliases = self._other.aliases("suite")[row["id"]] or [(USER, name, None)]
+        aliases: list[Alias] = self._other.aliases("suite")[row["id"]] or [(USER, name, None)]
         while suite_id := next(filter(None, (self._named("suite", each) for each in aliases)), None):
             ours = set(self._store.database.column(query, (suite_id,)))
             if ours.issubset(members) or ours.issuperset(members):

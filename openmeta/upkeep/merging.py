@@ -55,17 +55,24 @@ def merge_cache(store: Store, path: Path, origin: str | None) -> MergeSummary:
         is_server = store.database.value("SELECT 1 FROM alias WHERE server = ? LIMIT 1", (origin,))
         if origin in (LOCAL, PUBLIC_SERVER) or is_server or not origin.strip():
             raise InputError(f"merged runs cannot have the origin {origin!r}; give another --origin")
-    with opened(folder) as other, _attached(store, other):
-        label = origin or other.folder.name
-        tasks = TaskMerger(store, other, label)
-        tasks.merge()
-        for table, key, ids in (("property", "task_id", tasks.task_ids), ("instance", "dataset_id", tasks.dataset_ids)):
-            _copy_all(store, table, key, ids)
-        _merge_qualities(store, other, tasks.dataset_ids, origin or LOCAL, label)
-        runs = RunMerger(store, other, tasks.task_ids, _merge_setups(store, other), origin or LOCAL)
-        runs.merge()
-        _merge_measures(store, other, runs.run_ids, label)
-        total = other.database.value("SELECT count(*) FROM run")
+    with opened(folder) as other:
+        if origin is None and other.may_run_its_own_code():
+            raise InputError(f"{folder} holds Python modules, which its runs could name; remove them, or give --origin")
+        with _attached(store, other):
+            return _merge(store, other, origin)
+
+
+def _merge(store: Store, other: OtherCache, origin: str | None) -> MergeSummary:
+    label = origin or other.folder.name
+    tasks = TaskMerger(store, other, label)
+    tasks.merge()
+    for table, key, ids in (("property", "task_id", tasks.task_ids), ("instance", "dataset_id", tasks.dataset_ids)):
+        _copy_all(store, table, key, ids)
+    _merge_qualities(store, other, tasks.dataset_ids, origin or LOCAL, label)
+    runs = RunMerger(store, other, tasks.task_ids, _merge_setups(store, other), origin or LOCAL)
+    runs.merge()
+    _merge_measures(store, other, runs.run_ids, label)
+    total = other.database.value("SELECT count(*) FROM run")
     store.qualities.compute_missing(tasks.task_ids.values())
     for fate, complaints in runs.complaints.items():
         if complaints:

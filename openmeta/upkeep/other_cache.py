@@ -1,6 +1,8 @@
 """Somebody else's cache, read without changing a byte of it and without believing its schema or its paths."""
 
 import json
+import os
+import re
 import shutil
 import sqlite3
 import tempfile
@@ -8,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import cache
+from importlib.machinery import all_suffixes
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +21,9 @@ from openmeta.data import limits
 from openmeta.data.predictions import Predictions
 from openmeta.data.task import Task
 from openmeta.errors import InputError
+from openmeta.exchange.outgoing import is_ours
 from openmeta.store import disks, files, migration
-from openmeta.store.database import Database
+from openmeta.store.database import Database, file_uri
 from openmeta.store.setups import Setups
 from openmeta.store.store import DATABASE_NAME
 from openmeta.upkeep.soundness import is_in_bounds
@@ -29,6 +33,7 @@ Alias = tuple[str, str, str | None]  # server, key, details
 _STORAGE = {"INTEGER": "'integer'", "REAL": "'real'", "TEXT": "'text'", "": "'integer', 'real', 'text'"}
 _JSON_COLUMNS = {"details": dict, "versions": dict, "parameters": dict, "tags": list}
 _LISTS_IN_DETAILS = {"asked": str, "tasks": int}
+_PACKAGE = re.compile(r"(?<![\w.])[^\W\d]\w*(?=\.[^\W\d])")
 _HASH = "[0-9a-f]" * 32
 # What no release writes, each as the rows that show it.
 _IMPOSSIBLE = {
@@ -71,6 +76,12 @@ class OtherCache:
 
     def predictions(self, file: str) -> Predictions:
         return files.read_predictions(self._plain(files.predictions_path(self.folder, file)))
+
+    def may_run_its_own_code(self) -> bool:
+        """Building a local run's flow again, as the advisor does, imports the modules that it names."""
+        expressions = self.database.column("SELECT DISTINCT setup FROM results WHERE origin = 'local'")
+        names = (name for _, _, names in os.walk(self.folder) for name in names)
+        return any(map(_outside_packages, expressions)) and any(name.endswith(tuple(all_suffixes())) for name in names)
 
     def _aliases(self, kind: str) -> dict[int, list[Alias]]:
         """By the id of the row that they name."""
@@ -121,7 +132,7 @@ def _copy(source: Path, copy: Path) -> None:
     """One that is in use is read under SQLite's locks. Any other is copied, as opening it would add side files."""
     log = Path(f"{source}-wal")
     if log.is_file() and Path(f"{source}-shm").is_file():
-        address = f"{source.as_uri()}?mode=ro&readonly_shm=1"
+        address = f"{file_uri(source)}?mode=ro&readonly_shm=1"
         with closing(sqlite3.connect(address, uri=True)) as theirs, closing(sqlite3.connect(copy)) as ours:
             theirs.backup(ours)
         return
@@ -181,7 +192,15 @@ def _check_values(other: OtherCache) -> None:
         if connection.execute(f"SELECT 1 FROM {rows}").fetchone():
             raise ValueError(f"it has {what}")
     for setup_id in other.database.column("SELECT id FROM setup"):
-        other.setups.load(setup_id)
+        setup = other.setups.load(setup_id)
+        # Our own later runs would share its row, and the expression is no part of its key.
+        keyed = f"{setup.flow} {setup.parameters} {setup.version}"
+        if is_ours(setup) and any(package not in keyed for package in _outside_packages(setup.expression)):
+            raise ValueError(f"its setup {setup.expression!r:.80} names a module that is not in its flow")
+
+
+def _outside_packages(expression: str) -> set[str]:
+    return set(_PACKAGE.findall(expression)) - {"sklearn", "numpy", "scipy"}
 
 
 def _is_shaped(text: str, column: str) -> bool:

@@ -2,9 +2,10 @@
 
 import os
 import re
+import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pandas as pd
@@ -50,7 +51,9 @@ def free_space(store: Store) -> None:
     in_turns(
         store, range(database.value("PRAGMA freelist_count")), lambda _: database.rows("PRAGMA incremental_vacuum(1)")
     )
-    database.rows("PRAGMA wal_checkpoint(PASSIVE)")
+    # On a connection that never waits, since writers would have to wait with it.
+    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(database.path, timeout=0)) as connection:
+        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def _files(store: Store) -> Iterator[tuple[str, Path]]:
@@ -85,7 +88,7 @@ def _orphan_test(store: Store) -> Callable[[Path], bool]:
         if _UNFINISHED.fullmatch(path.name):
             return top in (*_FOLDERS, path.name)
         if top == "uploads":
-            return bool(match := _UPLOAD.fullmatch(path.name)) and int(match[1]) not in uploaded
+            return (match := _UPLOAD.fullmatch(path.name)) is not None and int(match[1]) not in uploaded
         return top in _FOLDERS and bool(_HASHED.fullmatch(path.name)) and relative.as_posix() not in needed
 
     return is_orphan

@@ -1,0 +1,73 @@
+import io
+
+import pytest
+
+from openmeta.errors import InputError
+from tests.caches.make import TUNED
+from tests.toy import contents, tamper
+
+
+@pytest.mark.parametrize(
+    ("filters", "count"),
+    [
+        ({"flows": "oner"}, 3),
+        ({"flows": "OneR(min_bucket=3)"}, 1),
+        ({"flows": "oner(min_bucket=6)"}, 2),
+        ({"flows": "weka.OneR"}, 2),
+        ({"flows": [TUNED, "zeror"], "tasks": "three"}, 2),
+        ({"suite": "toys", "where": "NumberOfClasses = 3"}, 3),
+        ({"status": "failed", "origin": "local"}, 1),
+        ({"protocol": "optimistic"}, 1),
+        ({"runs": [1, 2, 99]}, 2),
+        ({"runs": [], "origin": "local"}, 0),
+        ({"tasks": [], "origin": "local"}, 0),
+        ({"origin": ""}, 0),
+    ],
+)
+def test_filters(rich, filters, count):
+    assert len(rich.delete_runs(**filters)) == count and len(rich.sql("SELECT 1 FROM results")) == 14 - count
+    checkup = rich.doctor()
+    assert checkup.problems.empty and "orphans" not in {*checkup.disk_use["part"]}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["--yes"], "name the runs to delete"),
+        (["--yes", "--where", " "], "is empty"),
+        (["--yes", "--flow", "onr"], "did you mean 'oner'"),
+        (["--flow", "oner", "zeror"], "6 run(s) to delete"),
+        (["--task", "1"], "1 are published"),
+        (["--task", "toy", "--dry-run"], "5 run(s) to delete"),
+    ],
+)
+def test_nothing_goes_without_a_filter_and_a_yes(rich, command, monkeypatch, arguments, complaint):
+    monkeypatch.setattr("sys.stdin", io.StringIO("y\n"))
+    before = contents(rich.cache)
+    outcome = command("--cache", rich.cache, "delete", *arguments)
+    assert complaint in outcome.err and outcome.status == ("--dry-run" not in arguments)
+    assert contents(rich.cache) == before
+
+
+@pytest.mark.parametrize(("answer", "left"), [("y", 9), ("n", 14), ("", 14)])
+def test_it_asks_at_a_terminal(rich, command, monkeypatch, answer, left):
+    terminal = type("Terminal", (io.StringIO,), {"isatty": lambda _: True})
+    monkeypatch.setattr("sys.stdin", terminal(f"{answer}\n"))
+    command("--cache", rich.cache, "delete", "--task", "toy")
+    assert len(rich.sql("SELECT 1 FROM results")) == left
+
+
+def test_only_what_was_confirmed_goes_and_its_cell_runs_again(rich):
+    with pytest.raises(InputError, match="nothing was deleted"):
+        rich.delete_runs(tasks="three", confirm=lambda _: False)
+    rich.delete_runs(tasks="three", confirm=lambda _: len(rich.run("three", "oner(min_bucket=2)")))
+    assert rich.sql("SELECT setup FROM results WHERE task = 'three'")["setup"].tolist() == ["oner(min_bucket=2)"]
+    assert rich.run("three", "oner")["run_id"].tolist() == [16]
+
+
+def test_a_copied_database_cannot_have_a_file_outside_deleted(rich, tmp_path):
+    (tmp_path / "thesis.tex").write_text("mine")
+    tamper(rich.cache, "UPDATE run SET predictions = '../thesis.tex'")
+    rich.delete_runs(tasks="toy")
+    rich.doctor(free=True)
+    assert (tmp_path / "thesis.tex").exists()
