@@ -91,7 +91,7 @@ def summarised(learner, rows):
         f"cold after {TRIALS}": cold[TRIALS],
         f"warm after {TRIALS // 3}": warm.iloc[-1],
         **{name: value[0] for name, value in with_interval("lead", (weights @ leads.to_numpy())[:, None]).items()},
-        "warm trials to match": next(iter(warm.index[warm >= cold[TRIALS]]), None),
+        "cold trials to match": next(iter(cold.index[cold >= warm.iloc[-1]]), None),
         "cold fits": round(means["fits"]["cold"].iloc[-1]),
         "warm fits": round(means["fits"]["warm"].iloc[-1]),
     }

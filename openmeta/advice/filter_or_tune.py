@@ -138,8 +138,9 @@ class Gains:
 
 
 def _take_apart(setup: str) -> tuple[str, str, str] | None:
+    wrappers: tuple[str, ...] = ()
     try:
-        node, wrappers = parse(setup), ()
+        node = parse(setup)
     except InputError:  # An estimator that no expression can say.
         return None
     while isinstance(node, Call) and node.name in ("tune", "gfilter") and node.arguments:

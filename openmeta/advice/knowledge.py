@@ -65,7 +65,7 @@ class Knowledge:
         runs = store.sql(_RUNS).astype({"accuracy": float, "seconds": float, "run_id": float})
         procedures = runs.pop("procedure")
         runs["seconds"] *= procedures.map({each: _to_ten_folds(each) for each in procedures.unique()}).astype(float)
-        runs["setup"] = runs.pop("setup_id").map(_under_our_names(store)).fillna(runs["setup"])
+        runs["setup"] = runs.pop("setup_id").map(_under_our_names(store)).astype(object).fillna(runs["setup"])
         runs = runs.astype({"task": str, "dataset": str, "setup": str, "origin": str})
         return cls(runs.drop_duplicates(["task", "setup"], keep="last"), _stored_datasets(store))
 

@@ -54,8 +54,9 @@ class Outlook:
             return np.nan, np.nan, np.nan
         outcomes = np.sin(np.clip(_angle(self.features[BEST_PROBE]) + leads, 0, np.pi / 2)) ** 2
         weights = self.weights[leads.index].to_numpy()
-        ends = np.quantile(outcomes, [(1 - INTERVAL) / 2, (1 + INTERVAL) / 2], weights=weights, method="inverted_cdf")
-        return float(np.clip(np.average(outcomes, weights=weights), *ends)), *ends
+        tail = (1 - INTERVAL) / 2
+        low, high = np.quantile(outcomes, [tail, 1 - tail], weights=weights, method="inverted_cdf")
+        return float(np.clip(np.average(outcomes, weights=weights), low, high)), low, high
 
     def seconds(self, setup: str) -> float:
         """CPU time for ten folds: a power law in the sizes, fitted mostly to the datasets of similar size."""
@@ -81,7 +82,7 @@ def _oddity(known: Candidates, features: pd.Series) -> str | None:
     for name in _SIZES:
         low, high = known.features[name].min(), known.features[name].max()
         if not low / 2 <= features[name] <= 2 * high:
-            return f"it has {features[name]:,.0f} {name}, and the known ones have {low:,.0f} to {high:,.0f}"
+            return f"its {name} number {features[name]:,.0f}, and the known ones have {low:,.0f} to {high:,.0f}"
     table = pd.concat([known.features, features.to_frame().T])
     places = np.log(table[_SIZES]).join(table[_SHARES])
     # A share that is nearly always the same would otherwise outweigh all else.

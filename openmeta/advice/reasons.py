@@ -36,14 +36,16 @@ def rule(outlook: Outlook, setup: str) -> str:
     inside, conditions = _neighbourhood(outlook)
     scores = outlook.known.scores
     behind = pd.DataFrame(100 * regrets(scores.to_numpy()), columns=scores.columns)
-    usual, here = behind.mean().idxmin(), behind[inside].mean()
+    usual, here = behind.mean().idxmin(), behind[inside].median()
     sentence = "Similar datasets count more, since that beat a fixed portfolio on datasets that were held out."
     if not conditions:
         return sentence
-    other = "It is also the best over all" if usual == setup else f"The best over all, {usual}, is {here[usual]:.1f}"
+    other = (
+        "It is also the best over all" if usual == setup else f"For {usual}, the best over all, it is {here[usual]:.1f}"
+    )
     return (
         f"{sentence} Those that count most are, like this one, the datasets with {' and '.join(conditions)}. On these "
-        f"{inside.sum()}, {setup} is on average {here[setup]:.1f} points behind each one's best setup. {other}."
+        f"{inside.sum()}, the median gap from {setup} to the best setup is {here[setup]:.1f} points. {other}."
     )
 
 

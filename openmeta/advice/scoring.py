@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.ensemble import RandomForestRegressor
 
 from openmeta.advice.selectors import Advisor, Portfolio, Regression, Selector
@@ -52,7 +52,7 @@ def find_selector(name: str) -> Selector:
     if not name.startswith("sklearn."):
         raise unknown("selector", name, _NAMED, "(or a regressor, such as sklearn.linear_model.Ridge)")
     regressor = build(parse(name), packages=["sklearn"])
-    if not hasattr(regressor, "predict") or hasattr(regressor, "predict_proba"):
+    if not (isinstance(regressor, BaseEstimator) and is_regressor(regressor)):
         raise InputError(f"the selector {name} is not a regressor")
     return Regression(regressor)
 
@@ -73,7 +73,7 @@ def score_selectors(selectors: Mapping[str, Selector], folds: Sequence[Fold], se
             regrets = weights @ _mean_regrets(selector, folds, seeds)
         except (TypeError, ValueError) as error:
             raise InputError(f"the selector {name} failed: {' '.join(str(error).split())}") from None
-        shares.append(1 - regrets / np.where(gap > 0, gap, np.nan))
+        shares.append((1 - regrets / np.where(gap > 0, gap, np.nan)).round(12) + 0.0)
         columns = {"selector": name, "tries": np.arange(1, MOST_TRIES + 1), "score": best.mean() - regrets[0]}
         columns |= with_interval("regret", regrets) | with_interval("gap_closed", shares[-1])
         lead = shares[0] - shares[-1] if len(shares) > 1 else np.full(regrets.shape, np.nan)

@@ -14,7 +14,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils import get_tags
 
-from openmeta.advice.completion import regrets
+from openmeta.advice.completion import completed, regrets
 from openmeta.advice.similarity import Similarity
 
 _TRUSTS = (0.0, 0.6, 0.9)
@@ -84,7 +84,7 @@ class Advisor(BaseEstimator):
 
 
 class Regression(BaseEstimator):
-    """Tries the setups in the order of the regrets that a scikit-learn regressor predicts. Gaps take the median."""
+    """Tries the setups in the order of the scores that a scikit-learn regressor predicts. Gaps take the median."""
 
     def __init__(self, regressor: Any) -> None:
         self.regressor = regressor
@@ -93,14 +93,14 @@ class Regression(BaseEstimator):
         self.imputer_ = SimpleImputer(strategy="median", keep_empty_features=True)
         regressor = clone(self.regressor)
         self.regressor_ = regressor if get_tags(regressor).target_tags.multi_output else MultiOutputRegressor(regressor)
-        self.regressor_.fit(self.imputer_.fit_transform(_bounded(qualities)), regrets(scores))
+        self.regressor_.fit(self.imputer_.fit_transform(_bounded(qualities)), completed(scores))
         return self
 
     def predict(self, qualities: np.ndarray) -> np.ndarray:
         return self.regressor_.predict(self.imputer_.transform(_bounded(qualities)))
 
     def next_try(self, outlook: np.ndarray, tried: Mapping[int, float], allowed: np.ndarray) -> int:
-        return int(np.flatnonzero(allowed)[outlook[allowed].argmin()])
+        return int(np.flatnonzero(allowed)[outlook[allowed].argmax()])
 
 
 Selector = Portfolio | Advisor | Regression

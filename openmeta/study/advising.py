@@ -86,7 +86,7 @@ def advise(
 
     table = _expectations(outlook, _short_list(outlook, flows), flows)
     first, flow = table["setup"][0], table["setup"][table["setup"].isin(flows)].iloc[0]
-    summary = f"Try {first} first: {_expected(table.iloc[0])}. Each next one is the likeliest to beat those above."
+    summary = f"Try {first} first: {_expected(table.iloc[0])}. The rest follow in the order in which to try them."
     if outlook.oddity:
         summary += " The dataset is unlike anything known, so these figures are guesses; --try measures them."
     tried: dict[str, int] = {}

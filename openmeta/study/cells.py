@@ -101,7 +101,7 @@ def preview(store: Store, designs: Designs, retry_failed: bool) -> pd.DataFrame:
 
 
 def _is_open(flow: Flow) -> bool:
-    """Only scikit-learn's own `warm_start`, inside a tuner, could pass for one; resolving leaves that as it is."""
+    """Whether it may wait for settings. Resolving leaves scikit-learn's own `warm_start` as it is."""
     return "warm_start=true" in flow.setup.expression and "tune(" in flow.setup.expression
 
 

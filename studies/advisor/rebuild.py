@@ -20,7 +20,9 @@ def rebuild_table(cache: Path) -> None:
     """A new cache holds nothing but what these studies saved."""
     with Lab(cache) as lab:
         for name, profile in PROFILES.items():
-            if missing := len(lab.study(HERE.parent / name, profile=profile, dry_run=True)):
+            if not (HERE.parent / name / "results.csv.gz").exists():
+                logging.warning("%s has no saved results", name)
+            elif missing := len(lab.study(HERE.parent / name, profile=profile, dry_run=True)):
                 logging.warning("%s lacks %d of its runs", name, missing)
     with Store(cache) as store:
         Knowledge.stored(store).write(TABLE)

@@ -1,7 +1,8 @@
 CREATE VIEW results AS
 SELECT run.id AS run_id, task.name AS task, dataset.name AS dataset, flow.name AS flow, setup.expression AS setup,
     run.setup_id, flow.learner, run.origin, run.protocol, run.status, {measure_names},
-    run.reason, setup.is_default, flow.version AS flow_version, run.task_id, task.dataset_id, run.created, run.versions
+    run.reason, setup.is_default, flow.version AS flow_version, run.task_id, task.dataset_id, run.created, run.versions,
+    CASE WHEN setup.expression GLOB '*tune(*, seconds=*' THEN 0 WHEN run.origin = 'local' THEN 1 END AS is_reproducible
 FROM run
 JOIN task ON task.id = run.task_id
 JOIN dataset ON dataset.id = task.dataset_id

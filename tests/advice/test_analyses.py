@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+
+from openmeta.advice import knowledge
+from openmeta.errors import InputError
+from tests.advice.worlds import two_kinds
+
+RUNTIME = {"measure": "runtime", "lower_is_better": True, "seeds": 1}
+
+
+def arff(path, attributes, rows):
+    header = "".join(f"@ATTRIBUTE {name} {kind}\n" for name, kind in attributes.items())
+    path.write_text(f"@RELATION r\n{header}@DATA\n" + "".join(",".join(map(str, row)) + "\n" for row in rows))
+
+
+@pytest.fixture
+def scenario(lab, tmp_path):
+    """Two solvers take 1 s on their own kind of instance and time out on the other; a third always takes 40 s."""
+    qualities, scores, _ = two_kinds()
+    keys = {"instance_id": "STRING", "repetition": "NUMERIC"}
+    outcomes = {9: (1, "ok"), 8: (40, "ok"), 6: (100, "timeout")}
+    runs = [(f"i{i}", 1, f"s{j}", *outcomes[round(10 * scores[i, j])]) for i in range(30) for j in range(3)]
+    arff(
+        tmp_path / "algorithm_runs.arff", keys | {"algorithm": "STRING", "runtime": "REAL", "runstatus": "STRING"}, runs
+    )
+    features = [(f"i{i}", 1, row[0] if i else "?", 1e300 if i == 1 else "?", "?") for i, row in enumerate(qualities)]
+    arff(tmp_path / "feature_values.arff", keys | dict.fromkeys(["kind", "huge", "empty"], "REAL"), features)
+    arff(tmp_path / "cv.arff", keys | {"fold": "NUMERIC"}, [(f"i{i}", 1, 1 + i // 10) for i in range(30)])
+    (tmp_path / "description.txt").write_text("performance_measures: [runtime]\nmaximize: [false]\n")
+    lab.import_results(tmp_path, suite="solvers")
+    return lab
+
+
+def test_a_runtime_scenario_with_timeouts_and_missing_features(scenario):
+    result = scenario.analyze("selection", failed=1000, **RUNTIME)
+    table = result.table.set_index(["selector", "tries"])
+    assert (
+        "On 30 datasets and 3 flows, the single best has a mean runtime of 40 and the best of each dataset 1."
+        in result.summary
+    )
+    assert table["score"]["portfolio"].tolist() == pytest.approx([40, 20.5, 1, 1, 1])
+    assert table["regret"]["advisor", 2] < table["regret"]["portfolio", 2]
+    assert "The 3 folds are the scenario's own" in result.notes[0] and "30 failed runs count as 1000" in str(result)
+    assert sorted(scenario.sql(result.sql)["run_id"]) == list(result.run_ids) and "portfolio" in result.svg()
+
+
+def test_variants_share_a_fold_and_a_failure_counts_as_the_worst(scenario):
+    store = scenario._store
+    store.database.write("DELETE FROM property")
+    for number in range(30):
+        store.tasks.set_properties(store.tasks.find(f"i{number}"), {"group": f"g{number // 6}"})
+    result = scenario.analyze("selection", selectors="portfolio", **RUNTIME)
+    assert "with its variants: 5 folds" in result.notes[0] and "count as 40" in str(result)
+    assert (
+        "There are 2 seeded folds" in scenario.analyze("selection", selectors="portfolio", folds=2, **RUNTIME).notes[0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"tasks": ["i1", "i2"]}, "needs 3 unrelated datasets"),
+        ({"folds": 1}, "two folds at least"),
+        ({"seeds": 0}, "one seed at least"),
+        ({"failed": np.inf}, "finite"),
+        ({"selectors": "sklearn.linear_model.Ridge(alpha=-1)"}, "Ridge.* failed"),
+    ],
+)
+def test_what_cannot_be_scored_is_explained(scenario, options, message):
+    with pytest.raises(InputError, match=message):
+        scenario.analyze("selection", **(RUNTIME | options))
+
+
+def test_an_empty_database_is_explained(lab):
+    with pytest.raises(InputError, match="the cache has no task"):
+        lab.analyze("selection")
+
+
+def test_advice_is_checked_on_the_shipped_table(lab, monkeypatch):
+    shipped = knowledge._shipped()
+    names = ["iris", "wine", "zoo", "glass", "vote", "sonar", "heart-c", "heart-h", "heart-statlog"]
+    some = shipped.without(shipped.groups[~shipped.datasets["name"].isin(names)])
+    monkeypatch.setattr(knowledge, "_shipped", lambda: some)
+    estimates = lab.analyze("advice", show="estimates")
+    assert set(estimates.table["dataset"]) == set(names) and "7 folds" in estimates.notes[0]
+    assert (estimates.table["accuracy"] - estimates.table["expected"]).abs().mean() < 0.06 and estimates.svg()
+    regrets = lab.analyze("advice", seeds=1).table.pivot(index="tries", columns="selector", values="regret")
+    assert (regrets.loc[1] > regrets.loc[5]).all()
+    with pytest.raises(InputError, match="Too few other datasets"):
+        lab.analyze("advice", show="treatments")
