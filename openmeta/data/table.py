@@ -114,7 +114,7 @@ class _TakenRows(Table):
         return len(self), len(self.attributes)
 
     @cached_property
-    def values(self) -> np.ndarray:  # type: ignore[override]
+    def values(self) -> np.ndarray:
         return self._source[self._rows]
 
     @cached_property
