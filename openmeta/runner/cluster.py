@@ -10,7 +10,7 @@ import pickle
 import time
 import uuid
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from itertools import count
 from typing import Any, Self
 
 import dask
-from distributed import Client, Future
+from distributed import Client, Future, KilledWorker
 from distributed.client import ClosedClientError
 from distributed.versions import VersionMismatchWarning
 
@@ -26,8 +26,9 @@ from openmeta.data.task import Task
 from openmeta.errors import InputError, ServerError
 from openmeta.runner.dispatch import Inbox
 from openmeta.runner.ledger import Job
-from openmeta.runner.orders import Ended, Folded, Learnt, Message, Order
+from openmeta.runner.orders import Broken, Ended, Folded, Learnt, Message, Order
 from openmeta.runner.roster import Member, Roster
+from openmeta.runner.work import reason_for
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ _TROUBLE = (OSError, ClosedClientError, CancelledError, asyncio.CancelledError)
 class _Sent:
     job: Job
     member: Member
-    future: Future
+    future: Future | None  # None if its data could not be sent
 
 
 class Cluster:
@@ -90,14 +91,19 @@ class Cluster:
             (member for member in self._roster.members.values() if member.has_room),
             key=lambda member: (member.jobs // member.slots, order.task_hash not in member.tasks),
         )
-        key = f"{self._topic}-{next(self._numbers)}"
+        key, future = f"{self._topic}-{next(self._numbers)}", None
         with self._explained():
-            data = None if order.task_hash in member.tasks else self._data(job.open_cell.task)
-            arguments = (pickle.dumps(order), data, member.slots, self._topic)
-            future = self._client.submit(self._serve, *arguments, key=key, workers=[member.address])
+            needs_data = order.task_hash not in member.tasks
+            data = self._data(job.open_cell.task, member) if needs_data else None
+            if data is not None or not needs_data:
+                arguments = (pickle.dumps(order), data, member.slots, self._topic)
+                future = self._client.submit(self._serve, *arguments, key=key, workers=[member.address])
         member.jobs += 1
         self._sent[key] = _Sent(job, member, future)
-        asyncio.run_coroutine_threadsafe(self._collect(key, future), self._client.loop.asyncio_loop)
+        if future is None:
+            self._inbox.put((key, [_LOST]))
+        else:
+            asyncio.run_coroutine_threadsafe(self._collect(key, future, member), _loop_of(self._client))
 
     def messages(self) -> Iterator[tuple[Job, Message]]:
         arrived = self._inbox.drain()
@@ -114,56 +120,58 @@ class Cluster:
                     sent.member.recent_seconds.append(seconds)
                     sent.member.tasks.add(sent.job.open_cell.task.hash)
                 else:
-                    self._cancel([sent.future])
+                    self._cancel([sent])
+                if messages[-1].lost:  # Perhaps for want of its data.
+                    sent.member.tasks.discard(sent.job.open_cell.task.hash)
             yield from ((sent.job, message) for message in messages)
 
     def _call_the_roll(self) -> list[tuple[str, list[Message]]]:
         """End the jobs whose worker has gone, and those that nobody waits for."""
         self._roster.refresh()
         self._last_roll_call = time.monotonic()
-        lost = {key: sent for key, sent in self._sent.items() if sent.member.address not in self._roster.members}
+        present = set(self._roster.members.values())
+        lost = {key: sent for key, sent in self._sent.items() if sent.member not in present}
         for address in {sent.member.address for sent in lost.values()}:
             logger.warning("the Dask worker %s has gone; its work goes to the others", address)
         ended = [key for key, sent in self._sent.items() if key in lost or not sent.job.is_wanted()]
         return [(key, [_LOST if key in lost else Ended()]) for key in ended]
 
-    def _data(self, task: Task) -> Future:
-        """It leaves this process once, and workers fetch it from one another."""
+    def _data(self, task: Task, member: Member) -> Future | None:
+        """It leaves this process once, and workers fetch it from one another. None if `member` has just gone."""
         future = self._scattered.pop(task.hash, None)
         if future is None or future.status != "finished":
             packed = pickle.dumps(task, pickle.HIGHEST_PROTOCOL)
-            while (future := self._scatter(packed)) is None:
-                time.sleep(_SECONDS_BETWEEN_ROLL_CALLS)
+            try:
+                future = self._client.scatter(packed, workers=[member.address], hash=False, direct=False)
+            except (OSError, KeyError):
+                self._roster.doubt(member)  # This raises if it is the scheduler that has gone.
+                return None
         self._scattered[task.hash] = future
         if len(self._scattered) > _TASKS_KEPT:
             del self._scattered[next(iter(self._scattered))]
         return future
 
-    def _scatter(self, packed: bytes) -> Future | None:
-        """None if the worker that was to take it has just gone."""
-        try:
-            return self._client.scatter(packed, hash=False, direct=False)
-        except (OSError, KeyError):
-            self._roster.refresh()  # This raises if it is the scheduler that has gone.
-            return None
-
-    async def _collect(self, key: str, future: Future) -> None:
+    async def _collect(self, key: str, future: Future, member: Member) -> None:
         """In the client's own loop, since the result of a worker that has just died never comes."""
         try:
             self._inbox.put((key, pickle.loads(await future)))
-        except (Exception, asyncio.CancelledError):
-            self._inbox.put((key, [_LOST]))
+        except (Exception, asyncio.CancelledError) as error:
+            # A learner's errors come as messages, so this one would meet every cell in turn.
+            is_broken = future.status == "error" and not isinstance(error, KilledWorker)
+            broken = Broken(f"the Dask worker {member.address} could not be used ({reason_for(error)})")
+            self._inbox.put((key, [broken if is_broken else _LOST]))
 
     def _hear(self, event: tuple[float, dict[str, Any]]) -> None:
         self._inbox.put((event[1]["job"], [Learnt(event[1]["entries"])]))
 
-    def _cancel(self, futures: list[Future]) -> None:
+    def _cancel(self, jobs: Iterable[_Sent]) -> None:
+        futures = [sent.future for sent in jobs if sent.future is not None]
         if futures and self._client.status == "running":
             with suppress(*_TROUBLE):
                 self._client.cancel(futures)
 
     def _withdraw(self) -> None:
-        self._cancel([sent.future for sent in self._sent.values()])
+        self._cancel(self._sent.values())
         self._sent.clear()
         self._scattered.clear()
         if self._client.status == "running":
@@ -197,9 +205,14 @@ def _connect(scheduler: Any, stack: ExitStack) -> Client:
         raise InputError(f"{scheduler!r} is no Dask scheduler ({error}); give one as tcp://HOST:PORT") from None
     except OSError:
         raise ServerError(f"no Dask scheduler answers at {scheduler}; start one with `dask scheduler`") from None
-    client.loop.asyncio_loop.set_exception_handler(lambda *_: None)
+    if isinstance(scheduler, str):  # A cluster object lends its own loop, which outlasts us.
+        _loop_of(client).set_exception_handler(lambda *_: None)
     stack.callback(_close, client)
     return client
+
+
+def _loop_of(client: Any) -> asyncio.AbstractEventLoop:
+    return client.loop.asyncio_loop
 
 
 def _close(client: Client) -> None:

@@ -1,15 +1,16 @@
 """Handing jobs to workers, here or on a cluster, and their answers to the ledger."""
 
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
 from queue import Empty, SimpleQueue
 from typing import Generic, Protocol, TypeVar
+from weakref import WeakKeyDictionary
 
 from openmeta.errors import OpenMetaError
-from openmeta.runner.ledger import Job, Ledger
+from openmeta.runner.ledger import Job, Ledger, OpenCell
 from openmeta.runner.orders import Broken, Ended, Failure, Folded, Learnt, Limits, Message, Order
 from openmeta.runner.packing import pack_estimator
 from openmeta.runner.work import FoldResult
@@ -104,37 +105,43 @@ class _Line:
 
 def dispatch(jobs: Iterator[Job], workers: Workers, ledger: Ledger, limits: Limits, deadline: float | None) -> None:
     """Until the jobs are done, or the monotonic clock passes `deadline`. Only those that fit are ever made or sent."""
-    line, losses = _Line(jobs), Counter[Job]()
+    line = _Line(jobs)
+    losses: WeakKeyDictionary[Job, int] = WeakKeyDictionary()  # A job holds its dataset.
     packed = lru_cache(maxsize=1024)(partial(pack_estimator, shares_our_files=workers.shares_our_files))
 
     def fill() -> None:
         while workers.has_room() and (job := line.take()):
             opened = job.open_cell
             estimator, memo = packed(opened.cell.flow), ledger.memo_of(job)
-            workers.start(job, Order(opened.task.hash, estimator, job.positions, memo, limits, opened.seconds_spent))
+            positions = tuple(each for each in job.positions if each not in opened.results)  # It may be a second try.
+            workers.start(job, Order(opened.task.hash, estimator, positions, memo, limits, opened.seconds_spent))
+
+    def end(job: Job, ended: Ended) -> None:
+        line.give_back(job, is_done=not ended.lost)
+        if ended.lost:
+            losses[job] = losses.get(job, 0) + 1
+            if losses[job] == _MOST_LOSSES:
+                ledger.take(job.open_cell, Failure(f"{ended.lost}, in each of {_MOST_LOSSES} tries"))
 
     fill()
     while not line.is_finished and (deadline is None or time.monotonic() < deadline):
-        outcomes: list[tuple[Job, Folded | Failure]] = []
-        for job, message in workers.messages():
-            if isinstance(message, Broken):
-                raise OpenMetaError(message.reason)
-            if isinstance(message, Learnt):
-                ledger.learn(job, message.entries)
-            elif not isinstance(message, Ended):
-                outcomes.append((job, message))
-            else:
-                line.give_back(job, is_done=not message.lost)
-                if message.lost:
-                    losses[job] += 1
-                    if losses[job] == _MOST_LOSSES:
-                        outcomes.append((job, Failure(f"{message.lost}, in each of {_MOST_LOSSES} tries")))
-        for job, outcome in outcomes:
-            if isinstance(outcome, Failure):
-                ledger.take(job.open_cell, outcome)
-        fill()  # Workers go on while the parent scores and stores.
-        for job, outcome in outcomes:
-            if isinstance(outcome, Folded):
-                job.open_cell.seconds_spent += outcome.seconds
-                late = limits.passed(job.open_cell.seconds_spent)
-                ledger.take(job.open_cell, late or FoldResult.from_bytes(outcome.result))
+        folds: list[tuple[OpenCell, Folded]] = []
+        try:
+            for job, message in workers.messages():
+                if isinstance(message, Broken):
+                    raise OpenMetaError(message.reason)
+                if isinstance(message, Learnt):
+                    ledger.learn(job, message.entries)
+                elif isinstance(message, Folded):
+                    folds.append((job.open_cell, message))
+                elif isinstance(message, Failure):
+                    ledger.take(job.open_cell, message)
+                else:
+                    end(job, message)
+            fill()  # Workers go on while the parent scores and stores.
+        finally:  # What has finished is kept, also if the command ends here.
+            for opened, folded in folds:
+                result = FoldResult.from_bytes(folded.result)
+                if result.position not in opened.results:
+                    opened.seconds_spent += folded.seconds
+                    ledger.take(opened, limits.passed(opened.seconds_spent) or result)

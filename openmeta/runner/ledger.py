@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
 from importlib import metadata
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -81,13 +82,16 @@ class Ledger:
         self.store, self._progress, self._on_run = store, progress, on_run
         self.run_ids: list[int] = []
         self._load = lru_cache(maxsize=2)(store.tasks.load)
+        self._in_use: WeakValueDictionary[int, Task] = WeakValueDictionary()
         self._warned: set[tuple[str, str]] = set()
 
     def jobs(self, cells: Sequence[Cell], cores: int) -> Iterator[Job]:
         """Made as they are asked for. A cell that is long, or a large part of the work, goes out fold by fold."""
         split_above = min(1.0, sum(cell.seconds for cell in cells) / (8 * cores))
         for cell in cells:
-            opened = OpenCell(cell, self._load(cell.task_id))
+            # Under a budget the tasks take turns, and thousands of waiting cells must not each hold a copy.
+            task = self._in_use[cell.task_id] = self._in_use.get(cell.task_id) or self._load(cell.task_id)
+            opened = OpenCell(cell, task)
             for key, packed in self.store.memo.starting_with(opened.checkpoint_prefix).items():
                 opened.checkpoints.append(key)
                 self._keep(opened, FoldResult.from_bytes(packed))

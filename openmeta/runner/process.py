@@ -6,6 +6,7 @@ Dask can stop one piece of work inside compiled code and keep the others.
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import threading
@@ -46,6 +47,7 @@ class WorkerProcess:
     def __init__(self) -> None:
         self._is_closed = False
         self._lock = threading.Lock()
+        self._task_hash: str | None = None
         self._start()
 
     def do(self, order: Order, task: Any, is_wanted: Callable[[], bool]) -> Iterator[Message]:
@@ -109,13 +111,16 @@ class WorkerProcess:
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
-        self._task_hash: str | None = None
+        self._task_hash = None
         self._replies: SimpleQueue[tuple[str, Any]] = SimpleQueue()
         threading.Thread(target=_listen, args=(self._process.stdout, self._replies), daemon=True).start()
         self._send(sys.path)
 
     def _stop(self) -> None:
         assert self._process.stdin is not None
+        if sys.platform != "win32" and self._process.returncode is None:
+            with suppress(OSError):  # With any processes that a learner has started.
+                os.killpg(self._process.pid, signal.SIGKILL)
         self._process.kill()
         self._process.wait()
         with suppress(OSError, ValueError):

@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import psutil
 from distributed import get_worker
@@ -41,18 +42,24 @@ class _Processes:
             self._busy += 1
         try:
             yield process
-        finally:
+        except BaseException:
+            process.close()  # Or the next order would get this one's answers.
+            raise
+        else:
             with self._changed:
                 self._idle.append(process)
+        finally:
+            with self._changed:
                 self._busy -= 1
                 self._changed.notify_all()
 
 
-_processes = _Processes()
+# By Dask worker, since several may live in one process.
+_processes: WeakKeyDictionary[Any, _Processes] = WeakKeyDictionary()
 
 
 def describe(worker: Any, libraries: list[str]) -> dict[str, Any]:
-    versions = {"openmeta": __version__, "Python": ".".join(platform.python_version_tuple()[:2])}
+    versions = {"openmeta": __version__}
     for name in libraries:
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
@@ -74,6 +81,8 @@ def serve(packed_order: bytes, packed_task: bytes | None, slots: int, topic: str
         path = _keep(worker, order, packed_task)
     except OSError as error:
         return pickle.dumps([Broken(f"the Dask worker {worker.name} cannot keep a dataset: {error}")])
+    if not path.exists():  # The worker has started anew at its old address, or its scratch folder was cleared.
+        return pickle.dumps([Ended(lost="its Dask worker no longer had the dataset")])
 
     def is_wanted() -> bool:
         return getattr(worker.state.tasks.get(key), "state", "cancelled") != "cancelled"
@@ -81,7 +90,7 @@ def serve(packed_order: bytes, packed_task: bytes | None, slots: int, topic: str
     messages: list[Message] = []
     entries: dict[str, bytes] = {}
     last_stream = time.monotonic()
-    with _processes.borrow(slots) as process:
+    with _processes.setdefault(worker, _Processes()).borrow(slots) as process:
         for message in process.do(order, path, is_wanted) if is_wanted() else [_LOST]:
             if isinstance(message, Broken):
                 messages.append(Broken(f"on the Dask worker {worker.name}, {message.reason}; see its log"))
@@ -103,7 +112,7 @@ def _folder(worker: Any) -> Path:
 def _keep(worker: Any, order: Order, packed_task: bytes | None) -> Path:
     path = _folder(worker) / f"{order.task_hash}.task"
     if packed_task is not None and not path.exists():
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(f".{threading.get_ident()}")
         partial.write_bytes(packed_task)
         os.replace(partial, path)

@@ -2,6 +2,7 @@
 
 import logging
 import platform
+import time
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from itertools import count, islice
@@ -18,6 +19,9 @@ logger = logging.getLogger(__name__)
 # wait behind another while a second worker has nothing to do.
 _SECONDS_QUEUED = 0.2
 _MOST_QUEUED = 8
+# Dask pauses a worker that is short of memory, often briefly. A job that is pinned to it waits for as long.
+_LONGEST_PAUSE = 30.0
+_PYTHON = ".".join(platform.python_version_tuple()[:2])
 
 
 @dataclass(eq=False)
@@ -27,12 +31,16 @@ class Member:
     machine: str
     cores: int
     tasks: set[str]  # the hashes of those that it holds
+    folder: str = ""  # new with each start, while the address may be the same
+    paused_since: float | None = None  # or retiring
     slots: int = 0
     jobs: int = 0
     recent_seconds: deque[float] = field(default_factory=lambda: deque(maxlen=4))
 
     @property
     def has_room(self) -> bool:
+        if self.paused_since is not None:
+            return False
         slowest = max(self.recent_seconds, default=_SECONDS_QUEUED * 2)
         return self.jobs < self.slots * (1 + min(int(_SECONDS_QUEUED / max(slowest, 1e-6)), _MOST_QUEUED))
 
@@ -41,19 +49,23 @@ class Roster:
     def __init__(self, client: Client, libraries: dict[str, str]) -> None:
         self.members: dict[str, Member] = {}
         self._client, self._libraries = client, libraries
-        self._refusals: dict[str, str] = {}
+        self._refusals: dict[tuple[str, str], str] = {}  # by address and folder
         self._is_waiting = False
 
     def refresh(self) -> None:
         """Take in the workers that came, and forget those that went."""
-        threads = self._client.nthreads()
-        members = {address: member for address, member in self.members.items() if address in threads}
+        workers = self._client.sync(self._client.scheduler.identity)["workers"]
+        members = {address: each for address, each in self.members.items() if _stays(each, workers.get(address))}
         has_changed, self.members = len(members) != len(self.members), members
-        new = [address for address in threads if address not in members and address not in self._refusals]
-        refusals = self._greet(new, threads) if new else []
-        if threads and threads.keys() <= self._refusals.keys():
-            others = f"; {len(threads) - 1} more are refused too" if len(threads) > 1 else ""
-            raise OpenMetaError(f"{self._refusals[next(iter(threads))]}{others}")
+        new = {
+            address: worker
+            for address, worker in workers.items()
+            if worker["status"] == "running" and address not in members and not self._refusal(address, worker)
+        }
+        refusals = self._greet(new) if new else []
+        if workers and all(reasons := [self._refusal(*each) for each in workers.items()]):
+            others = f"; {len(workers) - 1} more are refused too" if len(workers) > 1 else ""
+            raise OpenMetaError(f"{reasons[0]}{others}")
         for refusal in refusals:
             logger.warning("%s", refusal)
         if has_changed or new:
@@ -62,13 +74,22 @@ class Roster:
             logger.warning("the Dask cluster has no worker; waiting for one")
         self._is_waiting = not self.members
 
-    def _greet(self, addresses: list[str], threads: dict[str, int]) -> list[str]:
+    def doubt(self, member: Member) -> None:
+        """It counts as gone, until it answers a new greeting."""
+        del self.members[member.address]
+        self._share_cores()
+        self.refresh()
+
+    def _refusal(self, address: str, worker: dict[str, Any]) -> str | None:
+        return self._refusals.get((address, worker["local_directory"]))
+
+    def _greet(self, workers: dict[str, dict[str, Any]]) -> list[str]:
         """Returns the reasons for refusing any."""
         libraries = list(self._libraries)
 
         # Nested, it travels with its code, and so can answer where openmeta is of another version or absent.
         def introduce(dask_worker: Any) -> dict[str, Any]:
-            about: dict[str, Any] = {"name": str(dask_worker.name), "versions": {}}
+            about: dict[str, Any] = {"versions": {}}
             try:
                 from openmeta import __version__ as version
 
@@ -78,26 +99,32 @@ class Roster:
                 return about
             return about | describe(dask_worker, libraries)
 
+        # Another Python may crash on our bytecode, so it is first asked by a function that it has itself.
+        answers = self._client.run(platform.python_version_tuple, workers=list(workers), on_error="return")
+        pythons = {address: ".".join(each[:2]) for address, each in answers.items() if not isinstance(each, Exception)}
+        answers |= {address: {"versions": {}} for address in pythons}
+        if alike := [address for address, python in pythons.items() if python == _PYTHON]:
+            answers |= self._client.run(introduce, workers=alike, on_error="return")
         refusals = []
-        for address, about in self._client.run(introduce, workers=addresses, on_error="return").items():
+        for address, about in answers.items():
             if isinstance(about, OSError):  # It has gone, or is asked again next time.
                 continue
-            if fault := self._fault(about):
-                name = about["name"] if isinstance(about, dict) else address
+            name, threads, folder = (workers[address][key] for key in ("name", "nthreads", "local_directory"))
+            if fault := self._fault(about, pythons.get(address)):
                 called = address if name == address else f"{name} ({address})"
-                self._refusals[address] = f"the Dask worker {called} is refused: {fault}"
-                refusals.append(self._refusals[address])
+                self._refusals[address, folder] = f"the Dask worker {called} is refused: {fault}"
+                refusals.append(self._refusals[address, folder])
             else:
                 tasks = set(about["tasks"])
-                self.members[address] = Member(address, threads[address], about["machine"], about["cores"], tasks)
+                self.members[address] = Member(address, threads, about["machine"], about["cores"], tasks, folder)
         return refusals
 
-    def _fault(self, about: dict[str, Any] | Exception) -> str | None:
+    def _fault(self, about: dict[str, Any] | Exception, python: str | None) -> str | None:
         if isinstance(about, Exception):
             return f"it cannot run openmeta {__version__} ({type(about).__name__}: {about})"
-        ours = {"openmeta": __version__, "Python": ".".join(platform.python_version_tuple()[:2]), **self._libraries}
-        for name, version in ours.items():
-            if (theirs := about["versions"].get(name)) != version:
+        versions = about["versions"] | {"Python": python}
+        for name, version in {"Python": _PYTHON, "openmeta": __version__, **self._libraries}.items():
+            if (theirs := versions.get(name)) != version:
                 return f"it has {f'{name} {theirs}' if theirs else f'no {name}'}, and this command has {name} {version}"
         return None
 
@@ -111,3 +138,15 @@ class Roster:
             wanted = min(members[0].cores, sum(member.threads for member in members))
             for member in islice((each for turn in count() for each in members if turn < each.threads), wanted):
                 member.slots += 1
+
+
+def _stays(member: Member, worker: dict[str, Any] | None) -> bool:
+    """By what the scheduler says of the worker at its address. Notes a pause."""
+    if worker is None or worker["local_directory"] != member.folder:
+        return False
+    now = time.monotonic()
+    member.paused_since = None if worker["status"] == "running" else member.paused_since or now
+    if member.paused_since is not None and now - member.paused_since > _LONGEST_PAUSE:
+        logger.warning("the Dask worker %s stays %s, and counts as gone", member.address, worker["status"])
+        return False
+    return True

@@ -11,6 +11,7 @@ import pytest
 
 import openmeta
 from openmeta import Lab
+from openmeta.errors import OpenMetaError
 from tests.dask_cluster import DaskCluster, wait_until
 from tests.toy import Unruly, fits, toy_frame
 
@@ -117,6 +118,63 @@ def test_work_that_nobody_waits_for_is_stopped(lab, cluster, tmp_path):
     with cluster.client() as client:
         wait_until(lambda: not any(client.run(lambda dask_worker: len(dask_worker.active_keys)).values()))
     assert not Path(f"{flow.log}.woke").exists()
+
+
+def test_a_worker_that_has_lost_its_datasets_gets_them_again(lab, cluster, monkeypatch):
+    """As one does that starts anew at its old address."""
+    from openmeta.runner.cluster import Cluster
+
+    def clear(dask_worker):
+        shutil.rmtree(Path(dask_worker.local_directory) / "openmeta", ignore_errors=True)
+
+    def start(self, job, order):
+        if any(order.task_hash in member.tasks for member in self._roster.members.values()) and not cleared:
+            cleared.append(self._client.run(clear))
+        really_start(self, job, order)
+
+    really_start, cleared = Cluster.start, []
+    monkeypatch.setattr(Cluster, "start", start)
+    runs = lab.run("toy", [f"j48(min_leaf={leaf})" for leaf in range(2, 12)], scheduler=cluster.address)
+    assert cleared
+    assert runs["status"].tolist() == ["ok"] * 10
+
+
+def test_a_paused_worker_holds_up_no_job(lab, cluster):
+    def set_status(status, dask_worker):
+        dask_worker.status = type(dask_worker.status)[status]
+
+    with cluster.client() as client:
+        first = min(client.nthreads())
+        client.run(set_status, "paused", workers=[first])
+        try:
+            wait_until(lambda: client.scheduler_info()["workers"][first]["status"] == "paused")
+            runs = lab.run(["toy", "other"], ["zeror", "j48"], scheduler=client, budget=120)
+        finally:
+            client.run(set_status, "running", workers=[first])
+    assert runs["status"].tolist() == ["ok"] * 4
+
+
+def test_data_that_a_worker_cannot_take_goes_out_again(lab, cluster):
+    lab.add(toy_frame(6), "class", name="fresh", procedure="3")
+
+    def miss_once(data, **options):
+        client.scatter = scatter
+        return scatter(data, **options | {"workers": ["tcp://127.0.0.1:9"]})  # The scheduler knows no such worker.
+
+    with cluster.client() as client:
+        scatter, client.scatter = client.scatter, miss_once
+        assert lab.run("fresh", "zeror", scheduler=client)["status"].tolist() == ["ok"]
+        assert client.scatter == scatter
+
+
+def test_an_error_of_the_worker_ends_the_command_and_fails_no_cell(lab, cluster, monkeypatch):
+    def serve(*arguments):
+        raise BlockingIOError("no more processes")
+
+    monkeypatch.setattr("openmeta.runner.cluster._entry_point", lambda: serve)
+    with pytest.raises(OpenMetaError, match=r"could not be used \(BlockingIOError: no more processes\)"):
+        lab.run("toy", "zeror", scheduler=cluster.address)
+    assert lab.sql("SELECT * FROM results").empty
 
 
 def test_a_killed_worker_loses_no_cell_and_a_killed_scheduler_no_finished_one(lab, tmp_path, caplog):

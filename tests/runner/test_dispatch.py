@@ -94,3 +94,42 @@ def test_the_scheduler_holds_a_few_jobs_per_core_at_most(seconds, most):
     while member.has_room:
         member.jobs += 1
     assert member.jobs == most
+
+
+def test_folds_that_came_before_a_loss_count_once_and_are_not_done_again(run):
+    class Faltering(Clerks):
+        def start(self, job, order):
+            super().start(job, order)
+            asked.append(order.positions)
+
+        def messages(self):
+            job = self.out[0]
+            if len(asked) == 1:
+                yield next(super().messages())
+            if len(asked) < 3:
+                self.out.clear()
+                yield job, Ended(lost="mislaid")
+            else:
+                yield from super().messages()
+
+    asked = []
+    assert run(Faltering(1, seconds=3), {"zeror": 0}, timeout=10)["status"].tolist() == ["ok"]
+    assert asked[-1] == (1, 2)
+
+
+def test_what_has_finished_is_kept_when_the_next_job_cannot_go_out(lab, run):
+    class Failing(Clerks):
+        def start(self, job, order):
+            if self.started:
+                raise KeyboardInterrupt
+            super().start(job, order)
+
+    with pytest.raises(KeyboardInterrupt):
+        run(Failing(1), {"zeror": 0, "oner": 0})
+    assert lab.sql("SELECT status FROM results")["status"].tolist() == ["ok"]
+
+
+def test_cells_of_tasks_that_take_turns_share_one_copy_of_each(lab, run):
+    cells = [Cell(task, resolve(f"knn(k={k})"), 0, False) for k in (1, 2, 3) for task in (1, 2, 3)]
+    jobs = list(Ledger(lab._store, Progress(9, 1)).jobs(cells, 1))
+    assert len({id(job.open_cell.task) for job in jobs}) == 3

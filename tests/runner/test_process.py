@@ -1,0 +1,40 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from openmeta.flows.resolve import resolve
+from openmeta.runner.orders import Limits, Order
+from openmeta.runner.packing import pack_estimator
+from openmeta.runner.process import WorkerProcess
+from tests.dask_cluster import wait_until
+from tests.toy import Unruly, toy_task
+
+
+class Parent(Unruly):
+    def _act(self):
+        child = subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(60)"])
+        Path(f"{self.log}.new").write_text(str(child.pid))
+        Path(f"{self.log}.new").rename(f"{self.log}.pid")
+        child.wait()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no process groups to end")
+def test_a_learner_that_is_stopped_leaves_no_process_behind(tmp_path):
+    task, note = toy_task(), tmp_path / "log.pid"
+    estimator = pack_estimator(resolve(Parent(log=str(tmp_path / "log"))), shares_our_files=True)
+    process = WorkerProcess()
+    try:
+        list(process.do(Order(task.hash, estimator, (0,), {}, Limits(), 0), task, lambda: not note.exists()))
+    finally:
+        process.close()
+
+    def has_ended():
+        try:
+            return psutil.Process(int(note.read_text())).status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    wait_until(has_ended, seconds=20)

@@ -1,0 +1,66 @@
+"""Workers that come, pause and return, as a scheduler would tell of them."""
+
+import platform
+from types import SimpleNamespace
+
+import pytest
+
+from openmeta import __version__
+from openmeta.errors import OpenMetaError
+from openmeta.runner.roster import Roster
+
+
+class Told:
+    def __init__(self, *names):
+        self.workers, self.introduced = {}, []
+        self.scheduler = SimpleNamespace(identity=lambda: {"workers": self.workers})
+        for name in names:
+            self.start(name)
+
+    def start(self, name, folder="first", version=__version__, python=None):
+        self.workers[name] = {"name": name, "nthreads": 1, "status": "running", "local_directory": folder}
+        self.workers[name] |= {"version": version, "python": python or platform.python_version_tuple()}
+
+    def sync(self, function):
+        return function()
+
+    def run(self, function, workers, on_error):
+        if function is platform.python_version_tuple:
+            return {name: self.workers[name]["python"] for name in workers}
+        self.introduced += workers
+        about = {"cores": 1, "tasks": []}
+        return {
+            name: about | {"machine": name, "versions": {"openmeta": self.workers[name]["version"]}} for name in workers
+        }
+
+
+def test_a_worker_that_returns_at_its_address_is_vetted_again():
+    told = Told("a", "b")
+    roster = Roster(told, {})
+    roster.refresh()
+    told.start("a", "second", version="0.0.1")
+    roster.refresh()
+    assert list(roster.members) == ["b"]
+    told.start("a", "third")
+    roster.refresh()
+    assert list(roster.members) == ["b", "a"]
+
+
+def test_a_paused_worker_gets_no_job_and_in_the_end_counts_as_gone():
+    told = Told("a")
+    roster = Roster(told, {})
+    for status in ("running", "paused", "running", "closing_gracefully"):
+        told.workers["a"]["status"] = status
+        roster.refresh()
+        assert roster.members["a"].has_room == (status == "running")
+    roster.members["a"].paused_since -= 31
+    roster.refresh()
+    assert not roster.members
+
+
+def test_another_python_is_refused_before_it_gets_any_of_our_code():
+    told = Told()
+    told.start("a", python=("3", "9", "1"))
+    with pytest.raises(OpenMetaError, match=r"a is refused: it has Python 3\.9, and this command has Python 3"):
+        Roster(told, {}).refresh()
+    assert not told.introduced
