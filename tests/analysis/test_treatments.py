@@ -7,6 +7,7 @@ from openmeta.data.predictions import Predictions
 from openmeta.errors import InputError
 from openmeta.flows.resolve import resolve
 from openmeta.store.runs import Run
+from openmeta.study.file import read_study
 
 BASE = np.linspace(0.6, 0.8, 8)
 GAINS = {
@@ -88,6 +89,19 @@ def test_settings_show_only_where_they_tell_runs_on_a_task_apart(store, add):
     assert result.table[["learner", "datasets", "accuracy"]].drop_duplicates().to_numpy().tolist() == [["mlp", 3, 50]]
     assert result.table["p"].iloc[1] == 1
     assert any("Left out for mlp" in note and "1 task" in note for note in result.notes)
+
+
+def test_the_study_takes_its_two_mlps_for_one_learner(store, add):
+    study = read_study("filter-or-tune", "four-hours")
+    for task, experiment in enumerate(study.experiments, 1):
+        for flow in (*study.main.flows[:1], *experiment.flows):
+            add(task, flow.setup.expression, 0.5, chose_knn=1)
+    flows = [flow.setup.expression for each in (study.main, *study.experiments) for flow in each.flows]
+    assert {"mlp", "mlp(epochs=100)"} < set(flows)
+    for question in study.questions:
+        table = analyze(store, question.name, flows=flows, **question.options).table
+        assert set(table["learner"]) == {"mlp"} if "learner" in table else list(table)[3:] == ["mlp", "all"]
+        assert "datasets" not in table or set(table["datasets"]) == {2}
 
 
 def test_what_is_missing_is_named(store, add):

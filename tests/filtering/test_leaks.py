@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from sklearn.base import clone
 
 from openmeta.data.task import Dataset, Task
-from openmeta.filtering import AFilter, GFilter, Relabel, Vote, Weighted
+from openmeta.filtering import AFilter, Cleanlab, GFilter, Relabel, Vote, Weighted
 from openmeta.memo import remembering
+from openmeta.runner.work import work
 from openmeta.tuning import Tuner
 from tests.filtering.toys import Near, blobs, dataset_of, judges, task_of
 
@@ -17,6 +17,7 @@ STANDARD = {
     "afilter nested": AFilter(Near(), members=judges()[:3], folds=2, validation="nested"),
     "weighted": Weighted(Near(k=3), members=judges(), folds=3),
     "relabel": Relabel(Near(), members=judges(), folds=3),
+    "cleanlab": Cleanlab(Near(k=3), folds=3),
     "vote": Vote(judges()),
     "tune": Tuner(Near(), space=SPACE, trials=5, folds=3),
     "tune(gfilter)": Tuner(
@@ -32,10 +33,10 @@ OPTIMISTIC = {
 
 
 def predictions(flow, task):
-    if getattr(flow, "protocol", None) == "optimistic":
-        return clone(flow).predict_task(task)
-    X, y = task.dataset.X, task.dataset.y
-    return [clone(flow).fit(X.take(s.train), y[s.train]).predict_proba(X.take(s.test)) for s in task.splits]
+    """As the runner makes them: it has all the labels, so it could leak them."""
+    if isinstance(flow, Cleanlab):
+        pytest.importorskip("cleanlab")
+    return [fold.probabilities for fold in work(task, flow, range(len(task.splits)))]
 
 
 def heeds_test_labels(flow):
