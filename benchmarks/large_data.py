@@ -1,6 +1,6 @@
 """The memory that the command takes to add a large dataset and to run `naive_bayes` and `j48` on it.
 
-    python benchmarks/large_data.py [--rows 1000000] [--procedure 10] [--jobs 1]
+    python benchmarks/large_data.py [--rows 1000000] [--procedure 10] [--jobs N]
 
 The figure is the peak resident memory of the command and its workers together, Python and its libraries included.
 Each process counts with its own peak, as Linux records it. The exit status is 1 if a step passes four times the table.
@@ -54,17 +54,24 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--procedure", default="10")
-    parser.add_argument("--jobs", default="1")
+    parser.add_argument("--jobs")
     options = parser.parse_args()
     size, ratios = options.rows * COLUMNS * 8, []
-    print(f"{options.rows:,} x {COLUMNS}, {size / 1e6:,.0f} MB; procedure {options.procedure}; {options.jobs} job(s)")
+    print(f"{options.rows:,} x {COLUMNS}, {size / 1e6:,.0f} MB; procedure {options.procedure}")
     with TemporaryDirectory() as scratch:
         write_files(folder := Path(scratch), options.rows)
         adding = ["--target", "class", "--procedure", options.procedure]
         # Under one name, the second file is taken only if it gives the very same task.
         steps = {f"add {kind}": ["add", str(folder / f"large.{kind}"), *adding] for kind in ("parquet", "csv")}
         for flow in ("naive_bayes", "j48"):
-            steps[f"run {flow}"] = ["run", "--task", "large", "--flow", flow, "--jobs", options.jobs]
+            steps[f"run {flow}"] = [
+                "run",
+                "--task",
+                "large",
+                "--flow",
+                flow,
+                *(["--jobs", options.jobs] if options.jobs else []),
+            ]
         for name, arguments in steps.items():
             peak, seconds, _ = measure("--cache", str(folder / "cache"), *arguments)
             ratios.append(peak / size)

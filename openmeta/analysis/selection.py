@@ -19,6 +19,8 @@ PICK_NOTES = {
     "best": "Of a flow's runs on a task, whatever their settings, the best one counts. It is chosen by its test score, "
     "which flatters a flow that has many runs.",
 }
+_UNION = "\n    UNION ALL\n"
+_MOST_TERMS = 400  # SQLite allows 500 in one union.
 _CANDIDATES = """\
     SELECT {name} AS name, run_id, task_id, setup_id, origin, protocol,{labels}
         CASE WHEN {stated} THEN coalesce(is_default, 0) ELSE is_default END AS is_default, {measure} AS score
@@ -148,7 +150,7 @@ def setup_labels(scope: Scope, setup_ids: Iterable[int]) -> pd.DataFrame:
 
 
 def _candidates(scope: Scope, subjects: Iterable[Subject], labels: str = "") -> str:
-    return "\n    UNION ALL\n".join(
+    terms = [
         _CANDIDATES.format(
             name=subject.name,
             labels=labels,
@@ -158,7 +160,11 @@ def _candidates(scope: Scope, subjects: Iterable[Subject], labels: str = "") -> 
             + (f"\n        AND (is_default IS NOT 0 OR {subject.stated})" if scope.pick == "default" else ""),
         )
         for subject in subjects
-    )
+    ]
+    if len(terms) > _MOST_TERMS:
+        parts = (terms[start : start + _MOST_TERMS] for start in range(0, len(terms), _MOST_TERMS))
+        terms = [f"    SELECT * FROM (\n{_UNION.join(part)})" for part in parts]
+    return _UNION.join(terms)
 
 
 def _query(scope: Scope, subjects: Iterable[Subject], task_ids: Iterable[int] | None = None) -> str:

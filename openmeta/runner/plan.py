@@ -13,6 +13,7 @@ from openmeta.store.store import Store
 _UNTRIED_RATE = 3e-7
 _SECONDS_PER_FOLD = 5e-4
 _UNKNOWN_SIZE = (10, 1e6)
+_LARGE_TRAINING_SET = 25_000_000  # values, so 200 MB
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -64,6 +65,10 @@ def largest_first(cells: Sequence[Cell]) -> list[Cell]:
     for cell in cells:
         totals[cell.task_id] += cell.seconds
     return sorted(cells, key=lambda cell: (-totals[cell.task_id], cell.task_id, -cell.seconds))
+
+
+def large_tasks(store: Store) -> set[int]:
+    return set(store.database.column("SELECT id FROM task WHERE size > folds * ?", (_LARGE_TRAINING_SET,)))
 
 
 def _times_of_flow(store: Store, flow: str) -> list[tuple[int, float]]:

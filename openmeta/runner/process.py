@@ -4,6 +4,7 @@ It is a plain subprocess: `multiprocessing` would run the user's script again in
 Dask can stop one piece of work inside compiled code and keep the others.
 """
 
+import math
 import os
 import pickle
 import signal
@@ -30,6 +31,7 @@ _ONE_THREAD = (
     "LOKY_MAX_CPU_COUNT",  # what scikit-learn makes of n_jobs=-1
 )
 _SECONDS_BETWEEN_CHECKS = 0.05
+_SECONDS_BETWEEN_CENSUSES = 1.0  # Finding children reads every process of the machine.
 # Work that nobody waits for may still end sooner than a new process starts.
 _GRACE_SECONDS = 2.0
 # Hang-up, kill and terminate, as a batch system sends them when its time is up: not the learner's own doing.
@@ -37,8 +39,9 @@ _SIGNALS_FROM_OUTSIDE = (1, 9, 15)
 
 
 def usable_cores() -> tuple[int, ...]:
-    has_affinity = hasattr(os, "sched_getaffinity")
-    return tuple(sorted(os.sched_getaffinity(0)) if has_affinity else range(os.cpu_count() or 1))
+    if sys.platform == "linux":
+        return tuple(sorted(os.sched_getaffinity(0)))
+    return tuple(range(os.cpu_count() or 1))
 
 
 class WorkerProcess:
@@ -112,6 +115,8 @@ class WorkerProcess:
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         self._task_hash = None
+        self._members: list[psutil.Process] = []
+        self._family_since = -math.inf
         self._replies: SimpleQueue[tuple[str, Any]] = SimpleQueue()
         threading.Thread(target=_listen, args=(self._process.stdout, self._replies), daemon=True).start()
         self._send(sys.path)
@@ -142,8 +147,15 @@ class WorkerProcess:
         mebibytes = 0.0
         if order.limits.mebibytes is not None:
             with suppress(psutil.Error):
-                mebibytes = psutil.Process(self._process.pid).memory_info().rss / 2**20
+                mebibytes = sum(each.memory_info().rss for each in self._family()) / 2**20
         return order.limits.passed(order.seconds_spent + seconds, mebibytes)
+
+    def _family(self) -> list[psutil.Process]:
+        """With a learner's own processes; on Windows, also with the real worker below its launcher."""
+        if time.monotonic() - self._family_since > _SECONDS_BETWEEN_CENSUSES:
+            process = psutil.Process(self._process.pid)
+            self._members, self._family_since = [process, *process.children(recursive=True)], time.monotonic()
+        return [each for each in self._members if each.is_running()]
 
     def _cause_of_death(self, has_started: bool) -> Message:
         status = self._process.wait()

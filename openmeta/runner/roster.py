@@ -91,7 +91,7 @@ class Roster:
         def introduce(dask_worker: Any) -> dict[str, Any]:
             about: dict[str, Any] = {"versions": {}}
             try:
-                from openmeta import __version__ as version
+                from openmeta._version import __version__ as version
 
                 about["versions"]["openmeta"] = version
                 from openmeta.runner.remote import describe

@@ -18,7 +18,7 @@ from openmeta.runner.fold_memo import fold_memo
 from openmeta.runner.ledger import Job, Ledger
 from openmeta.runner.orders import Limits
 from openmeta.runner.packing import libraries_of
-from openmeta.runner.plan import Cell, largest_first
+from openmeta.runner.plan import Cell, large_tasks, largest_first
 from openmeta.runner.pool import Pool
 from openmeta.runner.process import usable_cores
 from openmeta.runner.progress import Progress, duration
@@ -93,6 +93,10 @@ def _run_on_this_machine(
     ledger: Ledger, cells: Sequence[Cell], cores_asked: int | None, limits: Limits, deadline: float | None
 ) -> None:
     cores = cores_asked or len(usable_cores())
+    if cores_asked is None and cores > 1 and (large := large_tasks(ledger.store) & {cell.task_id for cell in cells}):
+        logger.info("%d large task(s) get one job, since each worker would copy the data; --jobs overrides", len(large))
+        _run_on_this_machine(ledger, [cell for cell in cells if cell.task_id in large], 1, limits, deadline)
+        cells = [cell for cell in cells if cell.task_id not in large]
     jobs: Iterator[Job] | None = ledger.jobs(cells, cores)
     # Only another process can be stopped in the middle of a fold.
     if jobs and limits == Limits() and deadline is None:

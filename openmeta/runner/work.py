@@ -63,17 +63,20 @@ def reason_for(error: BaseException) -> str:
 def _fold(task: Task, estimator: Any, position: int) -> FoldResult:
     dataset, split = task.dataset, task.splits.folds[position]
     rows = split.train[dataset.y[split.train] >= 0]
-    X, y, unseen = dataset.X.take(rows), dataset.y[rows], dataset.X.take(split.test)
+    X, y = dataset.X.take(rows), dataset.y[rows]
     learner = as_learner(estimator)
     with warnings.catch_warnings(record=True) as caught, counting_savings() as saved:
         started = time.process_time()
         learner.fit(X, y)
         fitted = time.process_time()
+        del X  # Fitting is the peak of memory, so the test rows are copied only now.
+        unseen = dataset.X.take(split.test)
+        resumed = time.process_time()
         probabilities = learner.predict_proba(unseen)
         ended = time.process_time()
     said = tuple({str(each.message).strip().partition("\n")[0] for each in caught})
     # Work that the memo answered counts as well, or a flow's cost would depend on what ran before it.
-    seconds = fitted - started + saved.seconds, ended - fitted
+    seconds = fitted - started + saved.seconds, ended - resumed
     trials = trials_of(learner, task.splits, position)
     return FoldResult(position, _checked(probabilities, task, split), *seconds, trials, said)
 

@@ -137,3 +137,11 @@ def test_the_command_for_many_tasks_can_be_run_as_printed(store, put):
     store.tasks.add_suite("all", store.tasks.select())
     with pytest.raises(InputError, match="`openmeta run --suite all --flow oner`"):
         scores(store, "oner")
+
+
+def test_more_names_than_sqlite_allows_in_one_union(store, put):
+    names = [f"flow{number}" for number in range(520)]
+    with store.transaction():
+        for number, name in enumerate(names):
+            put(1, name, number / 1000)
+    assert scores(store, *names) == {"1": [number / 1000 for number in range(520)]}

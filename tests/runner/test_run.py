@@ -180,3 +180,16 @@ def test_a_worker_that_is_killed_from_outside_costs_no_cell(lab, tmp_path):
 
     assert lab.run("toy", Victim(log=str(tmp_path / "log")), jobs=1, timeout=100)["status"].tolist() == ["ok"]
     assert fits(tmp_path / "log") == 4
+
+
+def test_a_large_task_is_not_copied_to_workers_unless_asked(lab, monkeypatch):
+    class Here(Unruly):
+        def fit(self, X, y):
+            raise RuntimeError(os.getpid())
+
+    lab.add(toy_frame(rows=600), "class", name="large", procedure="3")
+    monkeypatch.setattr("openmeta.runner.plan._LARGE_TRAINING_SET", 1000)
+    monkeypatch.setattr("openmeta.runner.run._WORTH_WORKERS_SECONDS", 0)
+    monkeypatch.setattr("openmeta.runner.run.usable_cores", lambda: (0, 1))
+    reasons = lab.run(["large", "toy"], Here()).set_index("task")["reason"]
+    assert (reasons == f"RuntimeError: {os.getpid()}").to_dict() == {"large": True, "toy": False}
