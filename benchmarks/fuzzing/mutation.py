@@ -56,7 +56,7 @@ def mutated(random: Random, content: bytes, others: Sequence[bytes], words: Sequ
             awkward(random).encode(),
             random.choice(words).encode(),
             random.choice(words).encode() * random.choice((1, 2, 40, 2000)),
-            content[start:stop] * random.choice((2, 3, 200)),
+            content[start:stop][:20_000] * random.choice((2, 3, 200)),  # A repeat may be repeated again.
             other[random.randint(0, len(other)) :][: random.choice((4, 40, 400))],
         )
         content = content[:start] + random.choice(pieces) + (content[stop:] if random.random() < 0.97 else b"")

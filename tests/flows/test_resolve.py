@@ -221,3 +221,16 @@ def test_the_deepest_flows_are_told_apart():
     """Their spelling once doubled with each level."""
     texts = ["bagging(" * 30 + f"sklearn.svm.SVC(C=bagging({inner}))" + ")" * 30 for inner in ("j48", "oner")]
     assert len({fingerprint(resolve(text).estimator) for text in texts}) == 2
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        "sklearn.pipeline.Pipeline(sklearn.frozen.FrozenEstimator(j48))",
+        "sklearn.pipeline.Pipeline({0.5: true})",
+        "sklearn.compose.ColumnTransformer({k: false})",
+    ],
+)
+def test_malformed_steps_within_a_randomised_estimator_are_refused(part):
+    with pytest.raises(InputError, match="BaggingClassifier has a malformed part"):
+        resolve(f"sklearn.ensemble.BaggingClassifier(estimator={part})")
