@@ -44,17 +44,17 @@ def resolve(flow: Any, packages: Collection[str] | None = None) -> Flow:
     if not hasattr(estimator, "predict") or kind_of(estimator) not in ("classifier", None):
         raise InputError(f"{name} is not a classifier; openmeta does classification only")
     try:
-        for part in estimators_in(estimator):
-            part.get_params(deep=True)
-    except Exception as error:  # scikit-learn checks a list of steps only in `fit`, and until then fails in any way.
-        raise InputError(f"{name} has a malformed part ({' '.join(str(error).split()):.200})") from None
-    try:
         estimator = clone(estimator)
     except (AttributeError, RuntimeError, TypeError) as error:
         raise InputError(
             f"{name} cannot be copied for each fold ({' '.join(str(error).split())}); "
             "a constructor must keep each argument, unchanged, under its own name"
         ) from None
+    try:
+        for part in estimators_in(estimator):
+            part.get_params(deep=True)
+    except Exception as error:  # scikit-learn checks a list of steps only in `fit`, and until then fails in any way.
+        raise InputError(f"{name} has a malformed part ({' '.join(str(error).split()):.200})") from None
     for part in estimators_in(estimator):
         if isinstance(part, FrozenEstimator):
             raise InputError(f"{name} holds a FrozenEstimator, which was fitted elsewhere, perhaps on the test rows")

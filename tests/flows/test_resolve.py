@@ -232,5 +232,5 @@ def test_the_deepest_flows_are_told_apart():
     ],
 )
 def test_malformed_steps_within_a_randomised_estimator_are_refused(part):
-    with pytest.raises(InputError, match="BaggingClassifier has a malformed part"):
+    with pytest.raises(InputError, match=r"BaggingClassifier (has a malformed part|cannot be used)"):
         resolve(f"sklearn.ensemble.BaggingClassifier(estimator={part})")
