@@ -56,9 +56,17 @@ class Knowledge:
     @classmethod
     def of(cls, store: Store) -> Knowledge:
         """The database's and the shipped. A cell that both have counts once."""
-        own, shipped = cls.stored(store), _shipped()
+        own, shipped = cls.stored(store), cls.shipped()
         runs = pd.concat([shipped.runs, own.runs], ignore_index=True).drop_duplicates(["task", "setup"], keep="last")
         return cls(runs, _joined(own.datasets, shipped.datasets))
+
+    @classmethod
+    @cache
+    def shipped(cls) -> Knowledge:
+        runs = pd.read_csv(TABLE / "runs.csv.gz", dtype={"task": str, "dataset": str})
+        datasets = pd.read_csv(TABLE / "datasets.csv.gz", dtype={"dataset": str}).set_index("dataset")
+        datasets["names"] = datasets["names"].map(json.loads)
+        return cls(runs.assign(origin=SHIPPED, run_id=np.nan), datasets)
 
     @classmethod
     def stored(cls, store: Store) -> Knowledge:
@@ -108,14 +116,6 @@ def one_task_each(runs: pd.DataFrame) -> pd.DataFrame:
     """Setups are compared only within a task, so a dataset is represented by the one with most of these runs."""
     sizes = runs.groupby(["dataset", "task"]).size().sort_values(ascending=False, kind="stable").reset_index()
     return runs[runs["task"].isin(sizes.drop_duplicates("dataset")["task"])]
-
-
-@cache
-def _shipped() -> Knowledge:
-    runs = pd.read_csv(TABLE / "runs.csv.gz", dtype={"task": str, "dataset": str})
-    datasets = pd.read_csv(TABLE / "datasets.csv.gz", dtype={"dataset": str}).set_index("dataset")
-    datasets["names"] = datasets["names"].map(json.loads)
-    return Knowledge(runs.assign(origin=SHIPPED, run_id=np.nan), datasets)
 
 
 def _joined(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:

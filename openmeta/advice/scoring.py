@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.utils.parallel import Parallel, delayed
 
 from openmeta.advice.selectors import Advisor, Portfolio, Regression, Selector
 from openmeta.errors import InputError, unknown
@@ -99,7 +100,12 @@ def _mean_regrets(selector: Selector, folds: Sequence[Fold], seeds: int) -> np.n
     """A row per dataset and a column per number of tries."""
     paths = [path for path in selector.get_params() if path.endswith("random_state")]
     seeded = [clone(selector).set_params(**dict.fromkeys(paths, seed)) for seed in range(1, seeds + 1 if paths else 2)]
-    return np.mean([[row for fold in folds for row in _regrets(each, fold)] for each in seeded], axis=0)
+    # One at a time, unless the caller has set `joblib.parallel_config`.
+    return np.mean(Parallel()(delayed(_regrets_of_all)(each, folds) for each in seeded), axis=0)
+
+
+def _regrets_of_all(selector: Selector, folds: Sequence[Fold]) -> list[np.ndarray]:
+    return [row for fold in folds for row in _regrets(selector, fold)]
 
 
 def _regrets(selector: Selector, fold: Fold) -> Iterator[np.ndarray]:

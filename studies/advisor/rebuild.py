@@ -8,7 +8,9 @@ import logging
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from openmeta import Lab
+from joblib import parallel_config
+
+from openmeta import Lab, OpenMetaError
 from openmeta.advice.knowledge import TABLE, Knowledge
 from openmeta.store.store import Store
 
@@ -29,8 +31,7 @@ def rebuild_table(cache: Path) -> None:
 
 
 def rebuild_report(cache: Path, scenario: Path) -> Path:
-    """In a cache of its own, so that the shipped table is all that advice knows."""
-    with Lab(cache) as lab:
+    with Lab(cache) as lab, parallel_config(n_jobs=-1):
         lab.import_results(scenario, suite="openml-weka-2017")
         return lab.study(HERE)
 
@@ -42,6 +43,9 @@ if __name__ == "__main__":
     logging.basicConfig(format="%(message)s")
     logging.getLogger("openmeta").setLevel(logging.INFO)
     with TemporaryDirectory() as folder:
-        rebuild_table(Path(folder, "table"))
-        if scenario:
-            print(rebuild_report(Path(folder, "report"), scenario))
+        try:
+            rebuild_table(Path(folder, "table"))
+            if scenario:
+                print(rebuild_report(Path(folder, "report"), scenario))
+        except OpenMetaError as error:
+            raise SystemExit(f"error: {error}") from None

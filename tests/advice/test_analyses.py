@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from openmeta.advice import knowledge
+from openmeta.advice.knowledge import Knowledge
 from openmeta.errors import InputError
-from tests.advice.worlds import two_kinds
+from tests.advice.worlds import add_results, frame, two_kinds
 
 RUNTIME = {"measure": "runtime", "lower_is_better": True, "seeds": 1}
 
@@ -77,11 +77,13 @@ def test_an_empty_database_is_explained(lab):
 
 
 def test_advice_is_checked_on_the_shipped_table(lab, monkeypatch):
-    shipped = knowledge._shipped()
+    shipped = Knowledge.shipped()
     names = ["iris", "wine", "zoo", "glass", "vote", "sonar", "heart-c", "heart-h", "heart-statlog"]
     some = shipped.without(shipped.groups[~shipped.datasets["name"].isin(names)])
-    monkeypatch.setattr(knowledge, "_shipped", lambda: some)
-    estimates = lab.analyze("advice", show="estimates")
+    monkeypatch.setattr(Knowledge, "shipped", lambda: some)
+    add_results(lab._store, frame(0), "mine", {"j48": 0.7, "knn": 0.8, "naive_bayes": 0.6})
+    assert "mine" in set(lab.analyze("advice", show="estimates").table["dataset"])
+    estimates = lab.analyze("advice", show="estimates", shipped_only=True)
     assert set(estimates.table["dataset"]) == set(names) and "7 folds" in estimates.notes[0]
     assert (estimates.table["accuracy"] - estimates.table["expected"]).abs().mean() < 0.06 and estimates.svg()
     regrets = lab.analyze("advice", seeds=1).table.pivot(index="tries", columns="selector", values="regret")

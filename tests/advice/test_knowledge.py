@@ -91,6 +91,8 @@ def test_filter_or_tune_is_answered_by_the_dataset_where_that_can_be_predicted(l
     assert gains.is_predictable and gains.test["commoner"] == 0.5
     assert [answer(gains, rows)[0] for rows in (45, 185)] == ["filtering", "tuning"]
     assert "general answer" in answer(gains, 45, is_unlike=True)[1]
+    result = lab.analyze("advice", show="treatments")
+    assert result.table.set_index("dataset").loc["d0", "filtering"] == pytest.approx(4) and "forecast" in result.svg()
 
 
 def test_and_says_so_where_it_cannot(lab):

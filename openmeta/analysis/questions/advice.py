@@ -28,13 +28,19 @@ if TYPE_CHECKING:
 _MOST_FOLDS = 100
 
 
-def advice(store: Store, *, show: Literal["picks", "estimates", "treatments"] = "picks", seeds: int = 3) -> Result:
+def advice(
+    store: Store,
+    *,
+    show: Literal["picks", "estimates", "treatments"] = "picks",
+    seeds: int = 3,
+    shipped_only: bool = False,
+) -> Result:
     """Check `advise` on the database and the shipped table, leaving out one dataset and its variants at a time.
 
     `picks` scores its selector over `seeds`, `estimates` its expected accuracies and times, and `treatments` its
-    answer to "filter or tune?".
+    answer to "filter or tune?". `shipped_only` leaves the database out.
     """
-    knowledge = Knowledge.of(store)
+    knowledge = Knowledge.shipped() if shipped_only else Knowledge.of(store)
     if show == "treatments":
         gains = Gains.of(knowledge)
         result, runs = _treatments(gains, knowledge), gains.runs
@@ -111,7 +117,7 @@ def _treatments(gains: Gains, knowledge: Knowledge) -> Result:
         "The commoner answer is taken from all the datasets, which favours it. A tie counts for tuning.",
     )
     title = "Filter or tune: can a dataset's qualities tell?"
-    table = table.sort_values("dataset", ignore_index=True)
+    table = table.reset_index(drop=True).sort_values("dataset", ignore_index=True)
     return Result(title, gains.evidence(), table, partial(_draw_treatments, title, table), notes, (), "")
 
 
