@@ -60,7 +60,8 @@ def opened_with(opening: Sequence[Configuration], rest: Proposals) -> Proposals:
     """For a source that does not learn from errors."""
     seen = set(map(point, opening))
     fresh = (configuration for configuration in rest if point(configuration) not in seen)
-    return (configuration for configuration in chain(opening, fresh))
+    for configuration in chain(opening, fresh):
+        _ = yield configuration  # `yield from` would pass the error on to a chain, which takes none.
 
 
 def point(configuration: Configuration) -> bytes:
