@@ -88,8 +88,11 @@ def estimators_in(value: Any) -> Iterator[Any]:
     """`value` and every estimator within it, those that a learner uses by default too."""
     if is_estimator(value):
         yield value
-        defaults = value.components() if isinstance(value, Learner) and hasattr(value, "components") else []
-        yield from estimators_in([*value.get_params(deep=False).values(), *defaults])
+        given = list(value.get_params(deep=False).values())
+        used = value.components() if isinstance(value, Learner) and hasattr(value, "components") else []
+        # One that was given must not come twice, or each level of nesting would double the work.
+        known = {id(item) for each in given for item in (each if isinstance(each, list | tuple) else [each])}
+        yield from estimators_in([*given, *(each for each in used if id(each) not in known)])
     elif isinstance(value, list | tuple | dict):
         for item in value.values() if isinstance(value, dict) else value:
             yield from estimators_in(item)

@@ -32,7 +32,8 @@ class Space:
             self._add_ranges()
         else:
             self.configurations = _copy(given)
-        self._paths = {name: _path(estimator, name) for name in self.configurations if name not in self._gates}
+        known, names = estimator.get_params(), [name for name in self.configurations if name not in self._gates]
+        self._paths = {name: name if name in known else _path(estimator, name) for name in names}
 
     def parameters(self, configuration: Configuration) -> dict[str, Any]:
         """The arguments of the estimator's `set_params`."""

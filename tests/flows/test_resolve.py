@@ -234,3 +234,9 @@ def test_the_deepest_flows_are_told_apart():
 def test_malformed_steps_within_a_randomised_estimator_are_refused(part):
     with pytest.raises(InputError, match=r"BaggingClassifier (has a malformed part|cannot be used)"):
         resolve(f"sklearn.ensemble.BaggingClassifier(estimator={part})")
+
+
+def test_each_part_of_nested_votes_is_visited_once():
+    from openmeta.learners.identity import estimators_in
+
+    assert len(list(estimators_in(resolve("vote(" * 12 + "oner" + ", j48)" * 12).estimator))) == 25
