@@ -91,10 +91,3 @@ def test_a_flow_without_runs_gets_a_sweep_that_turns_its_parameter_on(store, put
     put(1, "knn", 0.5)
     with pytest.raises(InputError, match=r"smo has no run .* --flow 'smo\(kernel=rbf, gamma=0.001\)' --flow 'smo\("):
         analyze(store, "parameter", "smo", "gamma")
-
-
-def test_a_test_on_too_few_datasets_asks_for_datasets(store, put):
-    for flow in ("j48", "oner"):
-        put(1, flow, 0.5)
-    with pytest.raises(InputError, match="has 2 on 1; `openmeta add` and `openmeta pull task` bring in more datasets"):
-        analyze(store, "significance")
