@@ -1,11 +1,12 @@
 """Workers on a Dask cluster.
 
-Each job is pinned to a worker with room for it. The scheduler thus never holds more than a few jobs per core, a
+Each parcel of jobs is pinned to a worker with room for it. The scheduler thus never holds more than two per core, a
 worker is vetted before it gets any, and a dataset goes to it once.
 """
 
 import asyncio
 import logging
+import math
 import pickle
 import time
 import uuid
@@ -14,7 +15,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, islice
 from typing import Any, Self
 
 import dask
@@ -27,6 +28,7 @@ from openmeta.errors import InputError, ServerError
 from openmeta.runner.dispatch import Inbox
 from openmeta.runner.ledger import Job
 from openmeta.runner.orders import Broken, Ended, Folded, Learnt, Message, Order
+from openmeta.runner.parcels import Packer, Parcel
 from openmeta.runner.roster import Member, Roster
 from openmeta.runner.work import reason_for
 
@@ -34,16 +36,20 @@ logger = logging.getLogger(__name__)
 
 _SECONDS_TO_CONNECT = 10
 _SECONDS_BETWEEN_ROLL_CALLS = 1.0
+# After this, a job that proves slow no longer holds up those in its parcel or behind it.
+_OVERDUE_SECONDS = 15.0
 _TASKS_KEPT = 4
 _LOST = Ended(lost="its Dask worker was lost")
 _TROUBLE = (OSError, ClosedClientError, CancelledError, asyncio.CancelledError)
+_Arrival = tuple[str, list[list[Message]]]  # a parcel's key, and messages for each of its jobs
 
 
 @dataclass(frozen=True)
 class _Sent:
-    job: Job
+    parcel: Parcel
     member: Member
     future: Future | None  # None if its data could not be sent
+    time: float
 
 
 class Cluster:
@@ -53,7 +59,8 @@ class Cluster:
         """`scheduler` is an address, or a Dask client or cluster. Workers need the releases `libraries`."""
         self._scheduler, self._libraries = scheduler, libraries
         self._topic, self._numbers = f"openmeta-{uuid.uuid4().hex}", count()
-        self._inbox: Inbox[tuple[str, list[Message]]] = Inbox()
+        self._inbox: Inbox[_Arrival] = Inbox()
+        self._packer = Packer()
         self._sent: dict[str, _Sent] = {}
         self._scattered: dict[str, Future] = {}
         self._serve = _entry_point()
@@ -86,55 +93,87 @@ class Cluster:
         return any(member.has_room for member in self._roster.members.values())
 
     def start(self, job: Job, order: Order) -> None:
+        self._packer.add(job, order)
+        self._send_parcels(keep=1)  # The last may still fill.
+
+    def messages(self) -> Iterator[tuple[Job, Message]]:
+        self._send_parcels()
+        yield from self._opened(self._inbox.drain())
+        if time.monotonic() - self._last_roll_call > _SECONDS_BETWEEN_ROLL_CALLS:
+            with self._explained():
+                endings = self._call_the_roll()
+            yield from self._opened(endings)
+
+    def _send_parcels(self, keep: int = 0) -> None:
+        while len(self._packer.waiting) > keep and self.has_room():
+            self._send(self._packer.waiting.popleft())
+
+    def _send(self, parcel: Parcel) -> None:
+        task = parcel.jobs[0].open_cell.task
         # Of equally busy workers, one that holds the data.
         member = min(
             (member for member in self._roster.members.values() if member.has_room),
-            key=lambda member: (member.jobs // member.slots, order.task_hash not in member.tasks),
+            key=lambda member: (len(member.parcels) // member.slots, task.hash not in member.tasks),
         )
         key, future = f"{self._topic}-{next(self._numbers)}", None
         with self._explained():
-            needs_data = order.task_hash not in member.tasks
-            data = self._data(job.open_cell.task, member) if needs_data else None
+            needs_data = task.hash not in member.tasks
+            data = self._data(task, member) if needs_data else None
             if data is not None or not needs_data:
-                arguments = (pickle.dumps(order), data, member.slots, self._topic)
+                arguments = (pickle.dumps(parcel.orders), data, member.slots, self._topic)
                 future = self._client.submit(self._serve, *arguments, key=key, workers=[member.address])
-        member.jobs += 1
-        self._sent[key] = _Sent(job, member, future)
+        member.parcels[key] = parcel.seconds
+        self._sent[key] = _Sent(parcel, member, future, time.monotonic())
         if future is None:
-            self._inbox.put((key, [_LOST]))
+            self._inbox.put((key, _to_each(parcel, _LOST)))
         else:
-            asyncio.run_coroutine_threadsafe(self._collect(key, future, member), _loop_of(self._client))
+            asyncio.run_coroutine_threadsafe(self._collect(key, self._sent[key], future), _loop_of(self._client))
 
-    def messages(self) -> Iterator[tuple[Job, Message]]:
-        arrived = self._inbox.drain()
-        with self._explained():
-            if time.monotonic() - self._last_roll_call > _SECONDS_BETWEEN_ROLL_CALLS:
-                arrived += self._call_the_roll()
-        for key, messages in arrived:
+    def _opened(self, arrivals: list[_Arrival]) -> Iterator[tuple[Job, Message]]:
+        for key, answers in arrivals:
             if (sent := self._sent.get(key)) is None:
                 continue
-            if isinstance(messages[-1], Ended):
-                del self._sent[key]
-                sent.member.jobs -= 1
-                if seconds := sum(message.seconds for message in messages if isinstance(message, Folded)):
-                    sent.member.recent_seconds.append(seconds)
-                    sent.member.tasks.add(sent.job.open_cell.task.hash)
-                else:
-                    self._cancel([sent])
-                if messages[-1].lost:  # Perhaps for want of its data.
-                    sent.member.tasks.discard(sent.job.open_cell.task.hash)
-            yield from ((sent.job, message) for message in messages)
+            if isinstance(answers[0][-1], Ended):
+                self._close(key, answers)
+            # An event speaks of the first job alone, since one that shares work has its parcel to itself.
+            for job, messages in zip(sent.parcel.jobs, answers, strict=False):
+                yield from ((job, message) for message in messages)
 
-    def _call_the_roll(self) -> list[tuple[str, list[Message]]]:
-        """End the jobs whose worker has gone, and those that nobody waits for."""
+    def _close(self, key: str, answers: list[list[Message]]) -> None:
+        sent = self._forget(key)
+        task_hash = sent.parcel.orders[0].task_hash
+        for job, messages in zip(sent.parcel.jobs, answers, strict=True):
+            if seconds := sum(message.seconds for message in messages if isinstance(message, Folded)):
+                self._packer.record(job, seconds)
+                sent.member.tasks.add(task_hash)
+            if isinstance(messages[-1], Ended) and messages[-1].lost:  # Perhaps for want of its data.
+                sent.member.tasks.discard(task_hash)
+
+    def _forget(self, key: str) -> _Sent:
+        sent = self._sent.pop(key)
+        del sent.member.parcels[key]
+        self._cancel([sent])
+        return sent
+
+    def _call_the_roll(self) -> list[_Arrival]:
+        """End the parcels whose worker has gone, and those that nobody waits for. Take back those that are overdue."""
         self._roster.refresh()
         self._last_roll_call = time.monotonic()
         present = set(self._roster.members.values())
-        lost = {key: sent for key, sent in self._sent.items() if sent.member not in present}
-        for address in {sent.member.address for sent in lost.values()}:
+        for address in {sent.member.address for sent in self._sent.values() if sent.member not in present}:
             logger.warning("the Dask worker %s has gone; its work goes to the others", address)
-        ended = [key for key, sent in self._sent.items() if key in lost or not sent.job.is_wanted()]
-        return [(key, [_LOST if key in lost else Ended()]) for key in ended]
+        running = {key for member in present for key in islice(member.parcels, member.slots)}
+        endings = []
+        for key, sent in list(self._sent.items()):
+            if sent.member not in present:
+                endings.append((key, _to_each(sent.parcel, _LOST)))
+            elif not any(job.is_wanted() for job in sent.parcel.jobs):
+                endings.append((key, _to_each(sent.parcel, Ended())))
+            elif self._last_roll_call - sent.time > _OVERDUE_SECONDS and sent.future and not sent.future.done():
+                sent.member.parcels[key] = math.inf
+                if key not in running or len(sent.parcel.jobs) > 1:
+                    self._packer.take_back(self._forget(key).parcel, was_slow=key in running)
+        return endings
 
     def _data(self, task: Task, member: Member) -> Future | None:
         """It leaves this process once, and workers fetch it from one another. None if `member` has just gone."""
@@ -151,21 +190,21 @@ class Cluster:
             del self._scattered[next(iter(self._scattered))]
         return future
 
-    async def _collect(self, key: str, future: Future, member: Member) -> None:
+    async def _collect(self, key: str, sent: _Sent, future: Future) -> None:
         """In the client's own loop, since the result of a worker that has just died never comes."""
         try:
             self._inbox.put((key, pickle.loads(await future)))
         except (Exception, asyncio.CancelledError) as error:
             # A learner's errors come as messages, so this one would meet every cell in turn.
             is_broken = future.status == "error" and not isinstance(error, KilledWorker)
-            broken = Broken(f"the Dask worker {member.address} could not be used ({reason_for(error)})")
-            self._inbox.put((key, [broken if is_broken else _LOST]))
+            broken = Broken(f"the Dask worker {sent.member.address} could not be used ({reason_for(error)})")
+            self._inbox.put((key, _to_each(sent.parcel, broken if is_broken else _LOST)))
 
     def _hear(self, event: tuple[float, dict[str, Any]]) -> None:
-        self._inbox.put((event[1]["job"], [Learnt(event[1]["entries"])]))
+        self._inbox.put((event[1]["parcel"], [[Learnt(event[1]["entries"])]]))
 
-    def _cancel(self, jobs: Iterable[_Sent]) -> None:
-        futures = [sent.future for sent in jobs if sent.future is not None]
+    def _cancel(self, parcels: Iterable[_Sent]) -> None:
+        futures = [sent.future for sent in parcels if sent.future is not None and not sent.future.done()]
         if futures and self._client.status == "running":
             with suppress(*_TROUBLE):
                 self._client.cancel(futures)
@@ -190,6 +229,10 @@ class Cluster:
             yield
         except _TROUBLE:
             raise gone from None
+
+
+def _to_each(parcel: Parcel, message: Message) -> list[list[Message]]:
+    return [[message] for _ in parcel.jobs]
 
 
 def _connect(scheduler: Any, stack: ExitStack) -> Client:

@@ -73,24 +73,24 @@ def describe(worker: Any, libraries: list[str]) -> dict[str, Any]:
     }
 
 
-def serve(packed_order: bytes, packed_task: bytes | None, slots: int, topic: str) -> bytes:
-    """The order's messages. Those for the memo also go out as events meanwhile, so that a long search is kept."""
-    worker, order = get_worker(), pickle.loads(packed_order)
+def serve(packed_orders: bytes, packed_task: bytes | None, slots: int, topic: str) -> bytes:
+    """Each order's messages. Those for the memo also go out as events meanwhile, so that a long search is kept."""
+    worker, orders = get_worker(), pickle.loads(packed_orders)
     key = worker.get_current_task()
     try:
-        path = _keep(worker, order, packed_task)
+        path = _keep(worker, orders[0], packed_task)
     except OSError as error:
-        return pickle.dumps([Broken(f"the Dask worker {worker.name} cannot keep a dataset: {error}")])
+        return pickle.dumps([[Broken(f"the Dask worker {worker.name} cannot keep a dataset: {error}")]])
     if not path.exists():  # The worker has started anew at its old address, or its scratch folder was cleared.
-        return pickle.dumps([Ended(lost="its Dask worker no longer had the dataset")])
+        return pickle.dumps([[Ended(lost="its Dask worker no longer had the dataset")]] * len(orders))
 
     def is_wanted() -> bool:
         return getattr(worker.state.tasks.get(key), "state", "cancelled") != "cancelled"
 
-    messages: list[Message] = []
-    entries: dict[str, bytes] = {}
-    last_stream = time.monotonic()
-    with _processes.setdefault(worker, _Processes()).borrow(slots) as process:
+    def answer(order: Order, process: WorkerProcess) -> list[Message]:
+        messages: list[Message] = []
+        entries: dict[str, bytes] = {}
+        last_stream = time.monotonic()
         for message in process.do(order, path, is_wanted) if is_wanted() else [_LOST]:
             if isinstance(message, Broken):
                 messages.append(Broken(f"on the Dask worker {worker.name}, {message.reason}; see its log"))
@@ -99,9 +99,12 @@ def serve(packed_order: bytes, packed_task: bytes | None, slots: int, topic: str
             else:
                 entries |= message.entries
                 if time.monotonic() - last_stream > _SECONDS_BETWEEN_STREAMS:
-                    worker.log_event(topic, {"job": key, "entries": entries})
+                    worker.log_event(topic, {"parcel": key, "entries": entries})
                     entries, last_stream = {}, time.monotonic()
-    return pickle.dumps([Learnt(entries), *messages] if entries else messages)
+        return [Learnt(entries), *messages] if entries else messages
+
+    with _processes.setdefault(worker, _Processes()).borrow(slots) as process:
+        return pickle.dumps([answer(order, process) for order in orders])
 
 
 def _folder(worker: Any) -> Path:

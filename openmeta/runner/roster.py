@@ -3,7 +3,7 @@
 import logging
 import platform
 import time
-from collections import defaultdict, deque
+from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import count, islice
 from typing import Any
@@ -15,10 +15,9 @@ from openmeta.errors import OpenMetaError
 
 logger = logging.getLogger(__name__)
 
-# A job's way to a worker and back takes milliseconds, so quick jobs queue there. Slow ones must not, or one could
-# wait behind another while a second worker has nothing to do.
-_SECONDS_QUEUED = 0.2
-_MOST_QUEUED = 8
+# A parcel's way to a worker and back takes tens of milliseconds, so the next one waits there behind quick work. Not
+# behind slow work, or it could wait while another worker has nothing to do.
+_QUICK_SECONDS = 3.0
 # Dask pauses a worker that is short of memory, often briefly. A job that is pinned to it waits for as long.
 _LONGEST_PAUSE = 30.0
 _PYTHON = ".".join(platform.python_version_tuple()[:2])
@@ -34,15 +33,14 @@ class Member:
     folder: str = ""  # new with each start, while the address may be the same
     paused_since: float | None = None  # or retiring
     slots: int = 0
-    jobs: int = 0
-    recent_seconds: deque[float] = field(default_factory=lambda: deque(maxlen=4))
+    parcels: dict[str, float] = field(default_factory=dict)  # their expected seconds by key, oldest first
 
     @property
     def has_room(self) -> bool:
         if self.paused_since is not None:
             return False
-        slowest = max(self.recent_seconds, default=_SECONDS_QUEUED * 2)
-        return self.jobs < self.slots * (1 + min(int(_SECONDS_QUEUED / max(slowest, 1e-6)), _MOST_QUEUED))
+        quick = sum(seconds < _QUICK_SECONDS for seconds in islice(self.parcels.values(), self.slots))
+        return len(self.parcels) < self.slots + quick
 
 
 class Roster:

@@ -12,6 +12,7 @@ import pytest
 import openmeta
 from openmeta import Lab
 from openmeta.errors import OpenMetaError
+from openmeta.runner.process import usable_cores
 from tests.dask_cluster import DaskCluster, wait_until
 from tests.toy import Unruly, fits, toy_frame
 
@@ -84,6 +85,26 @@ def test_a_dataset_travels_to_a_worker_once(lab, cluster):
             lab.run("large", [f"j48(min_leaf={leaf})" for leaf in leaves], scheduler=client)
         assert len(sent) == 1 and sent[0] > size
         assert sum(client.run(arrivals).values()) <= 1  # The other worker fetched it from the first.
+
+
+def test_quick_jobs_travel_together(lab, cluster):
+    with cluster.client() as client:
+        submit, tasks = client.submit, []
+        client.submit = lambda *arguments, **options: tasks.append(options["key"]) or submit(*arguments, **options)
+        runs = lab.run("toy", [f"oner(min_bucket={bucket})" for bucket in range(1, 101)], scheduler=client)
+    assert runs["status"].tolist() == ["ok"] * 100
+    assert len(tasks) < 50
+
+
+@pytest.mark.skipif(len(usable_cores()) < 2, reason="two jobs must run at once")
+def test_a_job_that_proves_slow_gives_back_those_that_travelled_with_it(lab, cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr("openmeta.runner.cluster._OVERDUE_SECONDS", 0.5)
+    monkeypatch.setattr("openmeta.runner.parcels.Packer._expected_seconds", lambda self, job: 0.01)
+    lab.add(toy_frame(2), "class", name="one fold", procedure="holdout33")
+    log = str(tmp_path / "log")
+    flows = [Unruly("wait for company", log), Unruly(log=f"{log}.company")]
+    runs = lab.run("one fold", flows, scheduler=cluster.address, timeout=100)
+    assert runs["status"].tolist() == ["ok", "ok"]
 
 
 def test_limits_and_crashes_cost_one_cell_and_no_dask_worker(lab, cluster):
@@ -178,7 +199,7 @@ def test_an_error_of_the_worker_ends_the_command_and_fails_no_cell(lab, cluster,
 
 
 def test_a_killed_worker_loses_no_cell_and_a_killed_scheduler_no_finished_one(lab, tmp_path, caplog):
-    flows = ", ".join(f'"knn(k={k})"' for k in range(1, 151))
+    flows = ", ".join(f'"knn(k={k})"' for k in range(1, 251))
     study = tmp_path / "study" / "study.toml"
     study.parent.mkdir()
     study.write_text(f'title = "Neighbours"\ntasks = ["toy", "other"]\nflows = [{flows}]\n')
@@ -197,21 +218,21 @@ def test_a_killed_worker_loses_no_cell_and_a_killed_scheduler_no_finished_one(la
     assert notes.splitlines()[-1].startswith(f"error: lost the Dask scheduler at {cluster.address}; what had finished")
     assert "Traceback" not in notes, notes
     kept = lab.sql("SELECT run_id, setup, task, accuracy FROM results ORDER BY run_id")
-    assert 0 < len(kept) < 300
+    assert 0 < len(kept) < 500
 
     with DaskCluster(tmp_path / "second") as cluster, ThreadPoolExecutor(1) as background:
         cluster.add_worker("doomed", "--no-nanny")
         report = background.submit(lab.study, study, scheduler=cluster.address)
         wait_until(lambda: done() > len(kept) or report.done())
         orphans = cluster.kill("doomed")
-        assert done() < 300
+        assert done() < 500
         cluster.add_worker("latecomer", "--no-nanny")
         assert report.result(timeout=240).exists()
         assert orphans
         wait_until(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in orphans))
     assert "has gone; its work goes to the others" in caplog.text
     runs = lab.sql("SELECT run_id, setup, task, accuracy, status FROM results ORDER BY run_id")
-    assert runs["status"].tolist() == ["ok"] * 300
+    assert runs["status"].tolist() == ["ok"] * 500
     assert not runs.duplicated(["setup", "task"]).any()
     pd.testing.assert_frame_equal(runs.drop(columns="status").head(len(kept)), kept)
 
