@@ -34,7 +34,7 @@ from openmeta.store import listings
 from openmeta.store.aliases import USER
 from openmeta.store.store import Store
 from openmeta.study import cells
-from openmeta.study.sources import dataset_from, named_task
+from openmeta.study.sources import dataset_from
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -73,8 +73,7 @@ def advise(
     if tries is not None and not (isinstance(tries, Integral) and tries > 0):
         raise InputError(f"the number of tries must be a whole number above zero, not {tries}")
     deadline = time.monotonic() + (RunOptions(budget=budget).budget or math.inf)
-    task_id = named_task(store, client, source, target, ignore)
-    dataset = dataset_from(store, client, source, target, name, ignore)
+    dataset, task_id = dataset_from(store, client, source, target, name, ignore)
     _check(dataset)
     row, everything = describe(dataset), Knowledge.of(store)
     knowledge = everything.apart_from(row)

@@ -13,7 +13,7 @@ from openmeta.data.readers import left_out_columns
 from openmeta.errors import InputError
 from openmeta.exchange.client import Client
 from openmeta.store.store import Store
-from openmeta.study.sources import dataset_from, named_task
+from openmeta.study.sources import dataset_from
 
 
 def find_hard_rows(
@@ -31,7 +31,7 @@ def find_hard_rows(
         if isinstance(source, Path | pd.DataFrame) or target or ignore or folds != 10:
             raise InputError("pulled runs judge a task as it is, so name one, and no target, columns or folds")
         return pulled_hardness(store, store.tasks.find(getattr(source, "task_id", source), client.name), members)
-    if (task_id := named_task(store, client, source, target, ignore)) is not None:
-        return hard_rows(store, store.tasks.load(task_id).dataset, members, folds)
-    dataset = dataset_from(store, client, source, target, name, ignore)
+    dataset, task_id = dataset_from(store, client, source, target, name, ignore)
+    if task_id is not None:
+        return hard_rows(store, dataset, members, folds)
     return hard_rows(store, dataset, members, folds, left_out_columns(source, dataset))

@@ -22,16 +22,16 @@ def dataset_from(
     target: str | None,
     name: str | None,
     ignore: Sequence[str],
-) -> Dataset:
-    """No file becomes a task."""
-    if (task_id := named_task(store, client, source, target, ignore)) is not None:
-        return store.tasks.load(task_id).dataset
+) -> tuple[Dataset, int | None]:
+    """With the id of its task, if a task is named. No file becomes one."""
+    if (task_id := _named_task(store, client, source, target, ignore)) is not None:
+        return store.tasks.load(task_id).dataset, task_id
     if isinstance(source, pd.DataFrame):
-        return read_dataset(source, target, ignore, name or "data")
-    return read_dataset(str(source), target, ignore, name or None)
+        return read_dataset(source, target, ignore, name or "data"), None
+    return read_dataset(str(source), target, ignore, name or None), None
 
 
-def named_task(
+def _named_task(
     store: Store, client: Client, source: int | str | Path | pd.DataFrame, target: str | None, ignore: Sequence[str]
 ) -> int | None:
     """With its data. None for a file: a name is one's if there is such a file, or if it has a suffix and no task."""
