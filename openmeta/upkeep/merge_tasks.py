@@ -6,6 +6,7 @@ from sqlite3 import Row
 from openmeta.store import files
 from openmeta.store.aliases import USER
 from openmeta.store.store import Store
+from openmeta.upkeep.clashes import Clashes
 from openmeta.upkeep.other_cache import Alias, OtherCache
 from openmeta.upkeep.turns import in_turns
 
@@ -20,6 +21,7 @@ class TaskMerger:
         self.task_ids: dict[int, int] = {}
         self.dataset_ids: dict[int, int] = {}
         self.new = 0
+        self._suite_clashes = Clashes("the suite %s has other tasks here", label)
 
     def merge(self) -> None:
         # Rows with a hash go first, since they can fold stubs of ours together, whose ids are then gone.
@@ -27,7 +29,8 @@ class TaskMerger:
             in_turns(self._store, self._other.database.rows(f"SELECT * FROM {table} ORDER BY hash IS NULL, id"), act)
         for their_id in self._other.database.column("SELECT id FROM task WHERE splits_hash NOT NULL"):
             self._data(their_id)
-        in_turns(self._store, self._other.database.rows("SELECT id, name FROM suite"), self._suite)
+        # In the order that they were made, which has a name before those derived from it.
+        in_turns(self._store, self._other.database.rows("SELECT id, name FROM suite ORDER BY id"), self._suite)
 
     def _dataset(self, row: Row) -> None:
         database, aliases = self._store.database, self._other.aliases("dataset")[row["id"]]
@@ -122,21 +125,21 @@ class TaskMerger:
 
     def _suite(self, row: Row) -> None:
         """Under one name, a suite may have grown. If each has a task that the other lacks, they are two suites."""
-        query = "SELECT task_id FROM suite_task WHERE suite_id = ? ORDER BY rowid"
+        database, query = self._store.database, "SELECT task_id FROM suite_task WHERE suite_id = ? ORDER BY rowid"
         members = [self.task_ids[each] for each in self._other.database.column(query, (row["id"],))]
-        name = row["name"]
-        aliases: list[Alias] = self._other.aliases("suite")[row["id"]] or [(USER, name, None)]
-        while suite_id := next(filter(None, (self._named("suite", each) for each in aliases)), None):
-            ours = set(self._store.database.column(query, (suite_id,)))
-            if ours.issubset(members) or ours.issuperset(members):
-                break
-            name = f"{name}@{self._label}"
-            aliases = [(USER, name, None)]
-        if name != row["name"]:
-            logger.warning("the suite %s has other tasks here; theirs is %s", row["name"], name)
+
+        def aliases(name: str) -> list[Alias]:
+            return (name == row["name"] and self._other.aliases("suite")[row["id"]]) or [(USER, name, None)]
+
+        def find(name: str) -> int | None:
+            return next(filter(None, (self._named("suite", each) for each in aliases(name))), None)
+
+        def is_same(name: str) -> bool | None:
+            ours = set(database.column(query, (find(name),)))
+            return (ours.issubset(members) or ours.issuperset(members)) if ours else None
+
+        name = self._suite_clashes.kept_as(row["name"], database.column("SELECT name FROM suite"), is_same)
         free = self._tasks.free_name("suite", name, self._label)
-        suite_id = suite_id or self._store.database.write("INSERT INTO suite (name) VALUES (?)", (free,))
-        self._store.database.write_many(
-            "INSERT OR IGNORE INTO suite_task VALUES (?, ?)", [(suite_id, each) for each in members]
-        )
-        self._store.aliases.add_free("suite", suite_id, aliases)
+        suite_id = find(name) or database.write("INSERT INTO suite (name) VALUES (?)", (free,))
+        database.write_many("INSERT OR IGNORE INTO suite_task VALUES (?, ?)", [(suite_id, each) for each in members])
+        self._store.aliases.add_free("suite", suite_id, aliases(name))

@@ -14,6 +14,7 @@ from openmeta.store.aliases import PUBLIC_SERVER
 from openmeta.store.qualities import USERS_VERSION
 from openmeta.store.runs import LOCAL
 from openmeta.store.store import DATABASE_NAME, Store
+from openmeta.upkeep.clashes import Clashes
 from openmeta.upkeep.merge_runs import RunMerger, copy_rows
 from openmeta.upkeep.merge_tasks import TaskMerger
 from openmeta.upkeep.other_cache import OtherCache, folder_of, opened
@@ -122,20 +123,24 @@ def _merge_setups(store: Store, other: OtherCache) -> dict[int, int]:
 
 
 def _merge_qualities(store: Store, other: OtherCache, ids: Mapping[int, int], own_source: str, label: str) -> None:
-    for source, name in other.database.rows(
-        "SELECT DISTINCT source, name FROM quality WHERE version IS ?", [USERS_VERSION]
-    ):
-        query = "SELECT dataset_id, value FROM quality WHERE source = ? AND name = ?"
-        theirs = {ids[each]: value for each, value in other.database.rows(query, (source, name)) if each in ids}
-        here = own_source if source == LOCAL else source
-        kept_as = name
-        while _disagree(store.database.rows(query, (here, kept_as)), theirs):
-            kept_as += f"@{label}"
-        if kept_as != name:
-            logger.warning("the quality %s has other values here; theirs is %s", name, kept_as)
-            other.database.write(
-                "UPDATE OR REPLACE quality SET name = ? WHERE source = ? AND name = ?", (kept_as, source, name)
-            )
+    database, clashes = store.database, Clashes("the quality %s has other values here", label)
+    columns = "dataset_id, value, reason"
+    query = f"SELECT {columns} FROM quality WHERE source = ? AND name = ?"
+    values = "SELECT dataset_id, value FROM quality WHERE source = ? AND name = ?"
+    own = "SELECT DISTINCT source, name FROM quality WHERE version IS ? ORDER BY name, source"
+    for their_source, name in other.database.rows(own, [USERS_VERSION]):
+        source = own_source if their_source == LOCAL else their_source
+        rows = [(ids[each], *rest) for each, *rest in other.database.rows(query, (their_source, name)) if each in ids]
+        kept_as = clashes.kept_as(
+            name,
+            [each for _, each in database.rows(own, [USERS_VERSION])],
+            partial(_agrees, {row[0]: row[1] for row in rows}, store, values, source),
+        )
+        database.write_many(
+            f"INSERT OR IGNORE INTO quality ({columns}, source, name, version) VALUES (?, ?, ?, ?, ?, ?)",
+            [(*row, source, kept_as, USERS_VERSION) for row in rows],
+        )
+        other.database.write("DELETE FROM quality WHERE source = ? AND name = ?", (their_source, name))
     other.database.write("UPDATE OR REPLACE quality SET source = ? WHERE source = ?", (own_source, LOCAL))
     _copy_all(store, "quality", "dataset_id", ids)
 
@@ -143,26 +148,26 @@ def _merge_qualities(store: Store, other: OtherCache, ids: Mapping[int, int], ow
 def _merge_measures(store: Store, other: OtherCache, ids: Mapping[int, int], label: str) -> None:
     """Two users may give one name to different functions, which shows in its direction or on a run that both have."""
     query = "SELECT run_id, value FROM other_measure WHERE name = ?"
-    names = "SELECT name, sign FROM (SELECT DISTINCT name FROM other_measure) LEFT JOIN measure USING (name)"
+    names = "SELECT name, sign FROM (SELECT DISTINCT name FROM other_measure) LEFT JOIN measure USING (name) ORDER BY 1"
+    clashes = Clashes("the measure %s means something else here", label)
+
+    def is_same(theirs: Mapping[int, float], sign: int, name: str) -> bool | None:
+        return store.runs.direction(name) in (None, sign) and _agrees(theirs, store, query, name)
+
     for name, sign in other.database.rows(names):
         theirs = {ids[each]: value for each, value in other.database.rows(query, (name,)) if each in ids}
         kept_as = name
-        while sign and (
-            store.runs.direction(kept_as) not in (None, sign)
-            or _disagree(store.database.rows(query, (kept_as,)), theirs)
-        ):
-            kept_as += f"@{label}"
-        if kept_as != name:
-            logger.warning("the measure %s means something else here; theirs is %s", name, kept_as)
         if sign:
+            ours = store.database.column("SELECT name FROM measure")
+            kept_as = clashes.kept_as(name, ours, partial(is_same, theirs, sign))
             store.database.write("INSERT OR IGNORE INTO measure VALUES (?, ?)", (kept_as, sign))
         rows = [(run_id, kept_as, value) for run_id, value in theirs.items()]
         insert = partial(store.database.write_many, "INSERT OR IGNORE INTO other_measure VALUES (?, ?, ?)")
         in_turns(store, chunks(rows, _ROWS_AT_ONCE), insert)
 
 
-def _disagree(ours: Sequence[Row], theirs: Mapping[int, float | None]) -> bool:
-    pairs = ((value, theirs.get(key)) for key, value in ours)
-    return any(
-        abs(one - other) > 1e-9 * max(abs(one), 1) for one, other in pairs if one is not None and other is not None
-    )
+def _agrees(theirs: Mapping[int, float | None], store: Store, query: str, *arguments: str) -> bool | None:
+    """With the ids and values that the query finds here. None if no id has a value on both sides."""
+    pairs = ((value, theirs.get(key)) for key, value in store.database.rows(query, arguments))
+    gaps = [abs(one - other) / max(abs(one), 1) for one, other in pairs if one is not None and other is not None]
+    return not any(gap > 1e-9 for gap in gaps) if gaps else None

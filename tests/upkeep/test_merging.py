@@ -2,6 +2,7 @@ import os
 import shutil
 from collections import Counter
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -234,3 +235,29 @@ def test_bad_files_stay_out_and_the_rest_arrives(rich, lab, tmp_path, caplog):
     assert values(lab, "SELECT has_data FROM tasks WHERE task = 'beyond'") == [(0,)]
     assert "4 run(s) are taken without predictions" in caplog.text and "accuracy is stored as 1," in caplog.text
     assert lab.doctor().problems.empty
+
+
+def colleagues(tmp_path, count):
+    """Caches in folders of one name. They share a task, and each has its own idea of a suite, quality and measure."""
+    labs = [Lab(tmp_path / str(number) / "cache") for number in range(count)]
+    for number, lab in enumerate(labs):
+        lab.run([add_toy(lab), add_toy(lab, number + 1, f"own{number}", suite="mine")], "zeror", jobs=1)
+        lab.add_quality("q", lambda X, y, value=number: value)
+        lab.add_measure("m", lambda lines, value=number: value)
+    return labs
+
+
+def test_merging_back_and_forth_gives_each_thing_one_name(tmp_path):
+    labs = colleagues(tmp_path, 3)
+    for _ in range(2):
+        for into, source in permutations(labs, 2):
+            into.import_cache(source.cache)
+    for lab in labs:
+        with lab:
+            for view, name, value, condition in [
+                ("suites", "suite", "task", "TRUE"),
+                ("qualities", "name", "value", "name GLOB 'q*'"),
+                ("other_results", "measure", "value", "TRUE"),
+            ]:
+                pairs = values(lab, f"SELECT DISTINCT {name}, {value} FROM {view} WHERE {condition}")
+                assert [len(pairs), *(len(set(column)) for column in zip(*pairs, strict=True))] == [3, 3, 3]
