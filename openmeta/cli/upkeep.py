@@ -3,9 +3,10 @@
 import logging
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
+from typer.core import TyperCommand
 
 from openmeta.cli.common import Format, Suite, Tasks, Where, open_lab, print_results, print_table
 from openmeta.errors import InputError, OpenMetaError
@@ -22,7 +23,19 @@ _Protocol = Annotated[Literal["standard", "optimistic"] | None, typer.Option(hel
 _MOST_PROBLEMS_PRINTED = 30
 
 
-@app.command()
+class _FiltersOnce(TyperCommand):
+    """Of an option that is given twice the last would count alone, and select more than the user meant."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = [word.partition("=")[0] for word in args]
+        for option in ("--suite", "--where", "--origin", "--status", "--protocol"):
+            if given.count(option) > 1:
+                advice = "join the conditions with `and`" if option == "--where" else "it takes one value"
+                raise InputError(f"{option} is given twice; {advice}")
+        return super().parse_args(ctx, args)
+
+
+@app.command(cls=_FiltersOnce)
 def export(
     context: typer.Context,
     out: Annotated[
@@ -50,7 +63,7 @@ def export(
     print(*paths, sep="\n")
 
 
-@app.command()
+@app.command(cls=_FiltersOnce)
 def delete(
     context: typer.Context,
     runs: _Runs = [],

@@ -91,6 +91,11 @@ class Database:
     def is_read_only(self) -> bool:
         return self.path.exists() and not all(os.access(each, os.W_OK) for each in (self.path, self.path.parent))
 
+    def require_writable(self) -> None:
+        """For a job that would otherwise learn it only after a question or long work."""
+        if self.is_read_only:
+            raise self._read_only()
+
     def connection(self, writing: bool = False) -> sqlite3.Connection:
         current = getattr(self._local, "connection", None)
         if current is None or (self._local.is_stand_in and (writing or self.path.exists())):
@@ -155,12 +160,16 @@ class Database:
                 raise
             raise self._trouble(kind, error) from None
 
+    def _read_only(self) -> OpenMetaError:
+        advice = "copy it, or import it into a cache of your own"
+        return disks.DiskError(f"the cache {self.path.parent} is read-only; {advice}")
+
     def _trouble(self, kind: str, error: sqlite3.DatabaseError) -> OpenMetaError:
         folder = self.path.parent
         if kind == "SQLITE_FULL" or (kind.startswith(("SQLITE_IOERR", "SQLITE_CANTOPEN")) and disks.is_full(folder)):
             return disks.full(folder)
         if kind.startswith("SQLITE_READONLY"):
-            return disks.DiskError(f"the cache {folder} is read-only; copy it, or import it into a cache of your own")
+            return self._read_only()
         advice = "; is the disk full, or a quota spent?" if kind == "SQLITE_IOERR_WRITE" else ""
         return disks.DiskError(f"cannot use the database {self.path}: {error}{advice}")
 

@@ -26,16 +26,18 @@ def delete_runs(
     store: Store, server: str, *, dry_run: bool = False, confirm: Callable[[str], bool] | None = None, **filters: Any
 ) -> pd.DataFrame:
     """Their rows of `results`. Only the runs that were described go, and none that a study has added since."""
-    chosen = RunFilter(**filters)
+    chosen = RunFilter.of(filters)
     if chosen.is_empty:
         raise InputError(
             "name the runs to delete, with --run, --task, --suite, --where, --flow, --origin, --status or --protocol"
         )
+    if not dry_run:
+        store.database.require_writable()
     last_id = store.database.value("SELECT coalesce(max(id), 0) FROM run")
-    run_ids = chosen.run_ids(store, server)
+    run_ids = chosen.within(store, server)
     table = listings.results(store, run_ids)
     if not run_ids:
-        logger.warning("no run meets the filter")
+        logger.warning("%s", chosen.why_none(store))
     elif dry_run:
         logger.info("%s", _describe(store, table))
     elif confirm and not confirm(_describe(store, table)):
@@ -57,7 +59,8 @@ def _describe(store: Store, table: pd.DataFrame) -> str:
     )
     query = f"SELECT count(DISTINCT run_id) FROM publication WHERE (remote_id NOT NULL OR attempts) AND run_id {AMONG}"
     if published := store.database.value(query, [json.dumps(table["run_id"].tolist())]):
-        text += f" {published:,} are published and stay on their server; `openmeta unpublish` can remove them only now."
+        text += f" {published:,} are published and stay on their server, where running and publishing them again would "
+        text += "put a second copy; `openmeta unpublish` can remove them only now."
     return text
 
 

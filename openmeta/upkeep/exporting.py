@@ -1,6 +1,7 @@
 """The public views as Parquet or CSV files, and the way to an ASlib scenario."""
 
 import json
+import logging
 import sqlite3
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,12 +13,16 @@ import pyarrow.parquet as pq
 
 from openmeta.analysis.tables import format_table
 from openmeta.errors import InputError, unknown
+from openmeta.store.aliases import PUBLIC_SERVER
 from openmeta.store.files import replacing
 from openmeta.store.query import views
 from openmeta.store.store import Store
 from openmeta.upkeep.run_filter import AMONG, RunFilter
 
+logger = logging.getLogger(__name__)
+
 _FORMATS = ("parquet", "csv", "aslib")
+_OTHER_FORMATS = ("arff", "db", "gz", "json", "sqlite", "tsv", "xlsx", "zip")
 _KEYS = ("run_id", "setup_id", "task_id", "dataset_id")  # The first that a view has ties its rows to runs.
 _ROWS_AT_ONCE = 20_000
 _TYPES = {"INTEGER": pa.int64(), "REAL": pa.float64(), "TEXT": pa.string()}
@@ -34,9 +39,11 @@ def export(
     **filters: Any,
 ) -> list[Path]:
     """The files written: one per view in the folder `out`, or `results` alone if `out` is named like a table."""
-    chosen = RunFilter(**filters)
+    chosen = RunFilter.of(filters)
     suffix = out.suffix.lower().removeprefix(".")
     is_file = suffix in ("parquet", "csv")
+    if suffix in _OTHER_FORMATS and not out.is_dir():
+        raise InputError(f"{out} is named like a {suffix} file; give a folder, or a .csv or .parquet file")
     format = format or (suffix if is_file else "parquet")
     if format not in _FORMATS:
         raise unknown("format", format, _FORMATS)
@@ -45,9 +52,9 @@ def export(
     if format != "aslib" and (measure or lower_is_better):
         raise InputError("--measure and --lower-is-better are for --format aslib; the other formats hold every measure")
     with store.database.snapshot() as connection:
-        run_ids = None if chosen.is_empty else chosen.run_ids(store, server)
+        run_ids = None if chosen.is_empty else chosen.within(store, server)
         if run_ids == [] or not store.database.value("SELECT 1 FROM dataset LIMIT 1"):
-            raise InputError(f"{store.folder} is empty" if run_ids is None else "no run meets the filter")
+            raise InputError(f"{store.folder} is empty" if run_ids is None else chosen.why_none(store))
         if format == "aslib":
             from openmeta.upkeep.aslib import write_scenario
 
@@ -61,7 +68,21 @@ def export(
                     _write_csv(aside, known[view], batches)
                 else:
                     _write_parquet(aside, _schema(connection, view), batches)
+        if is_file:
+            _warn_of_ids(store, run_ids)
         return list(paths.values())
+
+
+def _warn_of_ids(store: Store, run_ids: list[int] | None) -> None:
+    """The table has a task's number without its server, and `import` takes a number for one of openml.org."""
+    chosen = "TRUE" if run_ids is None else f"run_id {AMONG}"
+    servers = store.database.column(
+        "SELECT DISTINCT server FROM alias JOIN task ON kind = 'task' AND task.id = local_id AND key = name "
+        f"WHERE key NOT GLOB '*[^0-9]*' AND task.id IN (SELECT task_id FROM results WHERE {chosen})",
+        [] if run_ids is None else [json.dumps(run_ids)],
+    )
+    if others := sorted(set(servers) - {PUBLIC_SERVER}):
+        logger.warning("some tasks' numbers are ids of %s, so `import` needs --ids-of to read them", ", ".join(others))
 
 
 def _batches(

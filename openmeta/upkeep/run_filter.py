@@ -1,8 +1,9 @@
 """Which runs to export or delete."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
 from openmeta.errors import InputError, unknown
 from openmeta.exchange.outgoing import rebuild
@@ -26,7 +27,17 @@ class RunFilter:
     status: str | None = None
     protocol: str | None = None
 
+    @classmethod
+    def of(cls, filters: Mapping[str, Any]) -> Self:
+        known = [each.name for each in fields(cls)]
+        for name in filters.keys() - known:
+            raise unknown("filter", name, known)
+        return cls(**filters)
+
     def __post_init__(self) -> None:
+        for name in ("where", "origin", *_WORDS):
+            if not isinstance(getattr(self, name), str | None):
+                raise InputError(f"{name} takes one text, not {getattr(self, name)!r:.80}")
         # An unset shell variable must not widen what is deleted.
         if self.where is not None and not self.where.strip():
             raise InputError("the condition of --where is empty")
@@ -38,8 +49,21 @@ class RunFilter:
     def is_empty(self) -> bool:
         return all(value is None for value in vars(self).values())
 
+    def within(self, store: Store, server: str) -> list[int]:
+        """The runs of `run_ids` whose task is both among `tasks` and in the suite, where both are given."""
+        if self.tasks is None or self.suite is None:
+            return self.run_ids(store, server)
+        in_suite = set(RunFilter(suite=self.suite).run_ids(store, server))
+        return [each for each in replace(self, suite=None).run_ids(store, server) if each in in_suite]
+
+    def why_none(self, store: Store) -> str:
+        origins = store.database.column("SELECT DISTINCT origin FROM run")
+        if self.origin is None or not origins or {self.origin, server_name(self.origin)} & set(origins):
+            return "no run meets the filter"
+        return f"no run meets the filter: {unknown('origin', self.origin, origins)}"
+
     def run_ids(self, store: Store, server: str) -> list[int]:
-        """`server` is the one that a task's or a suite's number refers to."""
+        """`server` is the one that a task's or a suite's number refers to. A suite adds to `tasks`, as in `run`."""
         allowed = {
             "run_id": None if self.runs is None else [int(each) for each in self.runs],
             "task_id": self._task_ids(store, server),

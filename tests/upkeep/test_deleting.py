@@ -2,7 +2,7 @@ import io
 
 import pytest
 
-from openmeta.errors import InputError
+from openmeta.errors import InputError, OpenMetaError
 from tests.caches.make import TUNED
 from tests.toy import contents, tamper
 
@@ -18,6 +18,8 @@ from tests.toy import contents, tamper
         ({"suite": "toys", "where": "NumberOfClasses = 3"}, 3),
         ({"status": "failed", "origin": "local"}, 1),
         ({"protocol": "optimistic"}, 1),
+        ({"suite": "toys", "tasks": ["three", 59]}, 3),
+        ({"suite": "toys", "tasks": []}, 0),
         ({"runs": [1, 2, 99]}, 2),
         ({"runs": [], "origin": "local"}, 0),
         ({"tasks": [], "origin": "local"}, 0),
@@ -36,6 +38,8 @@ def test_filters(rich, filters, count):
         (["--yes"], "name the runs to delete"),
         (["--yes", "--where", " "], "is empty"),
         (["--yes", "--flow", "onr"], "did you mean 'oner'"),
+        (["--yes", "--where", "NumberOfClasses = 3", "--where=NumberOfClasses > 1"], "--where is given twice"),
+        (["--dry-run", "--origin", "papr"], "did you mean 'paper'"),
         (["--flow", "oner", "zeror"], "6 run(s) to delete"),
         (["--task", "1"], "1 are published"),
         (["--task", "toy", "--dry-run"], "5 run(s) to delete"),
@@ -55,6 +59,19 @@ def test_it_asks_at_a_terminal(rich, command, monkeypatch, answer, left):
     monkeypatch.setattr("sys.stdin", terminal(f"{answer}\n"))
     command("--cache", rich.cache, "delete", "--task", "toy")
     assert len(rich.sql("SELECT 1 FROM results")) == left
+
+
+def test_slips_in_python(rich):
+    with pytest.raises(InputError, match="did you mean 'flows'"):
+        rich.delete_runs(tasks="toy", flow="oner")
+    with pytest.raises(InputError, match="origin takes one text"):
+        rich.delete_runs(origin=["paper"])
+
+
+def test_a_read_only_cache_is_refused_before_the_question(rich, monkeypatch):
+    monkeypatch.setattr("os.access", lambda *_: False)
+    with pytest.raises(OpenMetaError, match="is read-only"):
+        rich.delete_runs(tasks="toy", confirm=pytest.fail)
 
 
 def test_only_what_was_confirmed_goes_and_its_cell_runs_again(rich):

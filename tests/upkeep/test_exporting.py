@@ -79,6 +79,13 @@ def test_exported_results_are_read_back_by_name_and_not_by_the_caches_keys(rich,
     assert lab.sql(query).equals(rich.sql(query))
 
 
+def test_a_table_with_a_hubs_task_numbers_comes_with_a_warning(rich, tmp_path, caplog):
+    rich.export(tmp_path / "results.csv", tasks=["toy", 59])
+    assert "--ids-of" not in caplog.text
+    rich.export(tmp_path / "results.csv")
+    assert f"ids of {rich.sql('SELECT server FROM publications')['server'][0]}, so" in caplog.text
+
+
 def test_aslib_meets_its_specification_and_is_read_back(rich, lab, tmp_path, caplog):
     rich.run(rich.add(toy_frame(5), "class", name="café, 'x'", procedure="2"), "zeror")
     rich.export(tmp_path / "my scenario", "aslib")
@@ -127,6 +134,8 @@ def test_a_real_scenario_survives_a_round_trip(tmp_path):
     ("arguments", "complaint"),
     [
         (["x.csv", "--format", "parquet"], "named like a csv file"),
+        (["x.json"], "named like a json file"),
+        (["x", "--task", "59", "--suite", "toys"], "no run meets"),
         (["x", "--measure", "auc"], "for --format aslib"),
         (["x", "--origin", "nobody"], "no run meets"),
         (["x", "--format", "aslib", "--protocol", "optimistic"], "under the standard protocol"),
