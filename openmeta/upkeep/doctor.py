@@ -23,7 +23,7 @@ from openmeta.store.aliases import ALIASED_TABLES
 from openmeta.store.runs import LOCAL
 from openmeta.store.store import Store
 from openmeta.upkeep.soundness import why_unfit
-from openmeta.upkeep.space import disk_use, free_space
+from openmeta.upkeep.space import disk_use, free_space, set_aside
 
 _MOST_SECONDS_RECOMPUTED = 60
 
@@ -47,11 +47,24 @@ def check_up(store: Store, dry_run: bool, free: bool) -> Checkup:
         raise InputError(f"{store.folder} is no cache, as it has no {store.database.path.name}; give --cache DIR")
     if dry_run and free:
         raise InputError("--dry-run changes nothing, so it does not go with --free")
+    if free:
+        store.database.require_writable()
     doctor = _Doctor(store, may_repair=not (dry_run or store.database.is_read_only))
     problems = [*doctor.check_pages(), *doctor.check_references(), *doctor.check_files()]
+    _refuse_emptied(store)
     if free:
         free_space(store)
     return Checkup(pd.DataFrame(problems, columns=_Problem._fields).astype({"is_repaired": bool}), disk_use(store))
+
+
+def _refuse_emptied(store: Store) -> None:
+    """No command deletes a dataset, and no run is stored without one. Every file would pass for an orphan."""
+    has_predictions = any(store.folder.glob("predictions/*/*.parquet"))
+    if has_predictions and not store.database.value("SELECT 1 FROM dataset LIMIT 1"):
+        raise OpenMetaError(
+            f"{store.database.path} is empty, but the cache has files of predictions, so its content was lost; "
+            "restore a copy, or delete the folder"
+        )
 
 
 class _Doctor:
@@ -154,7 +167,10 @@ class _Doctor:
             return str(error)
         if predictions is None or task is None:
             return None
-        return why_unfit(predictions, task, self._database.value("SELECT accuracy FROM run WHERE id = ?", (run_id,)))
+        run = self._database.rows("SELECT * FROM run WHERE id = ?", (run_id,))
+        # Runs often tie in accuracy. Other measures are surely by our definitions only in a local run.
+        names = ("accuracy", "kappa", "mean_absolute_error") if run and run[0]["origin"] == LOCAL else ("accuracy",)
+        return why_unfit(predictions, task, {name: row[name] for row in run for name in names})
 
     def _repair_run(self, run_id: int, task: Task | None, problem: str) -> _Problem:
         if not self._may_repair:
@@ -163,8 +179,9 @@ class _Doctor:
             if not self._flaw(run_id, task):
                 return _Problem(problem, True, "another process has replaced it")
             origin, file = self._database.rows("SELECT origin, predictions FROM run WHERE id = ?", (run_id,))[0]
-            with suppress(files.DamagedFile):
-                files.predictions_path(self._store.folder, file).unlink(missing_ok=True)
+            # It may be another run's only copy, or the stored score may be what is wrong.
+            with suppress(files.DamagedFile, FileNotFoundError):
+                set_aside(files.predictions_path(self._store.folder, file))
             if origin != LOCAL:
                 connection.execute("UPDATE run SET predictions = NULL WHERE id = ?", (run_id,))
                 connection.execute("DELETE FROM audit WHERE run_id = ?", (run_id,))
@@ -181,7 +198,8 @@ class _Doctor:
         """Only what is quick, and only what this installation rebuilds exactly without importing a user's module."""
         run = self._store.runs.load(run_id)
         setup, seconds = self._store.setups.load(run.setup_id), run.measures.get("cpu_seconds", 0.0)
-        flow = rebuild(setup.expression) if seconds <= self._seconds_left else None
+        is_reproducible = self._database.value("SELECT is_reproducible FROM results WHERE run_id = ?", (run_id,))
+        flow = rebuild(setup.expression) if is_reproducible and seconds <= self._seconds_left else None
         if flow is None or flow.setup.key != setup.key:
             return False
         self._seconds_left -= seconds

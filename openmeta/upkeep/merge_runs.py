@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -20,6 +21,7 @@ from openmeta.upkeep.turns import in_turns
 Row = dict[str, Any]
 
 _IDENTITY = ("task_id", "setup_id", "origin", "origin_key")
+_MAKING = ("task_id", "setup_id", "origin_key", "created", "status", "cpu_seconds", "accuracy")
 _PARTS = ("fold", "trial", "trace", "audit")
 _SCORES = [name for name in MEASURE_COLUMNS if not name.endswith("_seconds")]
 
@@ -49,7 +51,7 @@ class RunMerger:
         }
         self._task = lru_cache(maxsize=1)(self._load_task)
         self.run_ids: dict[int, int] = {}
-        self.counts: Counter[str] = Counter()  # new, new own, known, completed, differing
+        self.counts: Counter[str] = Counter()  # new, new own, known, completed, differing, differing own
         self.complaints: dict[str, list[str]] = {"left out": [], "taken without predictions": []}
 
     def merge(self) -> None:
@@ -66,20 +68,25 @@ class RunMerger:
         theirs |= {"task_id": self._task_ids[theirs["task_id"]], "setup_id": self._setup_ids[theirs["setup_id"]]}
         if was_local:
             theirs |= {"origin": self._origin, "origin_key": ""}
-        ours = self._find(theirs) or self._twin(theirs, their_id, was_local)
+        ours = self._find(theirs) or self._twin(theirs, their_id)
         action = "new" if ours is None else self._action(ours, theirs)
         if action in ("known", "differing"):
             self.counts[action] += 1
+            self.counts["differing own"] += action == "differing" and theirs["origin"] == LOCAL
             if ours is not None and action == "known" and ours["status"] == "ok":
                 self.run_ids[their_id] = ours["id"]
             return
         is_needed = action != "complete" or (ours is not None and not self._has_predictions(ours))
         predictions = self._predictions(theirs, their_id) if is_needed else None
         task = None if predictions is None else self._task(theirs["task_id"])
-        if predictions is not None and task is not None and (flaw := why_unfit(predictions, task, theirs["accuracy"])):
+        claimed = {"accuracy": theirs["accuracy"]}
+        if predictions is not None and task is not None and (flaw := why_unfit(predictions, task, claimed)):
             self.complaints["left out"].append(f"their run {their_id}: {flaw}")
             return
         is_short = is_needed and predictions is None and theirs["predictions"] is not None
+        if action == "replace" and predictions is None and ours is not None and self._has_predictions(ours):
+            with suppress(files.DamagedFile):
+                predictions = self._store.runs.read_predictions(ours["id"])
         identity = tuple(theirs[name] for name in _IDENTITY)
         theirs["predictions"] = (
             None if predictions is None else self._store.runs.write_predictions(identity, predictions)
@@ -87,10 +94,10 @@ class RunMerger:
 
         changes = self._database.connection().total_changes
         run_id = self.run_ids[their_id] = self._write(action, ours, theirs)
-        for table in _PARTS:
-            if their_id in self._having[table] and not self._database.value(
-                f"SELECT 1 FROM {table} WHERE run_id = ? LIMIT 1", (run_id,)
-            ):
+        for table in (each for each in _PARTS if their_id in self._having[each]):
+            if action == "replace":
+                self._database.write(f"DELETE FROM {table} WHERE run_id = ?", (run_id,))
+            if not self._database.value(f"SELECT 1 FROM {table} WHERE run_id = ? LIMIT 1", (run_id,)):
                 copy_rows(self._store, table, "run_id", their_id, run_id)
         if theirs["origin"] == LOCAL:
             self._publications(their_id, run_id)
@@ -102,18 +109,18 @@ class RunMerger:
             self._store.aliases.add_free("run", run_id, aliases)
         is_changed = predictions is not None or self._database.connection().total_changes > changes
         self.counts["new" if action == "new" else "completed" if is_changed else "known"] += 1
-        self.counts["new own"] += action == "new" and theirs["origin"] == LOCAL
+        self.counts["new own"] += theirs["origin"] == LOCAL and (ours is None or ours["origin"] != LOCAL)
 
     def _find(self, run: Row) -> Row | None:
         query = f"SELECT * FROM run WHERE ({', '.join(_IDENTITY)}) = (?, ?, ?, ?)"
         return next(map(dict, self._database.rows(query, [run[name] for name in _IDENTITY])), None)
 
-    def _twin(self, theirs: Row, their_id: int, was_local: bool) -> Row | None:
-        """The same run under another origin: one side published it and the other pulled it, or they copied ours."""
-        if was_local and self._origin != LOCAL:
-            own = self._find(theirs | {"origin": LOCAL})
-            if own and all(own[name] == theirs[name] for name in ("created", "cpu_seconds")):
-                return own
+    def _twin(self, theirs: Row, their_id: int) -> Row | None:
+        """The same run under another origin: one side merged it with `--origin`, or pulled what the other published."""
+        if theirs["origin_key"] == "":  # It was a local run once.
+            query = f"SELECT * FROM run WHERE {' AND '.join(f'{name} IS ?' for name in _MAKING)}"
+            if rows := self._database.rows(query, [theirs[name] for name in _MAKING]):
+                return dict(rows[0])
         for server, key, _ in self._other.aliases("run").get(their_id, ()):
             named = (self._store.aliases.find(server, "run", key), theirs["task_id"])
             if rows := self._database.rows("SELECT * FROM run WHERE id = ? AND task_id = ?", named):
@@ -141,11 +148,11 @@ class RunMerger:
         if action == "complete":
             lacking = [name for name in MEASURE_COLUMNS if ours[name] is None] + ["predictions"]
             theirs = {name: theirs[name] for name in lacking if theirs[name] is not None}
+        else:
+            theirs = theirs | {name: ours[name] for name in MEASURE_COLUMNS if theirs[name] is None}
         if changed := {name: value for name, value in theirs.items() if value != ours[name]}:
             settings = ", ".join(f"{name} = ?" for name in changed)
             self._database.write(f"UPDATE run SET {settings} WHERE id = ?", (*changed.values(), ours["id"]))
-            for table in _PARTS if action == "replace" else ():
-                self._database.write(f"DELETE FROM {table} WHERE run_id = ?", (ours["id"],))
         return ours["id"]
 
     def _publications(self, their_id: int, run_id: int) -> None:

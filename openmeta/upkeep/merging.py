@@ -33,7 +33,7 @@ class MergeSummary:
     new_tasks: int
     runs: int
     new_runs: int
-    new_local_runs: int  # those of the new ones that now count as this cache's own
+    new_local_runs: int  # those that only now count as this cache's own
     completed_runs: int  # ours that had failed, or gained predictions, folds or a publication
     differing_runs: int  # ours, with other scores than theirs; ours stay
 
@@ -79,9 +79,9 @@ def _merge(store: Store, other: OtherCache, origin: str | None) -> MergeSummary:
         if complaints:
             logger.warning("%d run(s) are %s, such as %s", len(complaints), fate, complaints[0])
     if differing := runs.counts["differing"]:
-        logger.warning(
-            "%d run(s) have other scores here, which stay; with --origin NAME, theirs come beside", differing
-        )
+        own = runs.counts["differing own"]
+        advice = f"; with --origin NAME, {own} of theirs come beside" if own else ""
+        logger.warning("%d run(s) have other scores here, which stay%s", differing, advice)
     counts = (runs.counts[each] for each in ("new", "new own", "completed", "differing"))
     return MergeSummary(len(tasks.task_ids), tasks.new, total, *counts)
 

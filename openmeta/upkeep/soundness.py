@@ -1,5 +1,7 @@
 """Whether files that can be read also make sense."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from openmeta.data.predictions import Predictions
@@ -21,8 +23,8 @@ def is_in_bounds(task: Task) -> bool:
     return all(_within(rows, 0, len(dataset)) for split in task.splits for rows in (split.train, split.test))
 
 
-def why_unfit(predictions: Predictions, task: Task, accuracy: float | None) -> str | None:
-    """Why these cannot be the predictions of a run with this accuracy on this task."""
+def why_unfit(predictions: Predictions, task: Task, scores: Mapping[str, float | None]) -> str | None:
+    """Why these cannot be the predictions of a run with these scores on this task."""
     classes = len(task.dataset.classes)
     bounds = {
         name: (0, max(getattr(split, name) for split in task.splits) + 1) for name in ("repeat", "fold", "sample")
@@ -32,9 +34,10 @@ def why_unfit(predictions: Predictions, task: Task, accuracy: float | None) -> s
         return "its predictions are for other classes than its task's"
     if not all(_within(getattr(predictions, name), *ends) for name, ends in bounds.items()):
         return "its predictions are for other rows or folds than its task's"
-    found = score(predictions, task.dataset).pooled.get("accuracy")
-    if accuracy is not None and (found is None or abs(found - accuracy) > TOLERANCE):
-        return f"its accuracy is stored as {accuracy:.6g}, but its predictions give {found or 0:.6g}"
+    pooled = score(predictions, task.dataset).pooled
+    for name, stored in scores.items():
+        if stored is not None and (name not in pooled or abs(pooled[name] - stored) > TOLERANCE):
+            return f"its {name} is stored as {stored:.6g}, but its predictions give {pooled.get(name, 0):.6g}"
     return None
 
 

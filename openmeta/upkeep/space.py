@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -17,8 +18,14 @@ _FOLDERS = ("datasets", "splits", "predictions", "uploads")
 _PARTS = ("database", "memo", "unused pages", *_FOLDERS, "served", "backups", "orphans", "other")
 _UNFINISHED = re.compile(r"\.[0-9a-f]{32}\.part")
 _HASHED = re.compile(r"[0-9a-f]{32}\.parquet")
+_SET_ASIDE = re.compile(r"[0-9a-f]{32}\.[0-9a-f]{8}\.damaged")
 _UPLOAD = re.compile(r"(\d+)-\w+\.\w+\.gz")
 _AT_ONCE = 2000
+
+
+def set_aside(path: Path) -> None:
+    """Make an orphan of a file, under a name of its own."""
+    path.rename(path.with_suffix(f".{secrets.token_hex(4)}.damaged"))
 
 
 def disk_use(store: Store) -> pd.DataFrame:
@@ -87,6 +94,8 @@ def _orphan_test(store: Store) -> Callable[[Path], bool]:
         top = relative.parts[0]
         if _UNFINISHED.fullmatch(path.name):
             return top in (*_FOLDERS, path.name)
+        if _SET_ASIDE.fullmatch(path.name):
+            return top == "predictions"
         if top == "uploads":
             return (match := _UPLOAD.fullmatch(path.name)) is not None and int(match[1]) not in uploaded
         return top in _FOLDERS and bool(_HASHED.fullmatch(path.name)) and relative.as_posix() not in needed

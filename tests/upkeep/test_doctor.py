@@ -42,6 +42,26 @@ def test_a_local_runs_predictions_are_computed_again(rich, harm):
     assert problem.is_repaired and problem.problem.startswith(f"run {run_id}:") and file.read_bytes() == sound
 
 
+def test_swapped_files_of_equal_accuracy_are_found_and_kept_until_space_is_freed(rich):
+    runs = rich.run("toy", [f"sklearn.linear_model.LogisticRegression(C={each})" for each in (1, 1.1)], jobs=1)
+    assert runs["accuracy"].nunique() == 1
+    paths = [file_of(rich, f"run_id = {each}")[1] for each in runs["run_id"]]
+    sound = [path.read_bytes() for path in paths]
+    for path, content in zip(paths, reversed(sound), strict=True):
+        path.write_bytes(content)
+    tamper(rich.cache, "UPDATE run SET cpu_seconds = 3600")
+    assert rich.doctor().problems["problem"].str.contains("mean_absolute_error is stored").tolist() == [True, True]
+    assert {path.read_bytes() for path in rich.cache.rglob("*.damaged")} == set(sound)
+    rich.doctor(free=True)
+    assert not list(rich.cache.rglob("*.damaged"))
+
+
+def test_a_search_against_the_clock_is_not_given_another_result_unasked(rich):
+    (run_id,) = rich.run("toy", "tune(oner, method=random, folds=2, seconds=0.01)", jobs=1)["run_id"]
+    file_of(rich, f"run_id = {run_id}")[1].unlink()
+    assert rich.doctor().problems["is_repaired"].tolist() == [False]
+
+
 def test_a_long_run_is_left_to_the_user_with_the_command(rich, command):
     run_id, file = file_of(rich, "task = 'toy' AND setup = 'oner'")
     flip(file)
@@ -137,3 +157,11 @@ def test_a_folder_without_a_database_is_not_emptied(rich, command):
     (rich.cache / "openmeta.db").unlink()
     before = every_byte(rich.cache)
     assert "is no cache" in command("--cache", rich.cache, "doctor", "--free").err and every_byte(rich.cache) == before
+
+
+def test_a_database_cut_to_nothing_makes_no_orphans_of_all_files(rich):
+    (rich.cache / "openmeta.db").write_bytes(b"")
+    before = set(rich.cache.rglob("*.parquet"))
+    with pytest.raises(OpenMetaError, match="its content was lost"):
+        rich.doctor(free=True)
+    assert set(rich.cache.rglob("*.parquet")) == before

@@ -247,6 +247,29 @@ def colleagues(tmp_path, count):
     return labs
 
 
+def test_a_run_stays_one_run_under_whatever_origin_it_comes_back(tmp_path):
+    query = "SELECT origin, count(*) FROM results GROUP BY 1"
+    ada, bob = colleagues(tmp_path, 2)
+    with ada, bob:
+        ada.import_cache(bob.cache, origin="bob")
+        bob.import_cache(ada.cache, origin="ada")
+        assert ada.import_cache(bob.cache, origin="robert").new_runs == 0
+        assert values(ada, query) == [("bob", 2), ("local", 2)] and values(bob, query) == [("ada", 2), ("local", 2)]
+        assert ada.import_cache(bob.cache).new_local_runs == 1
+        assert values(ada, query) == [("bob", 1), ("local", 3)] and ada.run("own1", "zeror", dry_run=True).empty
+        assert ada.doctor().problems.empty
+
+
+def test_a_run_that_becomes_ours_keeps_what_the_other_cache_has_lost(rich, lab):
+    lab.import_cache(rich.cache, origin="ada")
+    query = "SELECT count(predictions), count(auc), (SELECT count(*) FROM fold), (SELECT count(*) FROM trial) FROM run"
+    before = values(lab, query)
+    shutil.rmtree(rich.cache / "predictions")
+    tamper(rich.cache, "DELETE FROM fold; DELETE FROM trial; UPDATE run SET auc = NULL")
+    assert lab.import_cache(rich.cache).new_local_runs == 8
+    assert values(lab, query) == before and lab.doctor().problems.empty
+
+
 def test_merging_back_and_forth_gives_each_thing_one_name(tmp_path):
     labs = colleagues(tmp_path, 3)
     for _ in range(2):
