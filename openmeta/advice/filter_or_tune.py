@@ -24,6 +24,12 @@ _BY_WRAPPERS = {
     ("tune", "gfilter"): "both",
     ("gfilter", "tune"): "both",
 }
+_VERDICTS = {
+    "neither": "Neither is",
+    "filtering": "Filtering, as gfilter(L), is",
+    "tuning": "Tuning, as tune(L), is",
+    "both": "Both together, as tune(gfilter(L)), are",
+}
 _PROBES = ["j48", "naive_bayes", "knn"]  # those that run beside filters and tuners
 _LEAST_GROUPS = 8
 _WORTHWHILE_POINTS = 0.5
@@ -58,7 +64,7 @@ class Gains:
         )
         features = all_features(datasets.loc[points.index], probes)
         groups = knowledge.groups[points.index].to_numpy()
-        return cls(points, features, groups, sorted({each.partition("(")[0] for each in cells["learner"]}), cells)
+        return cls(points, features, groups, sorted(set(cells["learner"])), cells)
 
     @property
     def are_enough(self) -> bool:
@@ -125,10 +131,9 @@ class Gains:
             if gains[treatment] >= gain + _WORTHWHILE_POINTS:
                 answer, gain = treatment, gains[treatment]
         figures = ", ".join(f"{name} {gains[name]:+.1f} (it helps on {shares[name]:.0%})" for name in TREATMENTS)
-        verdict = {"neither": "Neither is", "both": "Both together are"}.get(answer, f"{answer.capitalize()} is")
         return answer, (
-            f"{verdict} likely to pay. {where}, the mean gain in points over {', '.join(self.learners)} is: "
-            f"{figures}. {self.evidence()}{general}"
+            f"{_VERDICTS[answer]} likely to pay. {where}, the gain in points of accuracy over plain L, as a mean for "
+            f"L = {', '.join(self.learners)}, is: {figures}. {self.evidence()}{general}"
         )
 
     @cached_property
