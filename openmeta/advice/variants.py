@@ -7,6 +7,10 @@ from scipy.sparse.csgraph import connected_components
 
 # No label enters these, and neither renaming, reordering nor rescaling changes them.
 MARKS = ("MinSkewnessOfNumericAtts", "MaxSkewnessOfNumericAtts", "MinAttributeEntropy", "MaxAttributeEntropy")
+_MOMENTS = [*MARKS[:2], "MeanSkewnessOfNumericAtts", "MeanKurtosisOfNumericAtts"]
+_COUNTS = ["NumberOfInstances", "NumberOfFeatures", "NumberOfNumericFeatures", "NumberOfMissingValues"]
+_CORRECTED_ROWS = 3  # Each moves a moment by about one over the number of rows.
+_TELLING_SKEWNESS = 0.01  # Every symmetric column has none.
 
 
 def variant_groups(datasets: pd.DataFrame) -> pd.Series:
@@ -27,8 +31,13 @@ def _look_the_same(datasets: pd.DataFrame) -> np.ndarray:
 
     Where no mark can be compared, the counts decide: holding out too much does less harm than too little.
     """
-    columns, gaps = datasets[["NumberOfFeatures", "NumberOfMissingValues"]].to_numpy(float).T
-    marks = datasets[list(MARKS)].to_numpy(float)
-    agree = np.isclose(marks[:, None], marks, rtol=1e-5, atol=1e-7).any(axis=2)
+    rows, columns, numeric, gaps = datasets[_COUNTS].to_numpy(float).T
+    marks, moments = datasets[list(MARKS)].to_numpy(float), datasets[_MOMENTS].to_numpy(float)
+    agree = np.isclose(marks[:, None], marks, rtol=1e-5, atol=1e-7)
     comparable = ~np.isnan(marks[:, None] - marks).all(axis=2)
-    return (np.abs(columns[:, None] - columns) <= 1) & (gaps[:, None] == gaps) & (agree | ~comparable)
+    # CSV turns nominal codes into numbers, which changes every mark.
+    is_retyped = (columns[:, None] == columns) & (np.abs(numeric[:, None] - numeric) > 0)
+    is_corrected = (np.abs(moments[:, None] - moments) * rows[0] <= _CORRECTED_ROWS).all(axis=2)
+    share_a_column = (agree[..., :2] & (np.abs(marks[:, :2]) > _TELLING_SKEWNESS)).any(axis=2)
+    same_shape = (np.abs(columns[:, None] - columns) <= 1) & (gaps[:, None] == gaps)
+    return share_a_column | (same_shape & (agree.any(axis=2) | is_corrected | is_retyped | ~comparable))

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_iris
 
 from openmeta.advice.candidates import Candidates
 from openmeta.advice.filter_or_tune import Gains
@@ -41,8 +42,10 @@ def test_optimistic_and_failed_runs_are_no_knowledge(lab):
         lambda table: table.sample(frac=1, random_state=0).rename(columns={"x0": "other"}),
         lambda table: table.assign(x0=table["x0"] * 10, extra=np.arange(120) % 7),
         lambda table: table.assign(y=table["y"].to_numpy()[::-1]),
+        lambda table: table.assign(**{f"x{i}": table[f"x{i}"] + 0.1 * (table.index == i) for i in range(5)}),
+        lambda table: table.assign(a=table["x0"], b=table["x1"].where(table.index > 5), c=table["x2"]),
     ],
-    ids=["same", "shuffled", "rescaled", "relabelled"],
+    ids=["same", "shuffled", "rescaled", "relabelled", "corrected", "widened"],
 )
 def test_the_same_data_under_another_name_is_held_out_with_its_group_and_samples(lab, change):
     store = lab._store
@@ -52,6 +55,18 @@ def test_the_same_data_under_another_name_is_held_out_with_its_group_and_samples
     assert names_left(store, change(frame(0))) == ["stranger of the same shape"]
     assert len(names_left(store, frame(3))) == 4
     assert names_left(store, frame(3), "Original") == ["stranger of the same shape"]
+
+
+def test_a_copy_whose_nominal_codes_became_numbers_is_held_out(lab):
+    table = frame(0).assign(low=(np.arange(120) > 3).astype(int), high=(np.arange(120) < 2).astype(int))
+    add_results(lab._store, table.astype({"low": "category", "high": "category"}), "original", {})
+    assert names_left(lab._store, table) == []
+
+
+def test_scikit_learns_iris_is_ours_though_two_rows_differ():
+    everything = Knowledge.shipped()
+    left = everything.apart_from(describe(read_dataset(load_iris(as_frame=True).frame, "target", name="flowers")))
+    assert set(everything.datasets["name"]) - set(left.datasets["name"]) == {"iris"}
 
 
 @needs_shared
@@ -100,6 +115,13 @@ def test_and_says_so_where_it_cannot(lab):
     treatment, words = answer(gains, 50)
     assert treatment == "tuning" and "cannot be shown to be predictable" in words and "general answer" in words
     assert "filtering -1.0 (it helps on 25%), tuning +1.0" in words
+    assert words.startswith("Tuning, as tune(L), is likely to pay")
+
+
+def test_the_learners_behind_the_answer_are_named_with_their_settings(lab):
+    flows = ["knn(k=3)", "gfilter(knn(k=3))", "tune(knn(k=3))", "tune(gfilter(knn(k=3)))"]
+    add_results(lab._store, frame(0), "a", dict.fromkeys(flows, 0.7))
+    assert Gains.of(Knowledge.stored(lab._store)).learners == ["knn(k=3)"]
 
 
 def test_without_treated_runs_there_is_no_answer(lab):
