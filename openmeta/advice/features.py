@@ -59,9 +59,9 @@ def probe(dataset: Dataset) -> pd.Series:
     """The accuracy of each of PROBES, on a sample if the dataset is large; NaN for one that fails."""
     labelled, columns = dataset.y >= 0, len(dataset.X.attributes) + 1
     dataset = Dataset(dataset.name, dataset.X.take(labelled), dataset.y[labelled])
-    dataset = sampled(dataset, min(_MOST_ROWS, max(_MOST_CELLS // columns, 100)))
-    is_small = len(dataset) * columns <= _CELLS_FOR_TEN_FOLDS or len(dataset) <= _ROWS_FOR_TEN_FOLDS
-    splits, sample = make_splits(dataset, "1x10" if is_small else "holdout33"), Sample(dataset.X, dataset.y)
+    dataset = sampled(dataset, _most_rows(columns))
+    splits = make_splits(dataset, "1x10" if _is_small(len(dataset), columns) else "holdout33")
+    sample = Sample(dataset.X, dataset.y)
     accuracies = pd.Series(np.nan, PROBES)
     for name in PROBES:
         estimator = resolve(name).estimator
@@ -72,3 +72,17 @@ def probe(dataset: Dataset) -> pd.Series:
         except (ValueError, IndexError, np.linalg.LinAlgError) as error:
             logger.info("the probe %s failed: %s", name, error)
     return accuracies
+
+
+def rows_tested(rows: int, columns: int) -> int:
+    """About how many predictions a probe's accuracy rests on."""
+    rows = min(rows, _most_rows(columns))
+    return rows if _is_small(rows, columns) else rows // 3
+
+
+def _most_rows(columns: int) -> int:
+    return min(_MOST_ROWS, max(_MOST_CELLS // columns, 100))
+
+
+def _is_small(rows: int, columns: int) -> bool:
+    return rows * columns <= _CELLS_FOR_TEN_FOLDS or rows <= _ROWS_FOR_TEN_FOLDS

@@ -5,18 +5,17 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
-from scipy.stats import binom
+from scipy.stats import binomtest
 from sklearn.linear_model import Ridge
 
 from openmeta.advice.candidates import Candidates
-from openmeta.advice.features import BEST_PROBE
+from openmeta.advice.features import BEST_PROBE, rows_tested
 from openmeta.advice.selectors import Advisor, Portfolio
 
 INTERVAL = 0.8
 _SIZES = ["rows", "attributes", "classes"]
 _SHARES = ["share of numeric attributes", "share of missing values", "share of the largest class", BEST_PROBE]
 _USUAL_EXPONENTS = np.array([1.15, 0.8, 0.3])  # of time in each of the sizes
-_MOST_ROWS_TESTED = 3000
 _FAR = 0.975
 
 
@@ -46,9 +45,10 @@ class Outlook:
         On the arcsine scale, a lead shrinks as accuracy nears 1. A probe has its own result, give or take sampling.
         """
         if setup in self._probes:
-            measured, rows = self._probes[setup], int(min(self.features["rows"], _MOST_ROWS_TESTED))
-            low, high = binom.interval(INTERVAL, rows, measured)
-            return measured, min(low / rows, measured), max(high / rows, measured)
+            measured = self._probes[setup]
+            rows = rows_tested(int(self.features["rows"]), int(self.features["attributes"]) + 1)
+            low, high = binomtest(round(measured * rows), rows).proportion_ci(INTERVAL, "wilson")
+            return measured, min(low, measured), max(high, measured)
         leads = (_angle(self.known.scores[setup]) - _angle(self.known.features[BEST_PROBE])).dropna()
         if leads.empty or np.isnan(self.features[BEST_PROBE]):
             return np.nan, np.nan, np.nan
@@ -95,7 +95,7 @@ def _oddity(known: Candidates, features: pd.Series) -> str | None:
     nearest = distances[-1].argmin()
     name = places.columns[np.abs(points[-1] - points[nearest]).argmax()]
     return (
-        f"even the closest, {known.names.iloc[nearest]}, differs much, most of all in {name} "
+        f"even the closest in size and make-up, {known.names.iloc[nearest]}, differs much, most of all in {name} "
         f"({readable(features[name])} here, {readable(known.features[name].iloc[nearest])} there)"
     )
 
