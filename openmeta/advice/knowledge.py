@@ -5,6 +5,7 @@ from __future__ import annotations
 import gzip
 import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -110,6 +111,12 @@ def describe(dataset: Dataset) -> pd.DataFrame:
 
 def key_of(store: Store, dataset_id: int) -> str:
     return store.database.value(f"SELECT {_DATASET_KEY} FROM dataset WHERE id = ?", (dataset_id,))
+
+
+def stored_groups(store: Store, dataset_ids: Iterable[int]) -> np.ndarray:
+    """A number per dataset, from 0 in their order, that it shares with its variants."""
+    groups = variant_groups(_stored_datasets(store))
+    return pd.factorize(groups[[key_of(store, each) for each in dataset_ids]])[0]
 
 
 def one_task_each(runs: pd.DataFrame) -> pd.DataFrame:

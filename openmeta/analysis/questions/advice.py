@@ -73,7 +73,10 @@ def _picks(pairs: list[tuple[Candidates, Candidates]], seeds: int) -> Result:
     folds = [Fold(*known.arrays, *new.arrays) for known, new in pairs]
     extent = f"{sum(len(fold.scores) for fold in folds)} datasets"
     result = compared(SELECTORS, folds, seeds, "accuracy", 1, extent)
-    note = "Every selector sees the four probes' accuracies, as the command does; those runs do not count as tries."
+    note = (
+        "The advisor and the forest see the four probes' accuracies, as the command does, and the portfolio does not. "
+        "Those runs do not count as tries, and a probe that is picked is scored on the folds that showed it."
+    )
     return replace(result, notes=(*result.notes, note))
 
 

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from openmeta.advice.knowledge import stored_groups
 from openmeta.advice.scoring import MOST_TRIES, Fold, find_selector, folds_of, score_selectors
 from openmeta.analysis.meta_data import groups_of, with_qualities
 from openmeta.analysis.result import Result
-from openmeta.analysis.scope import Scope, among, counted
+from openmeta.analysis.scope import SHARED_OPTIONS, Scope, among, counted, listed, literals
 from openmeta.analysis.selection import Selection, select
 from openmeta.errors import InputError
+from openmeta.store.runs import LOCAL
 from openmeta.store.store import Store
 
 if TYPE_CHECKING:
@@ -46,28 +48,29 @@ def selection(
     Without `folds`, an ASlib scenario's own count, or else one dataset with its variants is left out at a time.
     `failed` is the score of a failed run, by default the worst of any run.
     """
-    scope = Scope(store, **shared)
+    scope = _counting_failures(Scope(store, **shared), failed)
     selection = select(scope, flows, holes=True)
-    scores, failure_notes = _with_failures(selection, failed)
-    has_choice = scores.count(axis=1) > 1
-    selection, scores = selection.keep(scores.index[has_choice].tolist()), scores[has_choice]
-    groups = np.array(groups_of(store, selection.tasks))
-    if len(set(groups)) < _LEAST_GROUPS:
-        raise InputError(
-            f"scoring a selector needs {_LEAST_GROUPS} unrelated datasets with results of two flows or more, but there "
-            f"are {len(set(groups))}; {scope.remedy(list(flows[:6]) or ['j48', 'oner'])}"
-        )
-    described, meta = with_qualities(selection, qualities, landmarkers)
+    has_choice = selection.scores.count(axis=1) > 1
+    selection = selection.keep(has_choice.index[has_choice].tolist())
+    _require_groups(scope, flows, np.array(groups_of(store, selection.tasks)))
+    scores, (described, meta) = selection.scores, with_qualities(selection, qualities, landmarkers)
     values = meta.qualities.set_axis(described.tasks.index).reindex(scores.index).to_numpy(float)
-    numbers, fold_note = _fold_numbers(selection, groups, folds)
+    groups, numbers, fold_note = _groups_and_folds(selection, folds)
+    _require_groups(scope, flows, groups)
     sign = scope.sign(scope.measure)
     parts = list(folds_of(values, sign * scores.to_numpy(float), groups, numbers))
     measure = scope.measure.replace("_", " ") + " (with optimistic runs)" * selection.is_optimistic
     result = compared(selectors, parts, seeds, measure, sign, f"{selection.count()} and {len(scores.columns)} flows")
-    notes = [fold_note, *result.notes, *failure_notes, *meta.notes]
+    notes = [fold_note, *result.notes, *_notes_on_gaps(selection), *meta.notes]
     if not has_choice.all():
         notes.append(f"Left out, as only one flow has a result there: {counted(int((~has_choice).sum()), 'task')}.")
-    return replace(result, notes=tuple(notes), run_ids=selection.all_run_ids, sql=selection.sql)
+    return replace(
+        result,
+        summary=" ".join([result.summary, *scope.measure_notes]),  # A wrong direction makes nonsense of all else.
+        notes=tuple(note for note in notes if note not in scope.measure_notes),
+        run_ids=selection.all_run_ids,
+        sql=selection.sql,
+    )
 
 
 def compared(names: Sequence[str], folds: Sequence[Fold], seeds: int, measure: str, sign: int, extent: str) -> Result:
@@ -105,40 +108,98 @@ def _share(row: pd.Series, name: str) -> str:
     return f"{row[name]:.0%} ({row[f'{name}_low']:.0%} to {row[f'{name}_high']:.0%})"
 
 
-def _with_failures(selection: Selection, penalty: float | None) -> tuple[pd.DataFrame, list[str]]:
-    scope, scores = selection.scope, selection.scores
-    is_failed = pd.DataFrame(False, scores.index, scores.columns)
-    for subject in selection.subjects:
-        query = f"SELECT DISTINCT task_id, {subject.name} FROM results WHERE status = 'failed' AND {subject.runs}"
-        for task_id, name in scope.store.sql(f"{query} AND {scope.place(scores.index)}").itertuples(index=False):
-            if name in scores:
-                is_failed.at[task_id, name] = pd.isna(scores.at[task_id, name])
-    if penalty is None:
-        penalty = scores.min().min() if scope.higher_is_better else scores.max().max()
-    elif not np.isfinite(penalty):
+@dataclass(kw_only=True)
+class _ScopeWithFailures(Scope):
+    """A failed run is a result too, so it counts among repetitions, and a task that nothing solved stays in."""
+
+    penalty: float
+    origins: Sequence[str]  # those that have the measure
+
+    @property
+    def score(self) -> str:
+        return f"CASE status WHEN 'failed' THEN {self.penalty!r} ELSE {super().score} END"
+
+    @property
+    def usable(self) -> str:
+        protocol = "" if self.optimistic else " AND protocol = 'standard'"
+        # Our own runs are never repetitions: a success beside a failure is that of another revision.
+        mended = (
+            "SELECT 1 FROM results AS r WHERE (r.task_id, r.setup, r.status) = (results.task_id, results.setup, 'ok')"
+        )
+        failed = f"status = 'failed'{protocol} AND origin IN ({literals(self.origins)})"
+        return f"({super().usable} OR {failed} AND (origin != '{LOCAL}' OR NOT EXISTS ({mended})))"
+
+
+def _counting_failures(scope: Scope, penalty: float | None) -> Scope:
+    if penalty is not None and not np.isfinite(penalty):
         raise InputError(f"the score of a failed run must be a finite number, not {penalty}")
-    notes = []
-    if count := int(is_failed.sum().sum()):
-        notes.append(f"{counted(count, 'failed run')} count as {penalty:g}; --failed gives another score.")
-    scores = scores.mask(is_failed, penalty)
-    if scores.isna().any().any():
+    ranges = scope.store.sql(
+        f"SELECT origin, min({scope.score}) AS low, max({scope.score}) AS high FROM results "
+        f"WHERE {scope.usable} AND {scope.place()} GROUP BY origin"
+    )
+    if ranges.empty:
+        runs = f"SELECT run_id FROM results WHERE {scope.place()}"
+        others = scope.store.sql(f"SELECT DISTINCT measure FROM other_results WHERE run_id IN ({runs}) ORDER BY 1")
+        if len(others):
+            choices = listed(others["measure"])
+            raise InputError(
+                f"no run on these tasks has the measure {scope.measure}; for --measure they have {choices}"
+            )
+        return scope
+    sign = scope.sign(scope.measure)
+    worst, best = (ranges["low"].min(), ranges["high"].max())[::sign]
+    if penalty is not None and sign * penalty >= sign * best > sign * worst:
+        hint = "; if a lower one is better, give --lower-is-better" if scope.measure_notes else ""
+        raise InputError(
+            f"--failed {penalty:g} would make a failure as good as the best {scope.measure} of any run{hint}"
+        )
+    if not scope.distinct("status", f"status = 'failed' AND {scope.place()}"):
+        return scope
+    options = {name: getattr(scope, name) for name in SHARED_OPTIONS}
+    penalty = float(worst if penalty is None else penalty)
+    return _ScopeWithFailures(scope.store, **options, penalty=penalty, origins=ranges["origin"].tolist())
+
+
+def _notes_on_gaps(selection: Selection) -> list[str]:
+    scope, notes = selection.scope, []
+    if isinstance(scope, _ScopeWithFailures):
+        failures = scope.distinct("run_id", f"status = 'failed' AND {among('run_id', selection.all_run_ids)}")
+        notes.append(
+            f"A failed run scores {scope.penalty:g}, also among repetitions, which makes that the score of "
+            f"{counted(len(failures), 'cell')}; --failed gives another."
+        )
+    if selection.scores.isna().any().any():
         notes.append("A flow that never ran on a dataset cannot be chosen for it; in training, its score is estimated.")
-    return scores, notes
+    return notes
 
 
-def _fold_numbers(selection: Selection, groups: np.ndarray, folds: int | None) -> tuple[np.ndarray, str]:
-    tasks, count = selection.tasks.index, len(set(groups))
-    query = f"SELECT task_id, value FROM properties WHERE name = 'cv_fold' AND {among('task_id', tasks)}"
-    own = selection.scope.store.sql(query).set_index("task_id")["value"].reindex(tasks)
+def _require_groups(scope: Scope, flows: Sequence[str], groups: np.ndarray) -> None:
+    if len(set(groups)) < _LEAST_GROUPS:
+        raise InputError(
+            f"scoring a selector needs {_LEAST_GROUPS} unrelated datasets with results of two flows or more, but there "
+            f"are {len(set(groups))}; {scope.remedy(list(flows[:6]) or ['j48', 'oner'])}"
+        )
+
+
+def _groups_and_folds(selection: Selection, folds: int | None) -> tuple[np.ndarray, np.ndarray, str]:
+    """A group and a fold for each task, and a note. A scenario with folds is taken as its authors gave it."""
+    store, tasks = selection.scope.store, selection.tasks
+    groups = stored_groups(store, tasks["dataset_id"].tolist())
+    query = f"SELECT task_id, value FROM properties WHERE name = 'cv_fold' AND {among('task_id', tasks.index)}"
+    own = store.sql(query).set_index("task_id")["value"].reindex(tasks.index)
     if folds is None and own.notna().all() and own.nunique() > 1:
-        return own.to_numpy(), f"The {own.nunique()} folds are the scenario's own: the task property cv_fold."
+        note = f"The {own.nunique()} folds are the scenario's own: the task property cv_fold."
+        if parted := int((own.groupby(groups).transform("nunique") > 1).sum()):
+            note += f" They part {parted} tasks from what look like their variants; --folds keeps those together."
+        return np.array(groups_of(store, tasks)), own.to_numpy(), note
+    count = len(set(groups))
     if folds is None and count <= _MOST_LEFT_OUT_SINGLY:
-        return groups, f"One dataset is left out at a time, with its variants: {count} folds."
+        return groups, groups, f"One dataset is left out at a time, with its variants: {count} folds."
     if folds is not None and folds < 2:
         raise InputError(f"there must be two folds at least, not {folds}")
     folds = min(folds or 10, count)
     numbers = np.random.default_rng(1).permutation(count)[groups] % folds
-    return numbers, f"There are {folds} seeded folds, and variants of a dataset share one."
+    return groups, numbers, f"There are {folds} seeded folds, and variants of a dataset share one."
 
 
 def _draw(title: str, measure: str, table: pd.DataFrame, figure: Figure) -> None:
