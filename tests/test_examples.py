@@ -95,6 +95,8 @@ def test_finding_the_hard_rows_of_a_csv(follow):
 def test_a_learner_a_quality_and_an_analysis_are_one_file_each(follow, tmp_path, monkeypatch):
     from openmeta import learners
     from openmeta.analysis import catalogue, questions
+    from openmeta.flows.names import SHORT_NAMES
+    from openmeta.learners import _catalogue
     from openmeta.qualities import on_request
 
     for package in (learners, on_request, questions):
@@ -104,7 +106,14 @@ def test_a_learner_a_quality_and_an_analysis_are_one_file_each(follow, tmp_path,
 
     def look_again():
         invalidate_caches()
-        for table, found in ((catalogue.ANALYSES, catalogue._found()), (on_request.ON_REQUEST, on_request._found())):
+        places = {
+            name: (f"openmeta.learners.{each.module}", each.class_name) for name, each in _catalogue._found().items()
+        }
+        for table, found in (
+            (SHORT_NAMES, places),
+            (catalogue.ANALYSES, catalogue._found()),
+            (on_request.ON_REQUEST, on_request._found()),
+        ):
             for name in found.keys() - table.keys():
                 monkeypatch.setitem(table, name, found[name])
 

@@ -22,17 +22,9 @@ SHORT_NAMES = {name: (f"openmeta.learners.{entry.module}", entry.class_name) for
     "cfs": ("openmeta.filtering.preprocessing", "CFS"),
     "tune": ("openmeta.tuning.tuner", "Tuner"),
 }
-# Spelled out, so that `bagging` and `bagging(reptree)` are one setup.
-DEFAULT_BASE = {
-    "bagging": "reptree",
-    "adaboost": "stump",
-    "logitboost": "stump",
-    "raced_logitboost": "stump",
-    "lwl": "stump",
-}
 
 _BY_CLASS = {place: name for name, place in SHORT_NAMES.items()}
-_ALIASES = {name: name for name in SHORT_NAMES} | {
+_BY_WEKA_NAME = {
     alias.lower(): name
     for name, entry in CATALOGUE.items()
     if entry.weka_class
@@ -46,7 +38,8 @@ _HELPER_MODULES = ("sklearn.model_selection", "sklearn.feature_selection", "skle
 
 def short_name(name: str) -> str | None:
     """Ours for one of ours or one of Weka's, in any letter case."""
-    return _ALIASES.get(name.lower())
+    name = name.lower()
+    return name if name in SHORT_NAMES else _BY_WEKA_NAME.get(name)
 
 
 def name_of(thing: Any) -> str:

@@ -71,9 +71,10 @@ def _settle(estimator: Any) -> None:
         estimator.cv.random_state = DEFAULT_SEED
     if not isinstance(estimator, Learner):
         return
-    base = names.DEFAULT_BASE.get(names.name_of(type(estimator)))
+    # Spelled out, so that `bagging` and `bagging(reptree)` are one setup. A subclass may mean another by None.
+    base = vars(type(estimator)).get("default_base")
     if base and estimator.get_params(deep=False)["estimator"] is None:
-        estimator.set_params(estimator=names.find(base)())
+        estimator.set_params(estimator=base())
     estimator.check_options()
     for name, option in estimator.options.items():
         if isinstance(option, Number) and isinstance(getattr(estimator, name), int):

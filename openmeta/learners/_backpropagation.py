@@ -121,28 +121,29 @@ def _run_epochs(
                 continue
             begin, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
 
+            # Four vectors at a time, so that an addition need not wait for the one before.
             lane = 0
             while lane + 4 * LANES <= width:
-                a = b = c = d = zero
+                sum0 = sum1 = sum2 = sum3 = zero
                 for entry in range(begin, end):
                     at = inputs[entry] * 2 * width + lane
                     value, drift = splat(reads[entry]), splat(idle[now - used_at[inputs[entry]], 0])
-                    a = a + value * (load(first, at) + drift * load(first, at + width))
-                    b = b + value * (load(first, at + LANES) + drift * load(first, at + width + LANES))
-                    c = c + value * (load(first, at + 2 * LANES) + drift * load(first, at + width + 2 * LANES))
-                    d = d + value * (load(first, at + 3 * LANES) + drift * load(first, at + width + 3 * LANES))
-                store(units, activations + lane, a)
-                store(units, activations + lane + LANES, b)
-                store(units, activations + lane + 2 * LANES, c)
-                store(units, activations + lane + 3 * LANES, d)
+                    sum0 = sum0 + value * (load(first, at) + drift * load(first, at + width))
+                    sum1 = sum1 + value * (load(first, at + LANES) + drift * load(first, at + width + LANES))
+                    sum2 = sum2 + value * (load(first, at + 2 * LANES) + drift * load(first, at + width + 2 * LANES))
+                    sum3 = sum3 + value * (load(first, at + 3 * LANES) + drift * load(first, at + width + 3 * LANES))
+                store(units, activations + lane, sum0)
+                store(units, activations + lane + LANES, sum1)
+                store(units, activations + lane + 2 * LANES, sum2)
+                store(units, activations + lane + 3 * LANES, sum3)
                 lane += 4 * LANES
             while lane < width:
-                a = zero
+                sum0 = zero
                 for entry in range(begin, end):
                     at = inputs[entry] * 2 * width + lane
                     value, drift = splat(reads[entry]), splat(idle[now - used_at[inputs[entry]], 0])
-                    a = a + value * (load(first, at) + drift * load(first, at + width))
-                store(units, activations + lane, a)
+                    sum0 = sum0 + value * (load(first, at) + drift * load(first, at + width))
+                store(units, activations + lane, sum0)
                 lane += LANES
             for lane in range(0, width, LANES):
                 active = sigmoid(load(units, activations + lane))
@@ -152,10 +153,10 @@ def _run_epochs(
             for group in range(0, classes, LANES):
                 sums = zero
                 for label in range(group, min(group + LANES, classes)):
-                    a = zero
+                    products = zero
                     for lane in range(0, width, LANES):
-                        a = a + load(second, label * 2 * width + lane) * load(units, activations + lane)
-                    sums = sums + lane_sum(a) * load(marks, middle - label + group)
+                        products = products + load(second, label * 2 * width + lane) * load(units, activations + lane)
+                    sums = sums + lane_sum(products) * load(marks, middle - label + group)
                 output = sigmoid(sums)
                 error = (load(marks, middle - y[row] + group) - output) * load(outputs, group)
                 fits &= not any_beyond(error, splat(_NEGLIGIBLE_ERROR))

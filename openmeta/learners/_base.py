@@ -34,10 +34,15 @@ class Learner(ClassifierMixin, BaseEstimator):
     `_predict_proba`. Raise `revision` whenever its predictions change: stored runs are keyed by it.
     """
 
+    # The catalogue reads these two from the source: each is a plain string, and no subclass takes it over.
+    short_name: ClassVar[str]  # in lower case, for flow expressions
+    weka_class: ClassVar[str]  # below `weka.classifiers`, if Weka has the method; its names become aliases
+    default_base: ClassVar[type["Learner"]]  # of an ensemble: what None stands for as its `estimator`
     properties: ClassVar[Properties]
     options: ClassVar[dict[str, Option]] = {}
     revision: ClassVar[int] = 1
     opt_ins: ClassVar[tuple[str, ...]] = ()  # parameters that are part of a setup's identity only when not False
+    _is_weak: ClassVar[bool] = False  # scikit-learn's checks then expect no good score
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         """Learn from one row or more: `y` is int32 below `len(self.classes_)`, `weights` float64 above 0.
@@ -49,6 +54,10 @@ class Learner(ClassifierMixin, BaseEstimator):
     def _predict_proba(self, table: Table) -> np.ndarray:
         """float64, a line per row that sums to one, a column per class."""
         raise NotImplementedError
+
+    def _model_text(self) -> str:
+        """What `print` shows once it is fitted."""
+        return repr(self)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a DataFrame or an array. Categorical, text and boolean columns are nominal."""
@@ -98,6 +107,9 @@ class Learner(ClassifierMixin, BaseEstimator):
         """scikit-learn would read the signature anew for every clone, which is most of what a clone costs."""
         return list(super()._get_param_names())
 
+    def __str__(self) -> str:
+        return self._model_text() if self.__sklearn_is_fitted__() else repr(self)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "attributes_")
 
@@ -105,7 +117,17 @@ class Learner(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         tags.input_tags.string = True
+        tags.classifier_tags.poor_score = self._is_weak
         return tags
+
+    def _class_label(self, position: int | np.integer) -> str:
+        assert self.target_ is not None and self.target_.labels is not None
+        return self.target_.labels[position]
+
+    def _conclusion(self, position: int | np.integer) -> str:
+        """Of a rule, such as "play = yes"."""
+        assert self.target_ is not None
+        return f"{self.target_.name} = {self._class_label(position)}"
 
     def _encode(self, X: Any, fitting: bool) -> Table:
         if isinstance(X, Table):

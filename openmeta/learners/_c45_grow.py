@@ -29,7 +29,7 @@ class _Room(NamedTuple):
     peeled_weights: np.ndarray
 
 
-class Grower:
+class C45Grower:
     """Grows trees on one table, and owns the memory for that. `nodes` holds the latest tree."""
 
     def __init__(self, search: Search, pessimism: Pessimism) -> None:
@@ -104,7 +104,7 @@ def _grow(search: Search, nodes: NodeArrays, room: _Room, rows: int, partial: bo
     frames[0, _START], frames[0, _STOP], nodes.branches[0] = 0, rows, 0
     node: Any = np.int64(0)
     size: Any = np.int64(1)
-    if _turn(class_weights[0], search.min_leaf) == np.inf:
+    if _expansion_order(class_weights[0], search.min_leaf) == np.inf:
         return size
     while True:
         start, stop = frames[node, _START], frames[node, _STOP]
@@ -128,7 +128,7 @@ def _grow(search: Search, nodes: NodeArrays, room: _Room, rows: int, partial: bo
             )
             for child in range(size, size + branches):
                 frames[child, _PARENT], nodes.branches[child] = node, 0
-                turns[child] = _turn(class_weights[child], search.min_leaf)
+                turns[child] = _expansion_order(class_weights[child], search.min_leaf)
             size += branches
 
         while True:  # up to the nearest node with a child to expand
@@ -171,7 +171,7 @@ def _grow(search: Search, nodes: NodeArrays, room: _Room, rows: int, partial: bo
 
 
 @kernel
-def _turn(class_weights: np.ndarray, min_leaf: float) -> float:
+def _expansion_order(class_weights: np.ndarray, min_leaf: float) -> float:
     """The entropy of a node, or infinity if it is pure or too light to divide."""
     total = heaviest = 0.0
     for weight in class_weights:

@@ -16,6 +16,7 @@ TOLERANCE = 1e-6  # weights and gains this close are equal, so that rounding dec
 _SMALLEST_GAP = 1e-5  # no cut falls between values this close
 _GAIN_SLACK = 1e-3  # how far below the average a gain may lie
 _MOST_DEMANDED = 25.0  # of each side of a cut, however heavy the node
+_GAIN, _RATIO, _THRESHOLD = range(3)  # of a candidate test
 
 
 class Search(NamedTuple):
@@ -134,19 +135,19 @@ def choose_test(
 
     gains, counted = 0.0, 0
     for attribute in range(len(candidates)):
-        if candidates[attribute, 0] >= 0 and search.in_average[attribute]:
-            gains += candidates[attribute, 0]
+        if candidates[attribute, _GAIN] >= 0 and search.in_average[attribute]:
+            gains += candidates[attribute, _GAIN]
             counted += 1
     best, best_ratio = -1, 0.0
     for attribute in range(len(candidates) if counted else 0):
-        gain, ratio = candidates[attribute, 0], candidates[attribute, 1]
+        gain, ratio = candidates[attribute, _GAIN], candidates[attribute, _RATIO]
         if gain >= gains / counted - _GAIN_SLACK and ratio > best_ratio + TOLERANCE:
             best, best_ratio = attribute, ratio
     if best < 0:
         return best, np.nan
     if search.cardinalities[best] or not len(search.order):
-        return best, candidates[best, 2]
-    return best, _greatest_value_up_to(candidates[best, 2], search.columns[best], search.order[best])
+        return best, candidates[best, _THRESHOLD]
+    return best, _greatest_value_up_to(candidates[best, _THRESHOLD], search.columns[best], search.order[best])
 
 
 @kernel
@@ -193,7 +194,7 @@ def _rate_labels(
     impurity += tabulated_xlogx(known, logs)
     unsplit = tabulated_xlogx(total, logs) - tabulated_xlogx(total - known, logs)
 
-    candidate[0], candidate[1], candidate[2] = -1.0, 0.0, np.nan
+    candidate[_GAIN], candidate[_RATIO], candidate[_THRESHOLD] = -1.0, 0.0, np.nan
     heavy_branches, branch_terms, class_terms = 0, 0.0, 0.0
     for label in range(labels):
         weight = terms = 0.0
@@ -211,11 +212,11 @@ def _rate_labels(
             branch_terms = tabulated_xlogx(weight, logs) + tabulated_xlogx(known - weight, logs)
             saved = impurity - branch_terms + terms
             ratio = saved / (unsplit - branch_terms)
-            if candidate[0] < 0 or ratio > candidate[1] + TOLERANCE:
-                candidate[0], candidate[1], candidate[2] = max(saved, 0.0) / total, ratio, label
+            if candidate[_GAIN] < 0 or ratio > candidate[_RATIO] + TOLERANCE:
+                candidate[_GAIN], candidate[_RATIO], candidate[_THRESHOLD] = max(saved, 0.0) / total, ratio, label
     if heavy_branches >= 2:
         saved = max(impurity - branch_terms + class_terms, 0.0)
-        candidate[0], candidate[1] = saved / total, saved / (unsplit - branch_terms)
+        candidate[_GAIN], candidate[_RATIO] = saved / total, saved / (unsplit - branch_terms)
 
 
 @kernel
@@ -235,7 +236,7 @@ def _rate_cuts(
 ) -> None:
     """Rate the cut of highest gain in `rows`, which are sorted by `column`. `weight_of` is empty if all weigh 1."""
     known_weights, below = sides[0], sides[1]
-    candidate[0], candidate[1] = -1.0, 0.0
+    candidate[_GAIN], candidate[_RATIO] = -1.0, 0.0
     if column[rows[0]] == column[rows[len(rows) - 1]]:
         return
     for position in present:
@@ -264,8 +265,8 @@ def _rate_cuts(
         split_impurity = xlogx(total) - xlogx(total - known) - xlogx(best_low) - xlogx(known - best_low)
         last_low, first_high = column[rows[best]], column[rows[best + 1]]
         halfway = last_low / 2 + first_high / 2 + TOLERANCE
-        candidate[0], candidate[1] = best_saved / total, best_saved / split_impurity
-        candidate[2] = halfway if halfway < first_high else last_low
+        candidate[_GAIN], candidate[_RATIO] = best_saved / total, best_saved / split_impurity
+        candidate[_THRESHOLD] = halfway if halfway < first_high else last_low
 
 
 @kernel

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from openmeta.data.table import Table
-from openmeta.learners._kernel import kernel
+from openmeta.learners._kernel import kernel, writable
 
 _TILE_ROWS = 128  # One tile of every attribute stays in the processor's cache while a block of queries passes.
 _BLOCK_DISTANCES = 2**17
@@ -40,7 +40,7 @@ class Distances:
         scaled = self._scale(queries)
         step = max(_BLOCK_DISTANCES // self.rows, _LEAST_BLOCK_ROWS)
         buffer = np.empty((min(step, len(scaled)), self.rows))
-        tiles = np.require(self.tiles, requirements="W")
+        tiles = writable(self.tiles)
         for start in range(0, len(scaled), step):
             rows = slice(start, min(start + step, len(scaled)))
             block = buffer[: rows.stop - start]

@@ -21,6 +21,10 @@ def draw_rows(generator: np.random.Generator, weights: np.ndarray, size: int) ->
     return generator.choice(len(weights), size, p=weights / weights.sum())
 
 
+def base_of(ensemble: Any) -> Any:
+    return ensemble.default_base() if ensemble.estimator is None else ensemble.estimator
+
+
 def require_classifier(ensemble: Any) -> None:
     """Refuse a regressor as the ensemble's `estimator`."""
     if kind_of(ensemble.estimator) == "regressor":

@@ -10,6 +10,7 @@ from openmeta.learners._relevance import Relevance, observe
 
 # The columns of an exemplar's record. Its rows form a chain from FIRST to LAST.
 CLASS, LAST_USED, SIZE, FIRST, LAST = range(5)
+_EXEMPLARS, _USES = range(2)  # The counters: the exemplars there are, and the uses made of them.
 # The drafts. NumPy integers, since numba would compile a kernel anew for each plain constant.
 _UPPER, _LOWER, _TRIAL = cast(list[int], np.arange(3, dtype=np.int64))
 
@@ -20,7 +21,7 @@ class _Store(NamedTuple):
     next_row: np.ndarray
     drafts: Boxes
     draft_records: np.ndarray
-    counters: np.ndarray  # the exemplars there are, and the uses made of them
+    counters: np.ndarray
 
 
 def learn_exemplars(
@@ -39,7 +40,7 @@ def learn_exemplars(
     relevance = Relevance.empty(points, classes, bins)
     nearest = np.empty(min(attempts, rows) + 1, dtype=np.int64)
     _learn(points, y, store, relevance, nearest, np.empty(tiles * TILE), np.zeros((2, TILE), dtype=np.int64))
-    count = store.counters[0]
+    count = store.counters[_EXEMPLARS]
     boxes = Boxes(*(array[: count // TILE + 1].copy() for array in store.boxes))
     return boxes, store.records[:count].copy(), relevance.scales
 
@@ -65,9 +66,9 @@ def _learn(
     attempts = len(nearest) - 1
     for row in range(len(y)):
         observe(relevance, points, y, row)
-        measure(boxes, counters[0], points, row, relevance.scales, distances)
+        measure(boxes, counters[_EXEMPLARS], points, row, relevance.scales, distances)
         found, touching, reach = 0, int(np.int64(-1)), np.inf
-        for exemplar in range(counters[0]):
+        for exemplar in range(counters[_EXEMPLARS]):
             if distances[exemplar] > reach:
                 continue
             if distances[exemplar] == 0 and (touching < 0 or is_nearer(exemplar, touching, distances, records)):
@@ -87,17 +88,17 @@ def _learn(
             if holds(drafts, _TRIAL, points, row):
                 # The split moves the last exemplar into the gap.
                 for place in range(found):
-                    if nearest[place] == counters[0] - 1:
+                    if nearest[place] == counters[_EXEMPLARS] - 1:
                         nearest[place] = touching
                 cut = _choose_cut(drafts, records[touching], next_row, points, row, relevance.least, relevance.most)
                 _split(store, touching, cut, points, row)
 
         for exemplar in nearest[:found]:
-            counters[1] += 1
-            records[exemplar, LAST_USED] = counters[1]
+            counters[_USES] += 1
+            records[exemplar, LAST_USED] = counters[_USES]
             copy_box(boxes, exemplar, drafts, _TRIAL)
             extend(drafts, _TRIAL, points, row)
-            if not meets_another(drafts, _TRIAL, boxes, counters[0], exemplar, points.first_word, scratch):
+            if not meets_another(drafts, _TRIAL, boxes, counters[_EXEMPLARS], exemplar, points.first_word, scratch):
                 copy_box(drafts, _TRIAL, boxes, exemplar)
                 _enrol(records, exemplar, next_row, row)
                 break
@@ -157,10 +158,10 @@ def _split(store: _Store, exemplar: int, attribute: int, points: Points, row: in
     """Replace an exemplar by smaller ones that leave out a row of another class."""
     boxes, records, next_row, drafts, draft_records, counters = store
     label, size, following = records[exemplar, CLASS], records[exemplar, SIZE], records[exemplar, FIRST]
-    counters[0] -= 1
-    copy_box(boxes, counters[0], boxes, exemplar)
+    counters[_EXEMPLARS] -= 1
+    copy_box(boxes, counters[_EXEMPLARS], boxes, exemplar)
     for field in range(5):
-        records[exemplar, field] = records[counters[0], field]
+        records[exemplar, field] = records[counters[_EXEMPLARS], field]
     if attribute < 0:  # Every row so far is the same.
         return
     for draft in range(3):
@@ -209,10 +210,10 @@ def _enrol(records: np.ndarray, exemplar: int, next_row: np.ndarray, row: int) -
 @kernel
 def _add(store: _Store, draft: int, label: int) -> None:
     boxes, records, _, drafts, draft_records, counters = store
-    exemplar = counters[0]
-    counters[0] += 1
-    counters[1] += 1
+    exemplar = counters[_EXEMPLARS]
+    counters[_EXEMPLARS] += 1
+    counters[_USES] += 1
     copy_box(drafts, draft, boxes, exemplar)
     for field in range(5):
         records[exemplar, field] = draft_records[draft, field]
-    records[exemplar, CLASS], records[exemplar, LAST_USED] = label, counters[1]
+    records[exemplar, CLASS], records[exemplar, LAST_USED] = label, counters[_USES]

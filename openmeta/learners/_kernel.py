@@ -8,27 +8,24 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _SIBLING_IMPORT = re.compile(r"^from openmeta\.learners\.(\w+) import", re.MULTILINE)
-_COMPILES = re.compile(r"^(@(vector_)?kernel|from numba|import numba)", re.MULTILINE)
+_COMPILES = re.compile(r"^(@kernel|from numba|import numba)", re.MULTILINE)
 
 
 def kernel(function: _Function) -> _Function:
     """Compile on first use and cache on disk: beside the source, or in the user's cache if that is read-only."""
-    return _compiled(function, fastmath=False)
-
-
-def vector_kernel(function: _Function) -> _Function:
-    """A `kernel` whose sums may be reordered and fused, so that they vectorise. NaN keeps its meaning."""
-    return _compiled(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
-
-
-def _compiled(function: _Function, fastmath: bool | set[str]) -> _Function:
     # numba notices a change to a kernel's own file, but not to a kernel that it calls. It files compiled code by
     # name, so with this suffix an upgrade never runs what the release before it left behind.
     function.__qualname__ += "_" + source_digest(Path(function.__code__.co_filename))
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=fastmath)(function))
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def writable(array: np.ndarray) -> np.ndarray:
+    """A copy if it is read-only, as in a memory-mapped model: for that, numba would compile a kernel again."""
+    return np.require(array, requirements="W")
 
 
 @cache

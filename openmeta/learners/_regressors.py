@@ -11,7 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from openmeta.data.table import Attribute, Table
 from openmeta.learners._ensemble import Members, draw_rows
-from openmeta.learners._grower import Entries
+from openmeta.learners._gain_grow import Entries
 from openmeta.learners._kernel import kernel
 from openmeta.learners._tree import condition_text
 from openmeta.learners.reptree import REPTree, pruned_tree
@@ -23,11 +23,10 @@ class Regressor(Protocol):
 
 
 class Regressors:
-    """Fits the regression form of `estimator`, which is a stump if it is None."""
+    """Fits the regression form of `estimator`."""
 
     def __init__(self, estimator: Any, generator: np.random.Generator) -> None:
-        self._estimator = Stump() if estimator is None else estimator
-        self._generator, self._members = generator, Members(self._estimator, generator)
+        self._estimator, self._generator, self._members = estimator, generator, Members(estimator, generator)
 
     def fit(self, table: Table, response: np.ndarray, weights: np.ndarray) -> Regressor:
         """All `weights` are above zero."""
@@ -50,7 +49,9 @@ class _RegressionStump:
         if table.attributes:
             by_label, tie = np.empty((table.cardinalities.max(), 2)), TIE * (products @ response)
             self._test = StumpTest(
-                *_search(table.columns, table.order, table.cardinalities, weights, products, tie, by_label)
+                *_find_least_squares_test(
+                    table.columns, table.order, table.cardinalities, weights, products, tie, by_label
+                )
             )
             self._attribute = table.attributes[self._test.attribute]
             branches = self._test.branches(table)
@@ -141,7 +142,7 @@ def _explained(weight: float, product: float) -> float:
 
 
 @kernel
-def _search(
+def _find_least_squares_test(
     columns: np.ndarray,
     order: np.ndarray,
     cardinalities: np.ndarray,

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from openmeta.data.table import Attribute, Table
-from openmeta.learners._kernel import kernel
+from openmeta.learners._kernel import kernel, writable
 
 ATTRIBUTE, LOW, HIGH = range(3)
 EMPTY_RULE = np.empty((0, 3))
@@ -35,7 +35,7 @@ class RuleTree:
     def deciding_rules(self, table: Table) -> np.ndarray:
         deciding = np.empty(len(table), dtype=np.int64)
         arrays = self.conditions, self.first_condition, self.first_exception
-        conditions, first_condition, first_exception = (np.require(array, requirements="W") for array in arrays)
+        conditions, first_condition, first_exception = map(writable, arrays)
         _descend(table.values, conditions, first_condition, first_exception, deciding)
         return deciding
 

@@ -36,13 +36,6 @@ class NodeArrays(NamedTuple):
             np.zeros((capacity, classes)),
         )
 
-    def enlarged(self, capacity: int) -> "NodeArrays":
-        """A copy with room for so many nodes."""
-        larger = self.empty(capacity, self.class_weights.shape[1])
-        for old, new in zip(self, larger, strict=True):
-            new[: len(old)] = old
-        return larger
-
 
 @dataclass(frozen=True)
 class Node:

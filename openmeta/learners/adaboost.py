@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
-from openmeta.learners._ensemble import Members, members_text, require_classifier
+from openmeta.learners._ensemble import Members, base_of, members_text, require_classifier
 from openmeta.learners._options import SEED, Estimator, Integer, Number, Option, Switch, whole
 from openmeta.learners.stump import Stump
 
@@ -34,6 +34,9 @@ class AdaBoost(Learner):
     random_state : the seed for resampling, which also replaces the base's own; None draws a fresh one.
     """
 
+    short_name = "adaboost"
+    weka_class = "meta.AdaBoostM1"
+    default_base = Stump
     properties = Properties("ensemble")
     options: ClassVar[dict[str, Option]] = {
         "estimator": Estimator(weka="W", also=(None,)),
@@ -63,8 +66,7 @@ class AdaBoost(Learner):
         require_classifier(self)
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
-        base = Stump() if self.estimator is None else self.estimator
-        members = Members(base, np.random.default_rng(self.random_state), resample=self.resample)
+        members = Members(base_of(self), np.random.default_rng(self.random_state), resample=self.resample)
         total = weights.sum()
         self.estimators_: list[Learner] = []
         votes: list[float] = []
@@ -95,9 +97,7 @@ class AdaBoost(Learner):
             votes[rows, member.predict(table)] += vote
         return softmax(votes, axis=1)
 
-    def __str__(self) -> str:
-        if not self.__sklearn_is_fitted__():
-            return repr(self)
+    def _model_text(self) -> str:
         headings = (f"Round {number}, vote {vote:.2f}" for number, vote in enumerate(self.estimator_weights_, 1))
         return members_text(zip(headings, self.estimators_, strict=True))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
-from openmeta.learners._ensemble import Members, draw_rows, members_text, require_classifier
+from openmeta.learners._ensemble import Members, base_of, draw_rows, members_text, require_classifier
 from openmeta.learners._options import SEED, Estimator, Integer, Number, Option, whole
 from openmeta.learners.reptree import REPTree
 
@@ -26,6 +26,9 @@ class Bagging(Learner):
     random_state : the seed, which also replaces the base's own; None draws a fresh one.
     """
 
+    short_name = "bagging"
+    weka_class = "meta.Bagging"
+    default_base = REPTree
     properties = Properties("ensemble", randomised=True)
     options: ClassVar[dict[str, Option]] = {
         "estimator": Estimator(weka="W", also=(None,)),
@@ -48,7 +51,7 @@ class Bagging(Learner):
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         generator = np.random.default_rng(self.random_state)
-        members = Members(REPTree() if self.estimator is None else self.estimator, generator)
+        members = Members(base_of(self), generator)
         size = max(int(len(y) * self.bag_percent / 100), 1)
         self.estimators_ = []
         for _ in range(self.members):
@@ -61,7 +64,5 @@ class Bagging(Learner):
             sums += member.predict_proba(table)
         return sums / sums.sum(axis=1, keepdims=True)
 
-    def __str__(self) -> str:
-        if not self.__sklearn_is_fitted__():
-            return repr(self)
+    def _model_text(self) -> str:
         return members_text((f"Member {number}", member) for number, member in enumerate(self.estimators_, 1))

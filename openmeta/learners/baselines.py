@@ -65,6 +65,7 @@ class HistGradientBoosting(_Trees):
     random_state : the seed for the sample from which a large table's bins are found.
     """
 
+    short_name = "hist_gradient_boosting"
     properties = Properties("ensemble", randomised=True)
     options: ClassVar[dict[str, Option]] = {
         "rounds": Integer(1, sweep=whole(1, 500)),
@@ -117,6 +118,7 @@ class ExtraTrees(_Trees):
     random_state : the seed for the splits.
     """
 
+    short_name = "extra_trees"
     properties = Properties("ensemble", randomised=True)
     options: ClassVar[dict[str, Option]] = {
         "trees": Integer(1, sweep=whole(1, 256)),
@@ -179,6 +181,8 @@ class LDA(_Discriminant):
     shrinkage : how far the covariance is pulled towards the identity, which keeps it invertible.
     """
 
+    short_name = "lda"
+
     def __init__(self, *, shrinkage: float = 1e-4) -> None:
         self.shrinkage = shrinkage
 
@@ -197,6 +201,8 @@ class QDA(_Discriminant):
     shrinkage : how far each covariance is pulled towards the identity, so that a class may have fewer rows than
         there are inputs.
     """
+
+    short_name = "qda"
 
     def __init__(self, *, shrinkage: float = 0.01) -> None:
         self.shrinkage = shrinkage

@@ -85,9 +85,9 @@ def _mark_cuts(
             if bits < least - _ROUNDING * total:
                 best, least = row, bits
         if best > start:
-            whole_bits, whole_cost, whole_classes = _describe(y, weights, start, stop, left)
-            _, left_cost, _ = _describe(y, weights, start, best, left)
-            _, right_cost, _ = _describe(y, weights, best, stop, left)
+            whole_bits, whole_cost, whole_classes = _label_costs(y, weights, start, stop, left)
+            _, left_cost, _ = _label_costs(y, weights, start, best, left)
+            _, right_cost, _ = _label_costs(y, weights, best, stop, left)
             labelling = whole_classes * _LOG2_3 + math.log2(1 - 2 * 3.0 ** float(-whole_classes))  # log2(3^k - 2)
             cost = (
                 math.log2(gaps if by_distinct_values else max(total - 1, 1.0))
@@ -107,7 +107,7 @@ def _mark_cuts(
 
 
 @kernel
-def _describe(
+def _label_costs(
     y: np.ndarray, weights: np.ndarray, start: int, stop: int, counts: np.ndarray
 ) -> tuple[float, float, int]:
     """Of these rows: the bits in their labels, their entropy times their number of classes, and that number."""

@@ -15,6 +15,8 @@ class HyperPipes(UnweightedLearner):
     answer, and here all classes are equally probable.
     """
 
+    short_name = "hyperpipes"
+    weka_class = "misc.HyperPipes"
     properties = Properties("baseline")
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:

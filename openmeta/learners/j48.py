@@ -6,7 +6,7 @@ import numpy as np
 
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
-from openmeta.learners._c45_grow import Grower
+from openmeta.learners._c45_grow import C45Grower
 from openmeta.learners._c45_prune import Pessimism, collapse, prune
 from openmeta.learners._c45_split import Search
 from openmeta.learners._options import Integer, Number, Option, Switch, linear, whole
@@ -43,6 +43,8 @@ class J48(Learner):
     Once fitted, `tree_` describes the tree, and `print(model)` shows it.
     """
 
+    short_name = "j48"
+    weka_class = "trees.J48"
     properties = Properties("tree")
     options: ClassVar[dict[str, Option]] = {
         "min_leaf": Integer(1, weka="M", sweep=whole(1, 64)),
@@ -80,7 +82,7 @@ class J48(Learner):
         pessimism = Pessimism.at(self.confidence)
         keep_order = table.columns.size <= _MOST_CELLS_KEPT_IN_ORDER
         search = Search.of(table, y, weights.sum(), self.min_leaf, self.binary_splits, self.mdl_correction, keep_order)
-        grower = Grower(search, pessimism)
+        grower = C45Grower(search, pessimism)
         size = grower.grow(weights, partial=False)
         nodes = grower.nodes
         del grower, search  # Their memory is free for pruning.
@@ -93,5 +95,5 @@ class J48(Learner):
     def _predict_proba(self, table: Table) -> np.ndarray:
         return self.tree_.probabilities(table)
 
-    def __str__(self) -> str:
-        return str(self.tree_) if self.__sklearn_is_fitted__() else repr(self)
+    def _model_text(self) -> str:
+        return str(self.tree_)

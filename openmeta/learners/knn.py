@@ -7,7 +7,7 @@ import numpy as np
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
 from openmeta.learners._distance import Distances, smallest
-from openmeta.learners._kernel import kernel
+from openmeta.learners._kernel import kernel, writable
 from openmeta.learners._options import Choice, Integer, Option, Switch, whole
 
 _WEIGHTINGS = ("uniform", "inverse", "similarity")
@@ -33,6 +33,8 @@ class KNN(Learner):
         by the root of the number of attributes.
     """
 
+    short_name = "knn"
+    weka_class = "lazy.IBk"
     properties = Properties("lazy")
     options: ClassVar[dict[str, Option]] = {
         "k": Integer(1, weka="K", sweep=whole(1, 64)),
@@ -68,7 +70,7 @@ class KNN(Learner):
     def _votes(self, block: np.ndarray, radii: np.ndarray) -> np.ndarray:
         """`[query, ring, class]`: the votes of the rows within each of a query's rising radii, but no smaller one."""
         votes = np.zeros((*radii.shape, len(self.classes_)))
-        y, weights = np.require(self.y_, requirements="W"), np.require(self.weights_, requirements="W")
+        y, weights = writable(self.y_), writable(self.weights_)
         _vote(block, radii, y, weights, _WEIGHTINGS.index(self.weighting), max(self.n_features_in_, 1), votes)
         return votes
 

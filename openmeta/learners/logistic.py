@@ -26,6 +26,8 @@ class Logistic(Learner):
     ridge : the factor on the sum of squared coefficients, intercepts apart, that is taken off the log-likelihood.
     """
 
+    short_name = "logistic"
+    weka_class = "functions.Logistic"
     properties = Properties("function")
     options: ClassVar[dict[str, Option]] = {"ridge": Number(0, 1e100, weka="R", sweep=geometric(1e-12, 10))}
 

@@ -3,16 +3,16 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import softmax
 
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
-from openmeta.learners._ensemble import members_text
+from openmeta.learners._ensemble import base_of
+from openmeta.learners._logit_steps import Step, probabilities, steps_text
 from openmeta.learners._options import SEED, Estimator, Integer, Number, Option, linear, whole
 from openmeta.learners._regressors import Regressors
+from openmeta.learners.stump import Stump
 
 _GREATEST_RESPONSE = 3
-_LIGHTEST = 1e-100
 
 
 class LogitBoost(Learner):
@@ -34,6 +34,9 @@ class LogitBoost(Learner):
     random_state : the seed for resampling, which also replaces the base's own; None draws a fresh one.
     """
 
+    short_name = "logitboost"
+    weka_class = "meta.LogitBoost"
+    default_base = Stump
     properties = Properties("ensemble")
     options: ClassVar[dict[str, Option]] = {
         "estimator": Estimator(weka="W", also=(None,)),
@@ -51,7 +54,7 @@ class LogitBoost(Learner):
         self.random_state = random_state
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
-        regressors = Regressors(self.estimator, np.random.default_rng(self.random_state))
+        regressors = Regressors(base_of(self), np.random.default_rng(self.random_state))
         scores = np.zeros((len(self.classes_), len(y)))
         self.steps_: list[Step] = []
         for _ in range(self.rounds):
@@ -62,55 +65,5 @@ class LogitBoost(Learner):
     def _predict_proba(self, table: Table) -> np.ndarray:
         return probabilities(self.steps_, table, len(self.classes_))
 
-    def __str__(self) -> str:
-        return steps_text(self.steps_) if self.__sklearn_is_fitted__() else repr(self)
-
-
-class Step:
-    """One round of LogitBoost, from the rows' `scores[class, row]` so far."""
-
-    def __init__(
-        self,
-        regressors: Regressors,
-        table: Table,
-        y: np.ndarray,
-        weights: np.ndarray,
-        scores: np.ndarray,
-        greatest_response: float,
-        shrinkage: float = 1.0,
-    ) -> None:
-        classes = len(scores)
-        self._classes, self._rate = classes, shrinkage * (classes - 1) / classes
-        self.labels = (table.target.labels if table.target else None) or ()
-        self.regressors = []
-        for position, probability in enumerate(softmax(scores, axis=0)[: 1 if classes == 2 else classes]):
-            member = y == position
-            right = np.where(member, probability, 1 - probability)
-            size = 1 / np.maximum(right, 1 / greatest_response)
-            working_weights = weights * np.maximum((1 - right) / size, _LIGHTEST)
-            working_weights *= weights.sum() / working_weights.sum()
-            self.regressors.append(regressors.fit(table, np.where(member, size, -size), working_weights))
-
-    def scores(self, table: Table) -> np.ndarray:
-        """What this round adds, by class and row."""
-        fitted = np.array([regressor.predict(table) for regressor in self.regressors])
-        if self._classes == 2:
-            fitted = np.concatenate([fitted, -fitted])
-        return self._rate * (fitted - fitted.mean(axis=0))
-
-
-def summed_scores(steps: list[Step], table: Table, classes: int) -> np.ndarray:
-    return sum((step.scores(table) for step in steps), np.zeros((classes, len(table))))
-
-
-def probabilities(steps: list[Step], table: Table, classes: int) -> np.ndarray:
-    # Rounded, so that equal scores stay equal and the first class wins.
-    return softmax(summed_scores(steps, table, classes).T.round(11), axis=1)
-
-
-def steps_text(steps: list[Step]) -> str:
-    return members_text(
-        (f"Round {number}, class {label}", regressor)
-        for number, step in enumerate(steps, 1)
-        for label, regressor in zip(step.labels, step.regressors, strict=False)
-    )
+    def _model_text(self) -> str:
+        return steps_text(self.steps_)

@@ -9,7 +9,8 @@ from openmeta.data.table import Table
 from openmeta.errors import InputError
 from openmeta.learners._base import Learner, Properties
 from openmeta.learners._distance import Distances, smallest
-from openmeta.learners._ensemble import require_classifier
+from openmeta.learners._ensemble import base_of, require_classifier
+from openmeta.learners._kernel import writable
 from openmeta.learners._local_stumps import LocalStumps
 from openmeta.learners._options import Choice, Estimator, Integer, Option, whole
 from openmeta.learners.prepared import as_learner, takes_weights
@@ -39,6 +40,9 @@ class LWL(Learner):
     the training range widens it for that row alone, whereas in Weka it also does for the rows that follow.
     """
 
+    short_name = "lwl"
+    weka_class = "lazy.LWL"
+    default_base = Stump
     properties = Properties("lazy")
     options: ClassVar[dict[str, Option]] = {
         "estimator": Estimator(weka="W", also=(None,)),
@@ -64,13 +68,13 @@ class LWL(Learner):
         self.values_, self.y_, self.weights_ = table.values.copy(), y.copy(), weights.copy()
         self.distances_ = Distances(table)
         on_all_rows = self.k is None or self.k >= len(y)
-        is_stump = self.estimator is None or type(self.estimator) is Stump
+        is_stump = type(base_of(self)) is Stump
         self.stumps_ = LocalStumps.of(table, self.y_) if is_stump and on_all_rows and table.attributes else None
 
     def _predict_proba(self, table: Table) -> np.ndarray:
         if self.stumps_ is None:
             return self._fit_each(table)
-        stumps = LocalStumps(*(np.require(array, requirements="W") for array in self.stumps_))
+        stumps = LocalStumps(*map(writable, self.stumps_))
         classes = len(self.classes_)
         answers = np.empty((len(table), classes))
         for start in range(0, len(table), _BATCH_ROWS):
@@ -86,7 +90,7 @@ class LWL(Learner):
 
     def _fit_each(self, table: Table) -> np.ndarray:
         training = Table(self.values_, self.attributes_, self.target_)
-        model = Stump() if self.estimator is None else as_learner(self.estimator)
+        model = as_learner(base_of(self))
         probabilities = np.empty((len(table), len(self.classes_)))
         for rows, block in self.distances_.blocks(table):
             on_all_rows = self.k is None or self.k >= len(training)

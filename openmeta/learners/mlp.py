@@ -43,6 +43,8 @@ class MLP(Learner):
     random_state : the seed for the first weights and the order of the rows; 0 is Weka's default.
     """
 
+    short_name = "mlp"
+    weka_class = "functions.MultilayerPerceptron"
     properties = Properties("function", randomised=True)
     options: ClassVar[dict[str, Option]] = {
         "learning_rate": Number(0, 1, above=True, weka="L", sweep=linear(0.05, 1)),

@@ -8,7 +8,7 @@ import numpy as np
 
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
-from openmeta.learners._kernel import kernel
+from openmeta.learners._kernel import kernel, writable
 from openmeta.learners._options import Choice, Option
 from openmeta.learners.discretise import cut_points, discretise
 
@@ -39,6 +39,8 @@ class NaiveBayes(Learner):
         after Fayyad and Irani's (1993) discretisation.
     """
 
+    short_name = "naive_bayes"
+    weka_class = "bayes.NaiveBayes"
     properties = Properties("bayes")
     options: ClassVar[dict[str, Option]] = {"numeric": Choice(_MODELS, sweep=_MODELS)}
 
@@ -72,9 +74,9 @@ class NaiveBayes(Learner):
         if self.cuts_ is not None:
             table = discretise(table, self.cuts_)
         scores = np.tile(self.log_prior_, (len(table), 1))
-        _score_labels(table.values, table.cardinalities, np.require(self.log_likelihoods_, requirements="W"), scores)
+        _score_labels(table.values, table.cardinalities, writable(self.log_likelihoods_), scores)
         bells = (self.starts_, self.centres_, self.shares_, self.deviations_)
-        starts, centres, shares, deviations = (np.require(each, requirements="W") for each in bells)
+        starts, centres, shares, deviations = map(writable, bells)
         for first, numbers in _numeric_blocks(table):
             steps, model = _steps(numbers, self.precisions_[first : first + len(numbers)]), first * len(self.classes_)
             _score_numbers(steps, starts[model:], centres, shares, deviations[model:], scores)

@@ -9,7 +9,7 @@ from openmeta.data.table import Table
 from openmeta.learners._base import Properties, UnweightedLearner
 from openmeta.learners._boxes import TILE, Boxes, Points, measure
 from openmeta.learners._exemplars import CLASS, LAST_USED, SIZE, is_nearer, learn_exemplars
-from openmeta.learners._kernel import kernel
+from openmeta.learners._kernel import kernel, writable
 from openmeta.learners._options import Integer, Option, whole
 
 
@@ -29,6 +29,8 @@ class NNge(UnweightedLearner):
     leaves both out of the distance, and a number on the edge of two intervals counts in both.
     """
 
+    short_name = "nnge"
+    weka_class = "rules.NNge"
     properties = Properties("rules")
     options: ClassVar[dict[str, Option]] = {
         "attempts": Integer(1, weka="G", sweep=whole(1, 50)),
@@ -48,22 +50,18 @@ class NNge(UnweightedLearner):
 
     def _predict_proba(self, table: Table) -> np.ndarray:
         arrays = self.low_, self.high_, self.bits_, self.exemplars_, self.scales_
-        low, high, bits, records, scales = (np.require(array, requirements="W") for array in arrays)
+        low, high, bits, records, scales = map(writable, arrays)
         probabilities = np.zeros((len(table), len(self.classes_)))
         points = Points.of(table)
         points.labels[np.isnan(table.values[:, table.cardinalities > 0])] = -1
         _classify(Boxes(low, high, bits), records, scales, points, np.empty(len(low) * TILE), probabilities)
         return probabilities
 
-    def __str__(self) -> str:
+    def _model_text(self) -> str:
         """A line per box, the fullest first, ending with its number of rows."""
-        if not self.__sklearn_is_fitted__():
-            return repr(self)
-        assert self.target_ is not None and self.target_.labels is not None
         records = self.exemplars_
         return "\n".join(
-            f"{self._premise(box)} => {self.target_.name} = {self.target_.labels[records[box, CLASS]]} "
-            f"({records[box, SIZE]})"
+            f"{self._premise(box)} => {self._conclusion(records[box, CLASS])} ({records[box, SIZE]})"
             for box in np.lexsort((-records[:, LAST_USED], -records[:, SIZE]))
         )
 

@@ -3,7 +3,6 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils import Tags
 
 from openmeta.data.table import Table
 from openmeta.learners._base import Properties, UnweightedLearner
@@ -29,8 +28,11 @@ class OneR(UnweightedLearner):
     Once fitted, `attribute_` is the position of the attribute that the rule tests.
     """
 
+    short_name = "oner"
+    weka_class = "rules.OneR"
     properties = Properties("rules")
     options: ClassVar[dict[str, Option]] = {"min_bucket": Integer(1, weka="B", sweep=whole(1, 64))}
+    _is_weak = True
 
     def __init__(self, *, min_bucket: int = 6) -> None:
         self.min_bucket = min_bucket
@@ -60,16 +62,8 @@ class OneR(UnweightedLearner):
         probabilities[np.arange(len(table)), self._answers[buckets]] = 1
         return probabilities
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.poor_score = True
-        return tags
-
-    def __str__(self) -> str:
-        if not self.__sklearn_is_fitted__():
-            return repr(self)
-        assert self.target_ is not None and self.target_.labels is not None
-        answers = [self.target_.labels[answer] for answer in self._answers]
+    def _model_text(self) -> str:
+        answers = [self._class_label(answer) for answer in self._answers]
         if self.attribute_ is None:
             return f"always {answers[0]}"
         attribute = self.attributes_[self.attribute_]
@@ -153,7 +147,7 @@ def _bucket_rule(
         # A run of equal values is never divided.
         value, stop, run_leader = column[order[start]], start, np.int64(y[order[start]])
         while stop < known and column[order[stop]] == value:
-            run_leader = _count(in_run, y[order[stop]], run_leader)
+            run_leader = _count_and_lead(in_run, y[order[stop]], run_leader)
             stop += 1
         if in_bucket[leader] >= min_bucket and run_leader != leader:
             correct += in_bucket[leader]
@@ -166,7 +160,7 @@ def _bucket_rule(
                 in_bucket[position] = 0
         for place in range(start, stop):
             in_run[y[order[place]]] = 0
-            leader = _count(in_bucket, y[order[place]], leader)
+            leader = _count_and_lead(in_bucket, y[order[place]], leader)
         start = stop
     if known and (not buckets or answers[buckets - 1] != leader):
         answers[buckets] = leader
@@ -176,7 +170,7 @@ def _bucket_rule(
 
 
 @kernel
-def _count(counts: np.ndarray, position: int, leader: Any) -> Any:
+def _count_and_lead(counts: np.ndarray, position: int, leader: Any) -> Any:
     """Count one more of a class, and return the first class that now has most."""
     counts[position] += 1
     ahead = counts[position] > counts[leader] or (counts[position] == counts[leader] and position < leader)

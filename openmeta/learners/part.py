@@ -6,7 +6,7 @@ import numpy as np
 
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
-from openmeta.learners._c45_grow import Grower, entropy
+from openmeta.learners._c45_grow import C45Grower, entropy
 from openmeta.learners._c45_prune import Pessimism
 from openmeta.learners._c45_split import TOLERANCE, Search
 from openmeta.learners._kernel import kernel
@@ -35,6 +35,8 @@ class PART(Learner):
     Once fitted, `rule_count_` is the number of rules, the default included, and `print(model)` shows them.
     """
 
+    short_name = "part"
+    weka_class = "rules.PART"
     properties = Properties("rules")
     options: ClassVar[dict[str, Option]] = {
         "min_leaf": Integer(1, weka="M", sweep=whole(1, 64)),
@@ -49,7 +51,7 @@ class PART(Learner):
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         search = Search.of(table, y, weights.sum(), self.min_leaf, self.binary_splits, mdl_correction=True)
-        grower = Grower(search, Pessimism.at(self.confidence))
+        grower = C45Grower(search, Pessimism.at(self.confidence))
         lists, weights, stays = grower.all_rows(), weights.copy(), np.empty(len(y), np.bool_)
         rules: list[np.ndarray] = []
         class_weights, left = [], len(y)
@@ -71,17 +73,14 @@ class PART(Learner):
         _apply_rules(self._conditions, self._bounds, answers, table.values, table.cardinalities, sums)
         return sums
 
-    def __str__(self) -> str:
-        if not self.__sklearn_is_fitted__():
-            return repr(self)
-        assert self.target_ is not None and self.target_.labels is not None
+    def _model_text(self) -> str:
         lines: list[str] = []
         for start, stop, class_weights in zip(self._bounds, self._bounds[1:], self._class_weights, strict=False):
             tests = []
             for position, threshold, branch, _ in self._conditions[start:stop].tolist():
                 attribute = self.attributes_[int(position)]
                 tests.append(f"{attribute.name} {condition_text(attribute.labels, threshold, int(branch))}")
-            answer = leaf_text(self.target_.labels[class_weights.argmax()], tuple(class_weights.tolist()))
+            answer = leaf_text(self._class_label(class_weights.argmax()), tuple(class_weights.tolist()))
             lines.append(f"{' and '.join(tests) or ('otherwise' if lines else 'always')}: {answer}")
         return "\n".join(lines)
 

@@ -9,9 +9,11 @@ from openmeta.data.java_random import JavaRandom
 from openmeta.data.table import Table
 from openmeta.errors import InputError
 from openmeta.learners._base import Learner, Properties
+from openmeta.learners._ensemble import base_of
+from openmeta.learners._logit_steps import Step, probabilities, steps_text, summed_scores
 from openmeta.learners._options import SEED, Estimator, Integer, Option, Switch, whole
 from openmeta.learners._regressors import Regressors
-from openmeta.learners.logitboost import Step, probabilities, steps_text, summed_scores
+from openmeta.learners.stump import Stump
 
 _GREATEST_RESPONSE = 4
 
@@ -51,6 +53,9 @@ class RacedLogitBoost(Learner):
     random_state : the seed, which also replaces the base's own; None draws a fresh one.
     """
 
+    short_name = "raced_logitboost"
+    weka_class = "meta.RacedIncrementalLogitBoost"
+    default_base = Stump
     properties = Properties("ensemble", randomised=True)
     options: ClassVar[dict[str, Option]] = {
         "estimator": Estimator(weka="W", also=(None,)),
@@ -87,12 +92,11 @@ class RacedLogitBoost(Learner):
         generator = np.random.default_rng(self.random_state)
         order = list(range(len(y)))
         if len(y) > self.validation:
-            JavaRandom(int(generator.integers(2**31) if self.random_state is None else self.random_state)).shuffle(
-                order
-            )
+            seed = generator.integers(2**31) if self.random_state is None else self.random_state
+            JavaRandom(int(seed)).shuffle(order)
         held, stream = np.split(np.array(order), [self.validation])
         rows = _Rows(table, y, weights)
-        validation, regressors = rows.take(held), Regressors(self.estimator, generator)
+        validation, regressors = rows.take(held), Regressors(base_of(self), generator)
         committees, chunk = [], int(self.min_chunk)
         while chunk <= min(self.max_chunk, len(stream)):
             chunks = stream[: len(stream) // chunk * chunk].reshape(-1, chunk)
@@ -123,9 +127,7 @@ class RacedLogitBoost(Learner):
             return np.tile(self.class_shares_, (len(table), 1))
         return probabilities(self.steps_, table, len(self.classes_))
 
-    def __str__(self) -> str:
-        if not self.__sklearn_is_fitted__():
-            return repr(self)
+    def _model_text(self) -> str:
         if not self.steps_:
             return "Too few rows for a chunk, so the most frequent class is predicted."
         return f"Chunks of {self.chunk_} rows\n\n{steps_text(self.steps_)}"

@@ -7,7 +7,7 @@ import numpy as np
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
 from openmeta.learners._ensemble import draw_rows
-from openmeta.learners._grower import Entries
+from openmeta.learners._gain_grow import Entries
 from openmeta.learners._options import SEED, Integer, Option, whole
 from openmeta.learners._tree import Tree
 from openmeta.learners.random_tree import FEATURES, MAX_DEPTH, random_grower
@@ -28,6 +28,8 @@ class RandomForest(Learner):
     random_state : the seed; None draws a fresh one.
     """
 
+    short_name = "random_forest"
+    weka_class = "trees.RandomForest"
     properties = Properties("ensemble", randomised=True)
     options: ClassVar[dict[str, Option]] = {
         "trees": Integer(1, weka="I", sweep=whole(1, 256)),
@@ -65,8 +67,6 @@ class RandomForest(Learner):
             tree.add_probabilities(table, sums)
         return sums / sums.sum(axis=1, keepdims=True)
 
-    def __str__(self) -> str:
-        if not self.__sklearn_is_fitted__():
-            return repr(self)
+    def _model_text(self) -> str:
         leaves = np.mean([tree.leaves for tree in self.trees_])
         return f"Random forest. Trees: {len(self.trees_)}. Leaves per tree: {leaves:.1f}."

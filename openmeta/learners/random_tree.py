@@ -6,7 +6,7 @@ import numpy as np
 
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
-from openmeta.learners._grower import Entries, Grower
+from openmeta.learners._gain_grow import Entries, GainGrower
 from openmeta.learners._options import SEED, Integer, Number, Option, whole
 from openmeta.learners._tree import Tree
 
@@ -30,6 +30,8 @@ class RandomTree(Learner):
     random_state : the seed; None draws a fresh one.
     """
 
+    short_name = "random_tree"
+    weka_class = "trees.RandomTree"
     properties = Properties("tree", randomised=True)
     options: ClassVar[dict[str, Option]] = {
         "features": FEATURES,
@@ -59,11 +61,13 @@ class RandomTree(Learner):
     def _predict_proba(self, table: Table) -> np.ndarray:
         return self.tree_.probabilities(table)
 
-    def __str__(self) -> str:
-        return str(self.tree_) if self.__sklearn_is_fitted__() else repr(self)
+    def _model_text(self) -> str:
+        return str(self.tree_)
 
 
-def random_grower(table: Table, classes: int, features: int | None, max_depth: int | None, min_leaf: float) -> Grower:
+def random_grower(
+    table: Table, classes: int, features: int | None, max_depth: int | None, min_leaf: float
+) -> GainGrower:
     """Grows the trees that `RandomTree` describes."""
     features = features or len(table.attributes).bit_length()
-    return Grower(table, classes, features=features, min_node=2 * min_leaf, min_branch=0, max_depth=max_depth)
+    return GainGrower(table, classes, features=features, min_node=2 * min_leaf, min_branch=0, max_depth=max_depth)

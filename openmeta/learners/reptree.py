@@ -6,7 +6,7 @@ import numpy as np
 
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
-from openmeta.learners._grower import Entries, Grower
+from openmeta.learners._gain_grow import Entries, GainGrower
 from openmeta.learners._kernel import kernel
 from openmeta.learners._options import SEED, Integer, Number, Option, Switch, whole
 from openmeta.learners._tree import NodeArrays, Tree, branch_taken
@@ -33,6 +33,8 @@ class REPTree(Learner):
     random_state : the seed; None draws a fresh one.
     """
 
+    short_name = "reptree"
+    weka_class = "trees.REPTree"
     properties = Properties("tree", randomised=True)
     options: ClassVar[dict[str, Option]] = {
         "min_leaf": Number(0, weka="M", sweep=whole(1, 64)),
@@ -64,8 +66,8 @@ class REPTree(Learner):
     def _predict_proba(self, table: Table) -> np.ndarray:
         return self.tree_.probabilities(table)
 
-    def __str__(self) -> str:
-        return str(self.tree_) if self.__sklearn_is_fitted__() else repr(self)
+    def _model_text(self) -> str:
+        return str(self.tree_)
 
 
 def pruned_tree(
@@ -73,7 +75,7 @@ def pruned_tree(
 ) -> Tree:
     """The tree that `settings` describes. With `squared`, the probabilities' squared error grows and prunes it."""
     least = settings.min_leaf
-    grower = Grower(
+    grower = GainGrower(
         table,
         classes,
         features=None,

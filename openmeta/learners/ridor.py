@@ -36,6 +36,8 @@ class Ridor(Learner):
     classes. Here that holds while a level has at most 100,000 rows in all; past that, each row goes to one exception.
     """
 
+    short_name = "ridor"
+    weka_class = "rules.Ridor"
     properties = Properties("rules", randomised=True)
     options: ClassVar[dict[str, Option]] = {
         "min_weight": Number(0, weka="N", sweep=linear(1, 20)),
@@ -90,19 +92,15 @@ class Ridor(Learner):
         probabilities[np.arange(len(table)), self.conclusions_[self.rules_.deciding_rules(table)]] = 1
         return probabilities
 
-    def __str__(self) -> str:
+    def _model_text(self) -> str:
         """Each rule ends with the weight of the training rows that it decides, and of those that it gets wrong."""
-        if not self.__sklearn_is_fitted__():
-            return repr(self)
-        assert self.target_ is not None and self.target_.labels is not None
         lines, pending = [], [(0, 0)]
         while pending:
             rule, depth = pending.pop()
             premise = f"{'    ' * depth}except {self.rules_.premise(rule, self.attributes_, strict=True)} => "
             wrong, right = self.wrong_and_right_[rule]
             lines.append(
-                f"{premise if depth else ''}{self.target_.name} = {self.target_.labels[self.conclusions_[rule]]} "
-                f"({wrong + right:g}/{wrong:g})"
+                f"{premise if depth else ''}{self._conclusion(self.conclusions_[rule])} ({wrong + right:g}/{wrong:g})"
             )
             pending += [(exception, depth + 1) for exception in reversed(self.rules_.exceptions(rule))]
         return "\n".join(lines)

@@ -33,6 +33,8 @@ class Ripper(Learner):
     first declared is learnt first, which Weka does not always do.
     """
 
+    short_name = "ripper"
+    weka_class = "rules.JRip"
     properties = Properties("rules", randomised=True)
     options: ClassVar[dict[str, Option]] = {
         "min_weight": Number(0, weka="N", sweep=linear(1, 20)),
@@ -86,16 +88,13 @@ class Ripper(Learner):
         shares[idle, self.conclusions_[idle]] = 1
         return (shares / shares.sum(axis=1, keepdims=True))[self.rules_.deciding_rules(table)]
 
-    def __str__(self) -> str:
-        if not self.__sklearn_is_fitted__():
-            return repr(self)
-        assert self.target_ is not None and self.target_.labels is not None
+    def _model_text(self) -> str:
         lines = []
         for rule in [*self.rules_.exceptions(0), 0]:
             conclusion, covered = self.conclusions_[rule], self.class_weights_[rule]
             lines.append(
-                f"{self.rules_.premise(rule, self.attributes_) or 'otherwise'} => {self.target_.name} = "
-                f"{self.target_.labels[conclusion]} ({covered.sum():g}/{np.delete(covered, conclusion).sum():g})"
+                f"{self.rules_.premise(rule, self.attributes_) or 'otherwise'} => {self._conclusion(conclusion)} "
+                f"({covered.sum():g}/{np.delete(covered, conclusion).sum():g})"
             )
         return "\n".join(lines)
 

@@ -27,7 +27,7 @@ _CALIBRATION_RIDGE = 1e-8
 _COUPLING_TOLERANCE = 1e-3
 _MOST_COUPLING_ROUNDS = 1000
 
-_logger = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 class SMO(Learner):
@@ -55,6 +55,8 @@ class SMO(Learner):
         (Hastie and Tibshirani 1998).
     """
 
+    short_name = "smo"
+    weka_class = "functions.SMO"
     properties = Properties("function")
     options: ClassVar[dict[str, Option]] = {
         "C": Number(0, 1e12, above=True, weka="C", sweep=geometric(0.01, 1000)),
@@ -149,7 +151,7 @@ class SMO(Learner):
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             machine.fit(rows, y, sample_weight=weights)
         if machine.fit_status_:
-            _logger.warning("SMO stopped before it had converged; scale the inputs or lower C")
+            logger.warning("SMO stopped before it had converged; scale the inputs or lower C")
         return machine
 
     def _fit_curves(self, table: Table, y: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.utils import Tags
 
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
@@ -26,7 +25,10 @@ class Stump(Learner):
     branch. If no cut of the chosen attribute helps, all its known values take one branch, where Weka cuts at zero.
     """
 
+    short_name = "stump"
+    weka_class = "trees.DecisionStump"
     properties = Properties("tree")
+    _is_weak = True
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         classes = len(self.classes_)
@@ -43,13 +45,8 @@ class Stump(Learner):
     def _predict_proba(self, table: Table) -> np.ndarray:
         return self.tree_.probabilities(table)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.poor_score = True
-        return tags
-
-    def __str__(self) -> str:
-        return str(self.tree_) if self.__sklearn_is_fitted__() else repr(self)
+    def _model_text(self) -> str:
+        return str(self.tree_)
 
 
 class StumpTest(NamedTuple):
@@ -68,7 +65,9 @@ class StumpTest(NamedTuple):
 def _least_entropy_test(table: Table, y: np.ndarray, weights: np.ndarray, classes: int) -> StumpTest:
     by_label = np.empty((table.cardinalities.max(), classes))
     sums = np.empty((5, classes))
-    return StumpTest(*_search(table.columns, table.order, table.cardinalities, y, weights, by_label, sums))
+    return StumpTest(
+        *_find_least_entropy_test(table.columns, table.order, table.cardinalities, y, weights, by_label, sums)
+    )
 
 
 @kernel
@@ -79,7 +78,7 @@ def midpoint(low: float, high: float) -> float:
 
 
 @kernel
-def _search(
+def _find_least_entropy_test(
     columns: np.ndarray,
     order: np.ndarray,
     cardinalities: np.ndarray,

@@ -1,7 +1,6 @@
 """The majority-class baseline."""
 
 import numpy as np
-from sklearn.utils import Tags
 
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
@@ -14,7 +13,10 @@ class ZeroR(Learner):
     declared class is impossible. A tie goes to the first declared class.
     """
 
+    short_name = "zeror"
+    weka_class = "rules.ZeroR"
     properties = Properties("baseline")
+    _is_weak = True
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         smoothed = np.bincount(y, weights, len(self.classes_)) + 1
@@ -23,13 +25,5 @@ class ZeroR(Learner):
     def _predict_proba(self, table: Table) -> np.ndarray:
         return np.tile(self.probabilities_, (len(table), 1))
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.poor_score = True
-        return tags
-
-    def __str__(self) -> str:
-        if not self.__sklearn_is_fitted__():
-            return repr(self)
-        assert self.target_ is not None and self.target_.labels is not None
-        return f"always {self.target_.labels[self.probabilities_.argmax()]}"
+    def _model_text(self) -> str:
+        return f"always {self._class_label(self.probabilities_.argmax())}"

@@ -8,7 +8,7 @@ def test_a_change_to_a_called_kernel_renames_its_callers(tmp_path, monkeypatch):
         sources = {
             "caller": "from openmeta.learners.middle import f\nfrom openmeta.learners.plain import g\n@kernel\n",
             "middle": "from openmeta.learners.callee import h\n@kernel\n",
-            "callee": f"@vector_kernel\n{callee}",
+            "callee": f"@kernel\n{callee}",
             "plain": plain,
         }
         for name, source in sources.items():

@@ -10,7 +10,7 @@ def one_test(table, threshold, class_weights, **settings):
     """A root and its leaves, with unreachable nodes between them."""
     class_weights = np.array(class_weights, dtype=float)
     branches = len(class_weights)
-    built = NodeArrays.empty(1, 3).enlarged(4 + branches)
+    built = NodeArrays.empty(4 + branches, 3)
     built.threshold[0], built.first_child[0], built.branches[0] = threshold, 4, branches
     built.class_weights[0], built.class_weights[4:] = class_weights.sum(axis=0), class_weights
     built.share[4:] = class_weights.sum(axis=1) / class_weights.sum()

@@ -28,8 +28,8 @@ _CELLS_PER_ENTRY = 2
 as_int64 = cast(Callable[[Any], int], np.int64)
 
 
-class Rules(NamedTuple):
-    """How to grow; `Grower` says what they mean."""
+class Settings(NamedTuple):
+    """How to grow; `GainGrower` says what they mean."""
 
     features: int
     shuffle: bool
@@ -89,8 +89,8 @@ def _purity(terms: float, total: float, squared: bool, xlogx: np.ndarray) -> flo
 def best_test(
     ranks: np.ndarray,
     cardinalities: np.ndarray,
-    rules: Rules,
-    draws: np.uint64,
+    settings: Settings,
+    generator_state: np.uint64,
     size: int,
     classes: int,
     total: float,
@@ -101,7 +101,7 @@ def best_test(
     A cut is chosen among the known values; then the missing ones are shared among the branches.
     """
     rows, entry_classes, weights, totals, attributes, sides, counted_sides, cells, keys, counts, xlogx = scratch
-    squared, tie, terms = rules.squared, TIE * total, 0.0
+    squared, tie, terms = settings.squared, TIE * total, 0.0
     for position in range(classes):
         terms += _term(totals[position], squared, xlogx)
     best = _purity(terms, total, squared, xlogx) + _LEAST_GAIN * total
@@ -110,11 +110,11 @@ def best_test(
         countable &= weights[entry] == np.floor(weights[entry])
     chosen = below = above = as_int64(-1)
     for tried in range(len(attributes)):
-        if tried >= rules.features and chosen >= 0:
+        if tried >= settings.features and chosen >= 0:
             break
-        if rules.shuffle:
-            draws = draws * _MULTIPLIER + _INCREMENT
-            drawn = tried + as_int64(((draws >> _HALF) * np.uint64(len(attributes) - tried)) >> _HALF)
+        if settings.shuffle:
+            generator_state = generator_state * _MULTIPLIER + _INCREMENT
+            drawn = tried + as_int64(((generator_state >> _HALF) * np.uint64(len(attributes) - tried)) >> _HALF)
             attributes[tried], attributes[drawn] = attributes[drawn], attributes[tried]
         attribute = attributes[tried]
         branches, known, result, low, high = as_int64(cardinalities[attribute]), 0, 0.0, 0, 0
@@ -124,13 +124,14 @@ def best_test(
             for entry in range(size):
                 cells[np.uint64((1 + ranks[attribute, rows[entry]]) * classes + entry_classes[entry])] += weights[entry]
         else:
-            known, lowest, span = _gather(ranks, attribute, rows, entry_classes, weights, size, keys, cells)
+            known, lowest, span = _make_keys(ranks, attribute, rows, entry_classes, weights, size, keys, cells)
             if span < 2:
                 continue
             if span * classes <= _CELLS_PER_ENTRY * known:
-                start, stop = as_int64(0), _merge(keys, known, lowest, span, entry_classes, weights, classes, cells)
+                start = as_int64(0)
+                stop = _merge_keys(keys, known, lowest, span, entry_classes, weights, classes, cells)
             else:
-                start = _sort(keys, known, lowest, span, counts)
+                start = _sort_keys(keys, known, lowest, span, counts)
                 stop = start + known
             for position in range(classes):
                 sides[1, position] = totals[position] - cells[position]
@@ -149,11 +150,11 @@ def best_test(
             result = _shared_purity(cells, branches, classes, squared, xlogx)
         if result > (best - tie if attribute < chosen else best + tie):
             best, chosen, below, above = result, attribute, low, high
-    return chosen, below, above, draws
+    return chosen, below, above, generator_state
 
 
 @kernel
-def _gather(
+def _make_keys(
     ranks: np.ndarray,
     attribute: int,
     rows: np.ndarray,
@@ -177,7 +178,7 @@ def _gather(
 
 
 @kernel
-def _merge(
+def _merge_keys(
     keys: np.ndarray,
     size: int,
     lowest: int,
@@ -205,7 +206,7 @@ def _merge(
 
 
 @kernel
-def _sort(keys: np.ndarray, size: int, lowest: int, span: int, counts: np.ndarray) -> int:
+def _sort_keys(keys: np.ndarray, size: int, lowest: int, span: int, counts: np.ndarray) -> int:
     """Sort the first `size` keys by rank, and say where the sorted ones start: at 0 or at `size`."""
     if size <= _FEW_KEYS:
         for place in range(size):

@@ -6,12 +6,14 @@ import numpy as np
 
 from openmeta.data.table import Table
 from openmeta.learners._entropy import xlogx_table
-from openmeta.learners._gain import TIE, Rules, Scratch, as_int64, best_test
+from openmeta.learners._gain_split import TIE, Scratch, Settings, as_int64, best_test
 from openmeta.learners._kernel import kernel
 from openmeta.learners._tree import NodeArrays
 
 _LIGHTEST = 1e-200  # The search counts on weights above zero, however often they were shared.
 _OUT_OF_NODES, _OUT_OF_ENTRIES = -1, -2
+_NODE, _START, _SIZE, _DEPTH = range(4)  # the columns of `pending`: the nodes that wait to be split
+_TO_OWN, _TO_DECLARED = range(2)  # the lines of `by_class`: a node numbers only the classes that it has
 
 
 class Entries(NamedTuple):
@@ -33,7 +35,7 @@ class Entries(NamedTuple):
         return Entries(self.rows[mask], self.classes[mask], self.weights[mask])
 
 
-class Grower:
+class GainGrower:
     """Grows any number of trees on rows of one table, which is ranked once. Numeric tests are strict (`<`).
 
     A node tries `features` attributes in random order, and more until one gains; with None, all of them in turn.
@@ -54,8 +56,8 @@ class Grower:
     ) -> None:
         self._cardinalities = table.cardinalities
         self._ranks, self._levels = np.empty(table.columns.shape, np.int32), np.empty(table.columns.shape)
-        _rank(table.columns, table.order, table.cardinalities, self._ranks, self._levels)
-        self._rules = Rules(
+        _rank_values(table.columns, table.order, table.cardinalities, self._ranks, self._levels)
+        self._settings = Settings(
             int(features or len(table.attributes)),
             features is not None,
             float(min_node),
@@ -66,7 +68,7 @@ class Grower:
         entries, labels = len(table) * (classes if squared else 1), int(table.cardinalities.max(initial=2))
         self._scratch = Scratch.empty(entries, len(table.attributes), classes, labels, xlogx_table(len(table)))
         self._by_branch = np.empty(labels, np.int64)
-        self._by_class = np.empty((2, classes), np.uint32)  # From declared positions to a node's own, and back.
+        self._by_class = np.empty((2, classes), np.uint32)
         self._stack = Entries.empty(2 * entries)
         self._make_room(len(table) + labels, classes)
 
@@ -80,7 +82,7 @@ class Grower:
                 self._ranks,
                 self._levels,
                 self._cardinalities,
-                self._rules,
+                self._settings,
                 seed,
                 self._stack,
                 len(entries.rows),
@@ -102,7 +104,7 @@ class Grower:
 
 
 @kernel
-def _rank(
+def _rank_values(
     columns: np.ndarray, order: np.ndarray, cardinalities: np.ndarray, ranks: np.ndarray, levels: np.ndarray
 ) -> None:
     """Number each numeric attribute's distinct values, which go to `levels`. Labels keep their codes; missing is -1."""
@@ -126,7 +128,7 @@ def _grow(
     ranks: np.ndarray,
     levels: np.ndarray,
     cardinalities: np.ndarray,
-    rules: Rules,
+    settings: Settings,
     seed: int,
     stack: Entries,
     root_size: int,
@@ -143,25 +145,29 @@ def _grow(
     for entry in range(root_size):
         class_weights[0, stack.classes[entry]] += stack.weights[entry]
     branch_counts[0], shares[0] = 0, 1.0
-    pending[0, 0], pending[0, 1], pending[0, 2], pending[0, 3] = 0, 0, root_size, 0
-    waiting, node_count, draws = 1, 1, np.uint64(seed)
+    pending[0, _NODE], pending[0, _START], pending[0, _SIZE], pending[0, _DEPTH] = 0, 0, root_size, 0
+    waiting, node_count, generator_state = 1, 1, np.uint64(seed)
     while waiting:
         waiting -= 1
-        node, start, size, depth = pending[waiting, 0], pending[waiting, 1], pending[waiting, 2], pending[waiting, 3]
+        node, start = pending[waiting, _NODE], pending[waiting, _START]
+        size, depth = pending[waiting, _SIZE], pending[waiting, _DEPTH]
         classes, total = as_int64(0), 0.0
         for position in range(class_weights.shape[1]):
             weight = class_weights[node, position]
-            by_class[0, position], by_class[1, classes], scratch.totals[classes] = classes, position, weight
+            by_class[_TO_OWN, position], by_class[_TO_DECLARED, classes] = classes, position
+            scratch.totals[classes] = weight
             classes += weight > 0
             total += weight
         tie = TIE * total
-        if classes < 2 or total + tie < rules.min_node or depth == rules.max_depth:
+        if classes < 2 or total + tie < settings.min_node or depth == settings.max_depth:
             continue
         for entry in range(size):
             source = np.uint64(start + entry)
             scratch.rows[entry], scratch.weights[entry] = stack.rows[source], stack.weights[source]
-            scratch.classes[entry] = by_class[0, stack.classes[source]]
-        chosen, below, above, draws = best_test(ranks, cardinalities, rules, draws, size, classes, total, scratch)
+            scratch.classes[entry] = by_class[_TO_OWN, stack.classes[source]]
+        chosen, below, above, generator_state = best_test(
+            ranks, cardinalities, settings, generator_state, size, classes, total, scratch
+        )
         if chosen < 0:
             continue
 
@@ -175,7 +181,7 @@ def _grow(
         lacking = _weigh_branches(scratch.keys, scratch.weights, size, shares, first, branches, by_branch)
         heavy = 0
         for child in range(first, first + branches):
-            heavy += shares[child] * total + tie >= rules.min_branch
+            heavy += shares[child] * total + tie >= settings.min_branch
         if heavy < 2:
             continue
 
@@ -187,14 +193,14 @@ def _grow(
         for branch in range(branches):
             child_size, by_branch[branch] = by_branch[branch], -1
             if child_size:
-                pending[waiting, 0], pending[waiting, 1] = first + branch, start
-                pending[waiting, 2], pending[waiting, 3] = child_size + lacking, depth + 1
+                pending[waiting, _NODE], pending[waiting, _START] = first + branch, start
+                pending[waiting, _SIZE], pending[waiting, _DEPTH] = child_size + lacking, depth + 1
                 waiting += 1
                 by_branch[branch] = start
                 start += child_size + lacking
         if start > len(stack.rows):
             return _OUT_OF_ENTRIES
-        _deal(scratch, size, by_class, nodes, first, branches, by_branch, stack)
+        _deal_to_children(scratch, size, by_class, nodes, first, branches, by_branch, stack)
     return node_count
 
 
@@ -219,7 +225,7 @@ def _weigh_branches(
 
 
 @kernel
-def _deal(
+def _deal_to_children(
     scratch: Scratch,
     size: int,
     by_class: np.ndarray,
@@ -235,7 +241,7 @@ def _deal(
         for position in range(nodes.class_weights.shape[1]):
             nodes.class_weights[child, position] = 0.0
     for entry in range(size):
-        taken, declared = scratch.keys[entry], by_class[1, scratch.classes[entry]]
+        taken, declared = scratch.keys[entry], by_class[_TO_DECLARED, scratch.classes[entry]]
         branch, last = (taken, taken) if taken >= 0 else (0, branches - 1)
         while branch <= last:
             place, weight = places[branch], scratch.weights[entry]
