@@ -79,7 +79,10 @@ ANALYSES = _found()
 
 def analyze(store: Store, name: str, /, *args: str, **options: Any) -> Result:
     """Run one analysis. Options may be given as text, as a command line has them."""
+    from openmeta.analysis.revisions import load_named
+
     checked = check_call(name, args, options)
+    load_named(store, [*args, *checked.get("flows", ())])
     return find_analysis(name).function(store, *args, **checked)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from openmeta.analysis.revisions import load_named
 from openmeta.analysis.scope import SHARED_OPTIONS, Scope, among, counted, literal
 from openmeta.analysis.selection import Selection, select
 from openmeta.errors import InputError, unknown
@@ -47,6 +48,7 @@ def meta_dataset(
     """
     for option in shared.keys() - SHARED_OPTIONS:
         raise unknown("option", option, [*SHARED_OPTIONS, "qualities", "landmarkers"], "of the meta-dataset")
+    load_named(store, flows)
     scope = Scope(store, **shared)
     return with_qualities(select(scope, flows, holes=True), qualities, landmarkers)[1]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import os
 import re
 import shlex
 from collections.abc import Iterable, Sequence
@@ -11,6 +12,7 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Literal, get_args
 
+from openmeta.analysis import revisions
 from openmeta.errors import InputError, unknown
 from openmeta.flows.names import SHORT_NAMES
 from openmeta.measures.catalogue import MEASURES, measure_name
@@ -20,12 +22,14 @@ from openmeta.store.store import Store
 
 Pick = Literal["default", "best", "median"]
 _MOST_TASKS_NAMED = 12
-# A local run gives way to a later one of the same setup under another revision.
+# Of a cell's local runs, that under the version which is here counts, or else the latest. A merge adds old runs last.
 _SUPERSEDED = """SELECT run_id FROM (
         SELECT run_id, flow_version,
-            first_value(flow_version) OVER (PARTITION BY setup, task_id ORDER BY run_id DESC) AS latest
+            first_value(flow_version) OVER (
+                PARTITION BY setup, task_id ORDER BY flow_version IN ({present}) DESC, created DESC, run_id DESC
+            ) AS current
         FROM results WHERE origin = 'local' AND status = 'ok' AND flow IN ({flows})
-    ) WHERE flow_version != latest"""
+    ) WHERE flow_version != current"""
 
 
 def literal(text: str) -> str:
@@ -160,11 +164,36 @@ class Scope:
         return f"status = 'ok'{protocol} AND {self.score} IS NOT NULL{self._current}"
 
     @cached_property
+    def _rivals(self) -> list[revisions.Rival]:
+        return revisions.rivals(self.store)
+
+    @cached_property
+    def _present(self) -> list[revisions.Rival]:
+        return revisions.present(self._rivals)
+
+    @cached_property
     def _current(self) -> str:
-        revised = self.store.database.column("SELECT name FROM flow GROUP BY name HAVING count(*) > 1")
-        superseded = _SUPERSEDED.format(flows=literals(revised))
-        is_needed = revised and not self.store.sql(f"{superseded} LIMIT 1").empty
-        return f" AND run_id NOT IN ({superseded})" if is_needed else ""
+        flows = literals(dict.fromkeys(each.flow for each in self._rivals))
+        superseded = _SUPERSEDED.format(flows=flows, present=literals(each.version for each in self._present))
+        return f" AND run_id NOT IN ({superseded})" if flows else ""
+
+    def version_notes(self, setup_ids: Iterable[int]) -> list[str]:
+        """Of the setups of the local runs that count."""
+        used = self.store.database.rows(
+            "SELECT flow.name, count(*) FROM setup JOIN flow ON flow.id = flow_id "
+            f"WHERE {among('setup.id', setup_ids)} GROUP BY flow.name, expression"
+        )
+        rivals = {flow for flow, _ in used} & {each.flow for each in self._rivals}
+        present = rivals & {each.flow for each in self._present}
+        flows = {
+            "Run under several versions, of which the one that is here now counts: {}.": present,
+            "Run under several versions, of which the last counts: {}. An analysis that names such a flow takes the "
+            "version that is here now, if it has runs.": rivals - present,
+            "Not of one version on all tasks, which running it on all would mend: {}.": {
+                flow for flow, versions in used if versions > 1
+            },
+        }
+        return [note.format(listed(sorted(names))) for note, names in flows.items() if names]
 
     def distinct(self, column: str, condition: str, limit: int = -1) -> list[str]:
         query = f"SELECT DISTINCT {column} FROM results WHERE {condition} ORDER BY 1 LIMIT {limit}"
@@ -229,7 +258,7 @@ class Scope:
             return InputError(f"no run of {name} has the measure {self.measure}; for --measure they have {choices}")
         if reasons := self.distinct("coalesce(reason, status)", here, limit=1):
             return InputError(f"no run of {name} on these tasks has a result: {' '.join(reasons[0].split())}")
-        if complaint is None or self.distinct("flow", runs, limit=1):
+        if complaint is None or _is_in_this_folder(name) or self.distinct("flow", runs, limit=1):
             origin = "" if self.origin is None else f" from {self.origin}"
             return InputError(f"{name} has no run{origin} on these tasks; {self.remedy([name])}")
         if "(" in name:
@@ -241,9 +270,40 @@ class Scope:
         """Advice with the command that would supply runs of these flows."""
         words, rest = self._task_words()
         words += [word for name in names for word in ("--flow", name)]
-        if self.origin in (None, "local") and all(_is_ours(name) for name in names):
+        if self.runs_here(names):
             return f"`openmeta run {shlex.join(words)}` computes what is missing{rest}"
         return f"`openmeta pull runs {shlex.join(words)}` fetches what others have shared{rest}"
+
+    def runs_here(self, names: Sequence[str]) -> bool:
+        """Whether missing runs of these flows are to be computed, and not pulled."""
+
+        def is_own(name: str) -> bool:
+            flow = name.partition("(")[0]
+            return _is_in_this_folder(name) or self._has_runs(
+                f"origin = 'local' AND ({literal(name)} IN (flow, setup) OR flow = {literal(flow)})"
+            )
+
+        return self.origin in (None, "local") and all(_is_ours(name) or is_own(name) for name in names)
+
+    def require(self, fewest: int, purpose: str, flows: Sequence[str]) -> None:
+        """Refuse tasks on too few datasets, since no run on them would help."""
+        counted_by = "task_id" if self.per == "task" else "dataset_id"
+        query = f"SELECT count(DISTINCT {counted_by}) FROM tasks WHERE "
+        count, in_cache = (self.store.database.value(query + each) for each in (self._on_tasks, "TRUE"))
+        if count >= fewest:
+            return
+        lack = f"{purpose} needs {fewest} or more {self.per}s, but"
+        if in_cache >= fewest:
+            raise InputError(f"{lack} --task, --suite and --where leave {count} of the cache's {in_cache:,}")
+        names = list(flows or self.distinct("setup", "status = 'ok' AND is_default", limit=3))
+        names = names if len(names) > 1 else list(dict.fromkeys([*names, "j48", "oner"]))[:2]
+        more = [f"T{number + 1}" for number in range(fewest - count)]
+        command = f"openmeta {'run' if self.runs_here(names) else 'pull runs'}"
+        words = shlex.join([*self._task_words()[0], "--task", *more, "--flow", *names])
+        raise InputError(
+            f"{lack} has {count}; `{command} {words}` brings enough, where each T is an OpenML task's id"
+            + (" or a name from `openmeta add FILE`" if self.runs_here(names) else "")
+        )
 
     def _task_words(self) -> tuple[list[str], str]:
         """The options that name these tasks, or else some of them, and in that case a remark to say so."""
@@ -287,3 +347,9 @@ def _is_ours(name: str) -> bool:
         return bool(_normalised(name)) and not name.startswith("weka.")
     except InputError:
         return False
+
+
+def _is_in_this_folder(name: str) -> bool:
+    """Whether it names a module of the user's, which is not imported to learn more."""
+    places = (place for package in revisions.packages_in(name) for place in (f"{package}.py", f"{package}/__init__.py"))
+    return any(map(os.path.isfile, places))

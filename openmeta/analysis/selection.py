@@ -231,6 +231,7 @@ def one_per_dataset(scope: Scope, tasks: pd.DataFrame, results: pd.Series) -> tu
 def run_notes(scope: Scope, runs: pd.DataFrame, as_defaults: bool = False) -> list[str]:
     origins = ", ".join(f"{count:,} from {origin}" for origin, count in runs["origin"].value_counts().items() if count)
     notes = [f"Flows are compared only within a task. Runs used: {origins}.", *scope.measure_notes]
+    notes += scope.version_notes(runs.loc[runs["origin"] == "local", "setup_id"].unique())
     if as_defaults and len(unknown := runs.loc[runs["is_default"].isna(), "setup_id"].unique()):
         shown = listed(setup_labels(scope, unknown)["setup"], 4)
         notes.append(f"Taken for defaults, though the source does not say that they are: {shown}.")

@@ -30,14 +30,7 @@ class Settings:
 
     def find(self, name: str) -> str:
         """The parameter of that name, or the only one that ends in it, as `svc__gamma` does in `gamma`."""
-        if name in self.values:
-            return name
-        found = [each for each in self.values if each.lower().rpartition("__")[2] == name.lower()]
-        if len(found) > 1:
-            raise InputError(f"{self.flow} has several parameters called {name}; name one of {listed(found)}")
-        if not found:
-            raise unknown("parameter", name, [*self.values, *map(self.short, self.values)], f"of {self.flow}")
-        return found[0]
+        return _find(self.flow, name, list(self.values))
 
     def short(self, name: str) -> str:
         """Without its component, where no other parameter could be meant."""
@@ -59,7 +52,9 @@ def read_settings(scope: Scope, flow: str, fixed: Sequence[str], parameter: str 
     try:
         runs = named_runs(scope, [flow], defaults=False)
     except InputError as error:  # A run at the defaults would not be enough.
-        raise InputError(str(error).replace(scope.remedy([flow]), _sweep_remedy(scope, flow, parameter))) from None
+        if (remedy := scope.remedy([flow])) not in str(error):
+            raise
+        raise InputError(str(error).replace(remedy, _sweep_remedy(scope, flow, parameter))) from None
     rows = scope.store.sql(
         f"SELECT setup_id, name, {_VALUE} AS value FROM parameters WHERE setup_id IN (SELECT value FROM json_each(?))",
         [json.dumps(runs.frame["setup_id"].unique().tolist())],
@@ -96,7 +91,36 @@ def _held(settings: Settings, condition: str) -> Settings:
 def _sweep_remedy(scope: Scope, flow: str, parameter: str | None) -> str:
     from openmeta.flows.designs import suggested_sweep
 
-    return scope.remedy(suggested_sweep(flow, parameter) or [flow])
+    if not scope.runs_here([flow]):
+        return scope.remedy([flow])
+    if sweep := suggested_sweep(flow, parameter and _path(flow, parameter)):
+        return scope.remedy(sweep)
+    name = parameter or "PARAMETER"
+    if "(" in flow:
+        return f"{scope.remedy([flow])}, given once for each of two or more values of {name}"
+    return f"{scope.remedy([f'{flow}({name}={value})' for value in 'AB'])}, with values of yours for A and B"
+
+
+def _path(flow: str, parameter: str) -> str:
+    """The parameter as `Settings.find` will read it, once there are runs."""
+    from openmeta.flows.resolve import resolve
+
+    try:
+        known = resolve(flow, packages=["sklearn"]).setup.parameters
+    except InputError:  # The user's own, which is not imported for this.
+        return parameter
+    return _find(flow, parameter, list(known))
+
+
+def _find(flow: str, name: str, known: Sequence[str]) -> str:
+    if name in known:
+        return name
+    found = [each for each in known if each.lower().rpartition("__")[2] == name.lower()]
+    if len(found) > 1:
+        raise InputError(f"{flow} has several parameters called {name}; name one of {listed(found)}")
+    if not found:
+        raise unknown("parameter", name, [*known, *(each.rpartition("__")[2] for each in known)], f"of {flow}")
+    return found[0]
 
 
 def shown(value: object) -> str:

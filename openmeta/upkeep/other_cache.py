@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import sqlite3
 import tempfile
@@ -17,6 +16,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from openmeta.analysis.revisions import packages_in
 from openmeta.data import limits
 from openmeta.data.predictions import Predictions
 from openmeta.data.task import Task
@@ -33,7 +33,6 @@ Alias = tuple[str, str, str | None]  # server, key, details
 _STORAGE = {"INTEGER": "'integer'", "REAL": "'real'", "TEXT": "'text'", "": "'integer', 'real', 'text'"}
 _JSON_COLUMNS = {"details": dict, "versions": dict, "parameters": dict, "tags": list}
 _LISTS_IN_DETAILS = {"asked": str, "tasks": int}
-_PACKAGE = re.compile(r"(?<![\w.])[^\W\d]\w*(?=\.[^\W\d])")
 _HASH = "[0-9a-f]" * 32
 # What no release writes, each as the rows that show it.
 _IMPOSSIBLE = {
@@ -200,7 +199,7 @@ def _check_values(other: OtherCache) -> None:
 
 
 def _outside_packages(expression: str) -> set[str]:
-    return set(_PACKAGE.findall(expression)) - {"sklearn", "numpy", "scipy"}
+    return packages_in(expression) - {"sklearn", "numpy", "scipy"}
 
 
 def _is_shaped(text: str, column: str) -> bool:

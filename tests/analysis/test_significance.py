@@ -72,5 +72,5 @@ def test_no_bar_joins_a_pair_that_differs():
 
 def test_too_few_datasets(store, put):
     fill(store, put, pd.DataFrame({"j48": [0.5], "oner": [0.4]}))
-    with pytest.raises(InputError, match=r"has 2 on 1; `openmeta add`"):
+    with pytest.raises(InputError, match=r"has 1; `openmeta run --task 1 --task T1 T2 --flow j48 oner`"):
         analyze(store, "significance")

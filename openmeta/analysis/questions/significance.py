@@ -39,12 +39,11 @@ def significance(
     if not 0 < alpha < 1:
         raise InputError(f"alpha must lie between 0 and 1, not at {alpha:g}")
     scope = Scope(store, **shared)
+    scope.require(_FEWEST_DATASETS, "a test", flows)
     cells = grid(scope, flows, holes)
     datasets, count = cells.scores.shape
     if count < 2 or datasets < _FEWEST_DATASETS:
         remedy = scope.remedy(list(dict.fromkeys([*cells.scores.columns[:3], "j48", "oner"]))[:3])
-        if len(scope.task_ids) < _FEWEST_DATASETS:
-            remedy = "`openmeta add` and `openmeta pull task` bring in more datasets to run them on"
         raise InputError(
             f"a test needs 2 or more flows on {_FEWEST_DATASETS} or more datasets, but has {count} on {datasets}; "
             f"{remedy}"
