@@ -8,7 +8,7 @@ from openmeta.hub.errors import ApiError
 from openmeta.hub.keys import has_keys_file, user_of
 from openmeta.store.store import Store
 
-GUEST = "guest"
+_GUEST = "guest"
 
 
 @dataclass(frozen=True)
@@ -16,9 +16,6 @@ class Access:
     store: Store
     loopback: bool
     open_reading: bool
-
-    def takes_any_key(self) -> bool:
-        return self.loopback and not has_keys_file(self.store)
 
     def user(self, key: str, writing: bool, host: str, origin: str | None) -> str | None:
         """The key's owner, or None for a reader who needs no key. `host` and `origin` are the request's headers.
@@ -31,8 +28,8 @@ class Access:
             if writing or not (is_local or self.open_reading):
                 raise ApiError(102, None if writing else "This hub needs a key for reading too.")
             return None
-        if is_local and self.takes_any_key():
-            return GUEST
+        if is_local and not has_keys_file(self.store):
+            return _GUEST
         if (user := user_of(self.store, key)) is None:
             raise ApiError(103)
         return user

@@ -17,12 +17,25 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from openmeta.errors import OpenMetaError
 from openmeta.exchange.settings import API_PATH
-from openmeta.hub import datasets, downloads, evaluations, flows, run_upload, runs, studies, tags, tasks
+from openmeta.hub import (
+    datasets,
+    downloads,
+    evaluations,
+    flows,
+    qualities,
+    run_upload,
+    runs,
+    setups,
+    studies,
+    tags,
+    tasks,
+)
 from openmeta.hub.access import Access
-from openmeta.hub.call import Call, File, Plain, Routes
+from openmeta.hub.call import Call, File, Plain
 from openmeta.hub.errors import ApiError
 from openmeta.hub.explorer.routes import explorer_router
 from openmeta.hub.registry import Registry
+from openmeta.hub.routing import Routes
 from openmeta.store.store import Store
 
 logger = logging.getLogger(__name__)
@@ -30,12 +43,14 @@ logger = logging.getLogger(__name__)
 UPLOAD_BYTES = 512 * 2**20
 UPLOAD_FILES = 8
 _WORKERS = 8
-_API = Routes(*(each.route for each in (datasets, tasks, flows, runs, run_upload, evaluations, studies, tags)))
+_API = Routes(
+    *(each.route for each in (datasets, qualities, tasks, flows, setups, runs, run_upload, evaluations, studies, tags))
+)
 _HEADERS = {"X-Content-Type-Options": "nosniff"}
 
 
 def create_app(store: Store, *, loopback: bool = True, open_reading: bool = False) -> FastAPI:
-    """`loopback` says that only this machine can reach the app. `app.state.access` decides who may use it."""
+    """`loopback` says that only this machine can reach the app."""
     access, registry = Access(store, loopback, open_reading), Registry(store)
     # Each thread keeps a connection to the database, so these must not come and go as the framework's do.
     workers = ThreadPoolExecutor(_WORKERS, "hub")
@@ -82,7 +97,6 @@ def create_app(store: Store, *, loopback: bool = True, open_reading: bool = Fals
         return _response(ApiError(107).body, 412)
 
     app = FastAPI(lifespan=lifespan, openapi_url=None, redirect_slashes=False)
-    app.state.access = access
     app.add_exception_handler(OpenMetaError, failure)
     app.add_middleware(GZipMiddleware, minimum_size=0, compresslevel=1)
     app.add_middleware(_SingleSlashes)

@@ -1,10 +1,9 @@
-"""One request to the API, as its handler sees it, and the table that finds the handler."""
+"""One request to the API, as its handler sees it."""
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
@@ -17,7 +16,7 @@ from openmeta.exchange.wire import xml
 from openmeta.exchange.wire.runs import TAG
 from openmeta.exchange.wire.schemas import validate
 from openmeta.hub.errors import ApiError
-from openmeta.hub.registry import OWNER, Registry
+from openmeta.hub.registry import OWNER, Registry, timestamp
 from openmeta.store.store import Store
 
 DESCRIPTION_BYTES = 8 * 2**20
@@ -50,8 +49,8 @@ class Call:
     registry: Registry
     address: str  # the hub's, as the client wrote it
     user_name: str | None
-    form: Mapping[str, str] = field(default_factory=dict)
-    files: Mapping[str, File] = field(default_factory=dict)
+    form: Mapping[str, str]
+    files: Mapping[str, File]
 
     def rows(self, query: str, *arguments: object) -> list[Any]:
         return self.store.database.rows(query, arguments)
@@ -111,9 +110,14 @@ class Call:
         """Called again, it replaces the details."""
         self.write(
             "INSERT INTO hub_upload VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET details = excluded.details",
-            *(kind, entity_id, self.user(), datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S"), json.dumps(details)),
+            *(kind, entity_id, self.user(), timestamp(), json.dumps(details)),
         )
         self.add_tags(kind, entity_id, tags)
+
+    def set_status(self, kind: str, entity_id: int, status: str) -> bytes:
+        """Record the status, and return the reply."""
+        self.record_upload(kind, entity_id, **self.upload_of(kind, entity_id).details | {"status": status})
+        return xml.document(f"{kind}_status_update", {"id": entity_id, "status": status})
 
     def require_owner(self, kind: str, entity_id: int, code: int) -> None:
         if self.upload_of(kind, entity_id).uploader != self.user():
@@ -133,44 +137,3 @@ class Call:
         for notes in ("hub_upload", "hub_tag"):
             self.write(f"DELETE FROM {notes} WHERE kind = ? AND id = ?", kind, entity_id)
         return xml.document(f"{kind}_delete", {"id": entity_id})
-
-
-Handler = Callable[..., bytes | Plain]
-
-
-class Routes:
-    """In a pattern, `#` stands for an id, `?` for any one segment and a final `*` for the list of those left."""
-
-    def __init__(self, *included: "Routes") -> None:
-        self._routes: list[tuple[str, list[str], Handler]] = [each for routes in included for each in routes._routes]
-
-    def __call__(self, method: str, pattern: str) -> Callable[[Handler], Handler]:
-        def add(handler: Handler) -> Handler:
-            self._routes.append((method, pattern.split("/"), handler))
-            return handler
-
-        return add
-
-    def answer(self, call: Call, method: str, segments: list[str]) -> bytes | Plain:
-        for route_method, pattern, handler in self._routes:
-            if route_method == method and (arguments := _match(pattern, segments)) is not None:
-                return handler(call, *arguments)
-        raise ApiError(100)
-
-
-def _match(pattern: list[str], segments: list[str]) -> list[object] | None:
-    rest: list[object] = []
-    if pattern[-1] == "*":
-        pattern = pattern[:-1]
-        segments, rest = segments[: len(pattern)], [segments[len(pattern) :]]
-    if len(pattern) != len(segments):
-        return None
-    arguments: list[object] = []
-    for expected, segment in zip(pattern, segments, strict=True):
-        if expected == "#" and xml.is_id(segment):
-            arguments.append(int(segment))
-        elif expected == "?":
-            arguments.append(segment)
-        elif expected != segment or expected == "#":
-            return None
-    return arguments + rest

@@ -1,10 +1,9 @@
-"""The routes of datasets and their qualities. The hub serves a dataset as learners see it."""
+"""The routes of datasets. The hub serves a dataset as learners see it."""
 
 import hashlib
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -13,14 +12,13 @@ from openmeta.data.readers import dataset_from_frame
 from openmeta.errors import InputError
 from openmeta.exchange.outgoing import word
 from openmeta.exchange.wire import xml
-from openmeta.exchange.wire.tasks import read_qualities, unused_columns
-from openmeta.hub import filters
-from openmeta.hub.call import Call, Routes
+from openmeta.exchange.wire.tasks import unused_columns
+from openmeta.hub import filters, qualities
+from openmeta.hub.call import Call
 from openmeta.hub.errors import ApiError
 from openmeta.hub.file_ids import file_id, file_url
-from openmeta.qualities.catalogue import DEFINITIONS, VERSION, compute_qualities
+from openmeta.hub.routing import Routes
 from openmeta.store.files import replacing, write_dataset
-from openmeta.store.runs import LOCAL
 
 route = Routes()
 
@@ -32,11 +30,6 @@ STATUS_FILTER = filters.where(f"? IN ('all', {STATUS})", "all|active|in_preparat
 _VERSION = "(SELECT count(*) FROM dataset AS earlier WHERE earlier.name = dataset.name AND earlier.id <= dataset.id)"
 _SELECT = f"SELECT *, {_VERSION} AS version, {STATUS} AS status FROM dataset"
 _KEPT_FIELDS = ("description", "licence", "citation", "original_data_url", "paper_url")
-_LISTED_QUALITIES = (
-    "MajorityClassSize MaxNominalAttDistinctValues MinorityClassSize NumberOfClasses NumberOfFeatures "
-    "NumberOfInstances NumberOfInstancesWithMissingValues NumberOfMissingValues NumberOfNumericFeatures "
-    "NumberOfSymbolicFeatures"
-)
 
 
 @route("GET", "data/#")
@@ -89,47 +82,6 @@ def features(call: Call, dataset_id: int) -> bytes:
     return xml.document("data_features", {"feature": described})
 
 
-@route("GET", "data/qualities/#")
-def qualities(call: Call, dataset_id: int) -> bytes:
-    call.row(361, "SELECT 1 FROM dataset WHERE id = ?", dataset_id)
-    compute_missing(call, dataset_id)
-    return _qualities_reply(_qualities(call, dataset_id))
-
-
-@route("GET", "data/qualities/#/#")
-def engines_qualities(call: Call, dataset_id: int, engine_id: int) -> bytes:
-    call.row(361, "SELECT 1 FROM dataset WHERE id = ?", dataset_id)
-    return _qualities_reply(_uploaded_qualities(call, dataset_id, engine_id))
-
-
-@route("POST", "data/qualities")
-def upload_qualities(call: Call) -> bytes:
-    """Each engine is a source of its own, and a value that it has given stays."""
-    description = call.description("data_qualities", 382, 383)
-    ids = [xml.text(description, name) for name in ("did", "evaluation_engine_id")]
-    if not all(map(xml.is_id, ids)):
-        raise ApiError(381)
-    dataset_id, engine_id = map(int, ids)
-    values, sent = read_qualities(description), description.findall("quality")
-    if len(values) < len(sent) or any(each.attrib or xml.text(each, "feature_index") for each in sent):
-        raise ApiError(383, "This hub takes one value per quality, of the whole dataset.")
-    with call.store.transaction():
-        call.row(381, "SELECT 1 FROM dataset WHERE id = ?", dataset_id)
-        known = _uploaded_qualities(call, dataset_id, engine_id)
-        if changed := [name for name, value in values.items() if known.get(name, value) != value]:
-            raise ApiError(386, ", ".join(changed))
-        if values.keys() <= known.keys():
-            raise ApiError(388)
-        call.store.qualities.put(dataset_id, f"{filters.ENGINE}{engine_id}", values)
-    return xml.document("data_qualities_upload", {"did": dataset_id})
-
-
-@route("GET", "data/qualities/list")
-def quality_names(call: Call) -> bytes:
-    names = {*DEFINITIONS, *(row[0] for row in call.rows("SELECT DISTINCT name FROM quality"))}
-    return xml.document("data_qualities_list", {"quality": sorted(names)})
-
-
 @route("GET", "data/list/*")
 def listing(call: Call, segments: list[str]) -> bytes:
     allowed = {
@@ -139,10 +91,10 @@ def listing(call: Call, segments: list[str]) -> bytes:
         "data_name": filters.where("name = ? COLLATE NOCASE"),
         "data_version": filters.among(_VERSION),
         "uploader": filters.among(filters.uploader_of("data", "dataset.id")),
-        **filters.sizes("id"),
+        **qualities.size_filters("id"),
     }
     query = filters.Listing(["status", "active", *segments], filters.Codes(372, 370, 371, 373), allowed)
-    compute_missing(call)
+    qualities.compute_missing(call)
     datasets = [
         {
             "did": row["id"],
@@ -152,7 +104,7 @@ def listing(call: Call, segments: list[str]) -> bytes:
             "status": row["status"],
             "format": "arff",
             "file_id": file_id("dataset", row["id"]),
-            "quality": listed_qualities(call, row["id"]),
+            "quality": qualities.listed(call, row["id"]),
         }
         for row in query.rows(call, _SELECT, "id")
     ]
@@ -193,8 +145,7 @@ def set_status(call: Call) -> bytes:
     with call.store.transaction():
         call.row(692, "SELECT 1 FROM dataset WHERE id = ?", dataset_id)
         call.require_owner("data", dataset_id, 693)
-        call.record_upload("data", dataset_id, **call.upload_of("data", dataset_id).details | {"status": status})
-    return xml.document("data_status_update", {"id": dataset_id, "status": status})
+        return call.set_status("data", dataset_id, status)
 
 
 @route("DELETE", "data/#")
@@ -228,41 +179,6 @@ def served_file(call: Call, content_hash: str, make: Callable[[], bytes]) -> Pat
         with replacing(path) as aside:
             aside.write_bytes(make())
     return path
-
-
-def compute_missing(call: Call, only: int | None = None) -> None:
-    """Our qualities for the datasets that lack them, whether or not they have a task."""
-    query = (
-        "SELECT id FROM dataset WHERE target IS NOT NULL AND id = coalesce(?, id) AND NOT EXISTS "
-        "(SELECT 1 FROM quality WHERE dataset_id = id AND source = ? AND version = ?)"
-    )
-    for (dataset_id,) in call.rows(query, only, LOCAL, str(VERSION)):
-        computed = compute_qualities(call.store.tasks.load_dataset(dataset_id))
-        values = {name: quality.value for name, quality in computed.items()}
-        reasons = {name: quality.reason for name, quality in computed.items()}
-        call.store.qualities.put(dataset_id, LOCAL, values, reasons, str(VERSION))
-
-
-def listed_qualities(call: Call, dataset_id: int) -> list[dict[str, Any]]:
-    values = _qualities(call, dataset_id)
-    return [{"@name": name, "#": values[name]} for name in _LISTED_QUALITIES.split() if values.get(name) is not None]
-
-
-def _qualities(call: Call, dataset_id: int) -> dict[str, float | None]:
-    query = f"SELECT name, value FROM quality WHERE dataset_id = ? AND source = {filters.served_source('?')}"
-    return dict(map(tuple, call.rows(query, dataset_id, dataset_id)))
-
-
-def _uploaded_qualities(call: Call, dataset_id: int, engine_id: int) -> dict[str, float | None]:
-    query = "SELECT name, value FROM quality WHERE dataset_id = ? AND source = ?"
-    return dict(map(tuple, call.rows(query, dataset_id, f"{filters.ENGINE}{engine_id}")))
-
-
-def _qualities_reply(values: dict[str, float | None]) -> bytes:
-    if not values:
-        raise ApiError(362)
-    listed = [{"name": name, "value": "" if value is None else value} for name, value in values.items()]
-    return xml.document("data_qualities", {"quality": listed})
 
 
 @lru_cache(maxsize=4096)

@@ -8,10 +8,11 @@ from openmeta.exchange.wire import xml
 from openmeta.exchange.wire.predictions import write_predictions
 from openmeta.exchange.wire.runs import RunDescription
 from openmeta.hub import datasets, runs
-from openmeta.hub.call import Call, Plain, Routes
+from openmeta.hub.call import Call, Plain
 from openmeta.hub.errors import ApiError
 from openmeta.hub.file_ids import file_of, uploaded_file
-from openmeta.hub.flows import settings_of
+from openmeta.hub.routing import Routes
+from openmeta.hub.setups import settings_of
 
 route = Routes()
 

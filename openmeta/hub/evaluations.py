@@ -3,8 +3,9 @@
 from openmeta.exchange.wire import xml
 from openmeta.exchange.wire.runs import SCORE_NAMES, TIME_NAMES
 from openmeta.hub import filters, runs
-from openmeta.hub.call import Call, Routes
+from openmeta.hub.call import Call
 from openmeta.hub.errors import ApiError
+from openmeta.hub.routing import Routes
 
 route = Routes()
 

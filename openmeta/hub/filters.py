@@ -8,9 +8,7 @@ from typing import Any, NamedTuple
 from openmeta.exchange.wire.xml import is_id
 from openmeta.hub.call import Call
 from openmeta.hub.errors import ApiError
-from openmeta.store.runs import LOCAL
-
-ENGINE = "engine "  # With its id, the source of uploaded qualities.
+from openmeta.hub.registry import OWNER
 
 # From a filter's value to a condition and its arguments; None if the value is not allowed.
 Filter = Callable[[str], tuple[str, list[object]] | None]
@@ -53,34 +51,7 @@ def tagged(kind: str, column: str) -> Filter:
 
 
 def uploader_of(kind: str, column: str) -> str:
-    return f"coalesce((SELECT uploader FROM hub_upload WHERE kind = '{kind}' AND hub_upload.id = {column}), 1)"
-
-
-def served_source(dataset_id: str) -> str:
-    """The one source of a dataset's qualities: ours, or else pulled or imported ones, or else uploaded ones."""
-    return (
-        f"(SELECT source FROM quality WHERE dataset_id = {dataset_id} "
-        f"ORDER BY source != '{LOCAL}', source GLOB '{ENGINE}*', source LIMIT 1)"
-    )
-
-
-def sizes(column: str) -> dict[str, Filter]:
-    """The filters on a dataset's counts, which take `n` or `low..high`."""
-
-    def between(quality: str) -> Filter:
-        def condition(value: str) -> tuple[str, list[object]] | None:
-            if not (match := re.fullmatch(r"([0-9]{1,18})(?:\.\.([0-9]{1,18}))?", value)):
-                return None
-            query = (
-                f"{column} IN (SELECT dataset_id FROM quality AS one WHERE name = ? AND value BETWEEN ? AND ? "
-                f"AND source = {served_source('one.dataset_id')})"
-            )
-            return query, [quality, int(match[1]), int(match[2] or match[1])]
-
-        return condition
-
-    names = ("Instances", "Features", "Classes", "Missing_Values")
-    return {f"number_{name.lower()}": between(f"NumberOf{name.replace('_', '')}") for name in names}
+    return f"coalesce((SELECT uploader FROM hub_upload WHERE kind = '{kind}' AND hub_upload.id = {column}), {OWNER})"
 
 
 class Listing:

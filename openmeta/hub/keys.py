@@ -15,7 +15,7 @@ from openmeta.errors import InputError, OpenMetaError, unknown
 from openmeta.store.files import replacing
 from openmeta.store.store import Store
 
-Keys = dict[str, dict[str, str]]  # a key's hash -> its user and its date
+_Keys = dict[str, dict[str, str]]  # a key's hash -> its user and its date
 _ID_LENGTH = 8
 
 
@@ -32,7 +32,7 @@ def create_key(store: Store, user: str) -> str:
 def revoke_key(store: Store, user_or_id: str) -> int:
     """Revoke one key by its id, or all of a user's, and return how many. A running hub heeds it at once."""
 
-    def matching(keys: Keys) -> list[str]:
+    def matching(keys: _Keys) -> list[str]:
         return [digest for digest, key in keys.items() if user_or_id in (key["user"], digest[:_ID_LENGTH])]
 
     if not matching(known := _read(store)):
@@ -64,7 +64,7 @@ def _hash(key: str) -> str:
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()
 
 
-def _read(store: Store) -> Keys:
+def _read(store: Store) -> _Keys:
     try:
         keys = json.loads(_path(store).read_bytes())
         return {digest: {"user": key["user"], "created": key["created"]} for digest, key in keys.items()}
@@ -77,7 +77,7 @@ def _read(store: Store) -> Keys:
 
 
 @contextmanager
-def _changing(store: Store) -> Iterator[Keys]:
+def _changing(store: Store) -> Iterator[_Keys]:
     with store.transaction():  # The database's lock keeps two writers apart.
         keys = _read(store)
         yield keys

@@ -43,7 +43,7 @@ class Registry:
             version = self._database.value(
                 "SELECT coalesce(max(version), 0) + 1 FROM hub_flow WHERE name = ?", (flow.name,)
             )
-            now = datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S")
+            now = timestamp()
             bare = replace(flow, id=0, components={}, tags=(), version=str(version), uploader=str(uploader))
             description = xml.document("flow", replace(bare, upload_date=now.replace(" ", "T")).content())
             flow_id = self._database.write(
@@ -104,6 +104,10 @@ class Registry:
         query = "SELECT identifier, component_id FROM hub_component WHERE flow_id = ? ORDER BY rowid"
         components = {name: flow for name, part in self._database.rows(query, (flow_id,)) if (flow := self.flow(part))}
         return replace(read_flow(xml.parse(description)), id=flow_id, components=components)
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S")
 
 
 def _canonical(settings: Iterable[Setting]) -> str:

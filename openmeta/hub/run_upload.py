@@ -14,11 +14,12 @@ from openmeta.exchange.wire import xml
 from openmeta.exchange.wire.predictions import Unscorable, read_predictions
 from openmeta.exchange.wire.runs import OUR_MARK, SCORE_NAMES, TIME_NAMES, Evaluation, RunDescription, as_measures
 from openmeta.exchange.wire.traces import TraceRow, read_trace_file
-from openmeta.hub.call import Call, Routes
+from openmeta.hub.call import Call
 from openmeta.hub.errors import ApiError
 from openmeta.hub.evaluations import MEASURES
 from openmeta.hub.file_ids import RUN_FILES, uploaded_file
-from openmeta.hub.flows import check_declared, described_run
+from openmeta.hub.routing import Routes
+from openmeta.hub.setups import check_declared, described_run
 from openmeta.measures.scores import per_class, score
 from openmeta.store.files import replacing
 from openmeta.store.runs import Run
@@ -26,15 +27,12 @@ from openmeta.store.store import Store
 
 route = Routes()
 
-ORIGIN = "upload"
+_ORIGIN = "upload"
 
 
 @route("POST", "run")
 def upload(call: Call) -> bytes:
-    description = described_run(call, 201, 202)
-    call.registry.catch_up()
-    if (flow := call.registry.flow(description.flow_id)) is None:
-        raise ApiError(205)
+    description, flow = described_run(call, 201, 202, 205)
     for part, file in call.files.items():
         if "." not in file.name:
             raise ApiError(206, f"The name of the file {part} has no extension.")
@@ -94,7 +92,7 @@ def _scored(
     description: RunDescription, task: Task, tables: dict[str, pd.DataFrame]
 ) -> tuple[Run, list[Evaluation], list[TraceRow]]:
     """The run, as yet without its setup; the evaluations that the cache has no place for; and the trace."""
-    run = Run(description.task_id, 0, ORIGIN, uuid.uuid4().hex)
+    run = Run(description.task_id, 0, _ORIGIN, uuid.uuid4().hex)
     try:
         if "predictions" not in tables:
             raise Unscorable("Required output files not present (e.g., arff predictions).")

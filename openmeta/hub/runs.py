@@ -7,10 +7,11 @@ from openmeta.exchange.wire import xml
 from openmeta.exchange.wire.runs import SCORE_NAMES, TIME_NAMES, Evaluation, as_evaluations
 from openmeta.exchange.wire.tasks import TASK_TYPES
 from openmeta.hub import filters, tasks
-from openmeta.hub.call import Call, Routes
+from openmeta.hub.call import Call
 from openmeta.hub.errors import ApiError
 from openmeta.hub.file_ids import RUN_FILES, file_id, file_url, uploaded_file
-from openmeta.hub.flows import settings_of
+from openmeta.hub.routing import Routes
+from openmeta.hub.setups import settings_of
 
 route = Routes()
 
@@ -54,6 +55,16 @@ def check_study(call: Call, listing: filters.Listing, code: int) -> None:
         and call.upload_of("study", int(listing.options["study"])).details.get("type") != "run"
     ):
         raise ApiError(code)
+
+
+def drop_tasks_without_runs(call: Call, study_id: int) -> None:
+    """A study of runs is also the suite of their tasks, so a task leaves with its last run."""
+    call.write(
+        "DELETE FROM suite_task WHERE suite_id = ? AND task_id NOT IN "
+        "(SELECT task_id FROM hub_study_run JOIN run ON run.id = run_id WHERE suite_id = ?)",
+        study_id,
+        study_id,
+    )
 
 
 @route("GET", "run/#")
@@ -134,7 +145,10 @@ def delete(call: Call, run_id: int) -> bytes:
         row = served_run(call, run_id, 392)
         if row["uploader"] != call.user():
             raise ApiError(393)
+        studies = call.rows("SELECT suite_id FROM hub_study_run WHERE run_id = ?", run_id)
         reply = call.delete("run", "run", run_id)
+        for (study_id,) in studies:
+            drop_tasks_without_runs(call, study_id)
     for kind in files_of(row):
         uploaded_file(call, kind, run_id).unlink(missing_ok=True)
     if row["predictions"]:

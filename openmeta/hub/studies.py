@@ -5,9 +5,11 @@ from typing import Any
 
 from openmeta.exchange.wire import xml
 from openmeta.hub import filters
-from openmeta.hub.call import Call, Routes
+from openmeta.hub.call import Call
 from openmeta.hub.errors import ApiError
-from openmeta.hub.runs import RUNS
+from openmeta.hub.registry import OWNER
+from openmeta.hub.routing import Routes
+from openmeta.hub.runs import RUNS, drop_tasks_without_runs
 from openmeta.store.aliases import USER
 
 route = Routes()
@@ -16,7 +18,8 @@ _DETAILS = {"type": "'task'", "status": "'active'", "name": "suite.name", "descr
 _STUDIES = (
     "SELECT * FROM (SELECT suite.id, suite.name AS alias, "
     + "".join(f"coalesce(json_extract(details, '$.{name}'), {plain}) AS {name}, " for name, plain in _DETAILS.items())
-    + "coalesce(uploader, 1) AS creator FROM suite LEFT JOIN hub_upload ON (kind, hub_upload.id) = ('study', suite.id))"
+    + f"coalesce(uploader, {OWNER}) AS creator FROM suite "
+    + "LEFT JOIN hub_upload ON (kind, hub_upload.id) = ('study', suite.id))"
 )
 
 
@@ -92,6 +95,8 @@ def change_members(call: Call, study_id: int, action: str) -> bytes:
         else:
             statement = f"DELETE FROM {table} WHERE suite_id = ? AND {kind}_id IN (SELECT value FROM json_each(?))"
             call.write(statement, study_id, json.dumps(list(map(int, ids))))
+            if kind == "run":
+                drop_tasks_without_runs(call, study_id)
         count = call.value(f"SELECT count(*) FROM {table} WHERE suite_id = ?", study_id)
     return xml.document(f"study_{action}", {"id": study_id, "main_entity_type": kind, "linked_entities": count})
 
@@ -104,8 +109,7 @@ def set_status(call: Call) -> bytes:
     with call.store.transaction():
         _study(call, study_id, 1052)
         call.require_owner("study", study_id, 1053)
-        call.record_upload("study", study_id, **call.upload_of("study", study_id).details | {"status": status})
-    return xml.document("study_status_update", {"id": study_id, "status": status})
+        return call.set_status("study", study_id, status)
 
 
 @route("DELETE", "study/#")

@@ -2,8 +2,9 @@
 
 from openmeta.exchange.wire import xml
 from openmeta.exchange.wire.runs import TAG
-from openmeta.hub.call import Call, Routes
+from openmeta.hub.call import Call
 from openmeta.hub.errors import ApiError
+from openmeta.hub.routing import Routes
 
 route = Routes()
 

@@ -7,9 +7,10 @@ from openmeta.data.task import Task
 from openmeta.errors import InputError
 from openmeta.exchange.wire import xml
 from openmeta.exchange.wire.tasks import CLASSIFICATION, LEARNING_CURVE, PROCEDURES, TASK_TYPES, procedure_of
-from openmeta.hub import datasets, filters
-from openmeta.hub.call import Call, Routes
+from openmeta.hub import datasets, filters, qualities
+from openmeta.hub.call import Call
 from openmeta.hub.errors import ApiError
+from openmeta.hub.routing import Routes
 
 route = Routes()
 
@@ -75,10 +76,10 @@ def listing(call: Call, segments: list[str]) -> bytes:
         "task_id": filters.among("task.id"),
         "data_id": filters.among("dataset_id"),
         "data_name": filters.where("dataset.name = ? COLLATE NOCASE"),
-        **filters.sizes("dataset_id"),
+        **qualities.size_filters("dataset_id"),
     }
     query = filters.Listing(["status", "active", *segments], filters.Codes(482, 480, 481, 483), allowed)
-    datasets.compute_missing(call)
+    qualities.compute_missing(call)
     tasks = []
     for row in query.rows(call, _SELECT, "task.id"):
         procedure = procedure_of(row["procedure"] or "")
@@ -98,7 +99,7 @@ def listing(call: Call, segments: list[str]) -> bytes:
                 "status": row["status"],
                 "format": "arff",
                 "input": [{"@name": name, "#": value} for name, value in inputs.items() if value],
-                "quality": datasets.listed_qualities(call, row["dataset_id"]),
+                "quality": qualities.listed(call, row["dataset_id"]),
             }
         )
     return xml.document("tasks", {"task": tasks})

@@ -1,5 +1,6 @@
 """The requests that openml-python once sent to OpenML's own server code, sent again in order to an empty hub."""
 
+import json
 import re
 
 import pytest
@@ -7,6 +8,7 @@ import requests
 
 from openmeta.exchange.wire import xml
 from openmeta.exchange.wire.runs import as_measures, read_run
+from openmeta.hub.errors import _MESSAGES
 from openmeta.hub.file_ids import file_id
 from openmeta.hub.keys import create_key
 from openmeta.hub.server import running_hub
@@ -131,6 +133,11 @@ def test_status_code_and_ids_are_the_real_servers(replies):
         if answer(call["status"], recorded(call)) != answer(reply.status_code, reply.content)
     }
     assert differing == set(" ".join(OTHER_ANSWER.values()).split()) and len(replies) == 158
+
+
+def test_each_error_has_the_real_servers_words():
+    theirs = json.loads((RECORDED.parent / "error-codes.json").read_bytes())
+    assert {code: theirs[str(code)].strip() for code in _MESSAGES} == _MESSAGES
 
 
 def test_replies_have_every_element_of_the_real_servers(replies):

@@ -176,3 +176,10 @@ def test_an_open_hub_needs_no_key(tmp_path):
 
 def test_loopback_is_not_trusted_under_another_name(visitor):
     assert visitor.get(visitor.address, headers={"Host": "rebound.example"}).status_code == 401
+
+
+def test_signing_in_with_unreadable_keys_gives_a_page_that_names_no_file(stranger, caplog):
+    (stranger.store.folder / "hub-keys.json").write_text("{")
+    reply = stranger.post(stranger.address + "/", {"key": "any"})
+    assert (reply.status_code, "Its log says what" in reply.text) == (500, True)
+    assert "hub-keys.json" in caplog.text and "hub-keys.json" not in reply.text

@@ -110,6 +110,24 @@ def test_tags_and_studies_are_their_owners(hub):
     assert call(hub, "study/2", ada, "DELETE").tag == "study_delete" and call(hub, "study/2", ada) == 601
 
 
+def test_a_task_leaves_a_study_of_runs_with_its_last_run(hub):
+    def tasks():
+        return hub.store.sql("SELECT task_id FROM suites WHERE suite = 'runs' ORDER BY 1")["task_id"].tolist()
+
+    upload_flow(hub)
+    for task_id in (1, 1, 2):
+        run = xml.document("run", {"task_id": task_id, "flow_id": 1, "error_message": "none"})
+        call(hub, "run", method="POST", description=("run.xml", run))
+    study = {"alias": "runs", "main_entity_type": "run", "name": "S", "runs": {"run_id": [1, 2, 3]}}
+    call(hub, "study", method="POST", description=xml.document("study", study))
+    call(hub, "study/2/detach", method="POST", data={"ids": 1})
+    assert tasks() == [1, 2]
+    call(hub, "study/2/detach", method="POST", data={"ids": 2})
+    assert tasks() == [2]
+    call(hub, "run/3", method="DELETE")
+    assert tasks() == [] and len(hub.store.tasks.suite("pair")) == 2
+
+
 def test_optimistic_runs_are_not_served(hub):
     run_flows(hub.store, [1], "zeror")
     hidden = hub.store.runs.put(Run(2, 1, protocol="optimistic", measures={"accuracy": 1.0}))

@@ -51,12 +51,12 @@ ORDER BY runs DESC""",
 
 
 def console(visit: Visit) -> Page | Download:
-    query, wanted, answer, problem = visit.text("q").strip(), visit.wanted(), None, None
+    query, table_form, answer, problem = visit.text("q").strip(), visit.table_form(), None, None
     try:
-        answer = visit.queries.ask(query=query, **wanted) if query else None
+        answer = visit.queries.ask(query=query, **table_form) if query else None
     except InputError as error:
         problem = str(error)
-    if answer and wanted["format"] == "csv":
+    if answer and table_form["format"] == "csv":
         return Download("query", answer)
     values = {"query": query, "answer": answer, "problem": problem, "examples": EXAMPLES}
     return Page("console", values | {"views": views(visit.store.database)}, 400 if problem else 200)

@@ -28,7 +28,7 @@ _SUGGESTIONS = {
 
 
 @dataclass(frozen=True)
-class Field:
+class _Field:
     """An argument or an option. `default` and `text` are as the form has them."""
 
     name: str
@@ -55,14 +55,14 @@ def analysis(visit: Visit) -> Page | Download:
         found = find_analysis(visit.name)
     except InputError as error:
         raise HTTPException(404, str(error)) from None
-    arguments = [Field(name, "text", "", visit.text(name).strip(), True) for name in found.arguments]
+    arguments = [_Field(name, "text", "", visit.text(name).strip(), True) for name in found.arguments]
     options = [_field(visit, option) for option in found.options.values()]
-    wanted, answer, problem = visit.wanted(), None, None
+    table_form, answer, problem = visit.table_form(), None, None
     try:
-        answer = _answer(visit, arguments, options, wanted) if visit.given else None
+        answer = _answer(visit, arguments, options, table_form) if visit.given else None
     except InputError as error:
         problem = str(error)
-    if answer and wanted["format"] == "csv":
+    if answer and table_form["format"] == "csv":
         return Download(visit.name, answer)
     shared = [each for each in options if each.name in SHARED_OPTIONS and not each.is_required]
     values = {
@@ -78,14 +78,16 @@ def analysis(visit: Visit) -> Page | Download:
     return Page("analysis", values, 400 if problem else 200)
 
 
-def _answer(visit: Visit, arguments: list[Field], options: list[Field], wanted: dict[str, Any]) -> dict[str, Any]:
+def _answer(visit: Visit, arguments: list[_Field], options: list[_Field], table_form: dict[str, Any]) -> dict[str, Any]:
     if empty := [each.name for each in arguments + options if each.is_required and not each.text]:
         raise InputError(f"{visit.name} needs a value for {' and '.join(empty)}")
     changed = {each.name: each.value for each in options if each.text != each.default}
-    return visit.analyses.ask(name=visit.name, arguments=[each.text for each in arguments], options=changed, **wanted)
+    return visit.analyses.ask(
+        name=visit.name, arguments=[each.text for each in arguments], options=changed, **table_form
+    )
 
 
-def _field(visit: Visit, option: inspect.Parameter) -> Field:
+def _field(visit: Visit, option: inspect.Parameter) -> _Field:
     kind, is_required = option.annotation, option.default is option.empty
     if get_origin(kind) in (Union, UnionType):
         kind = next(part for part in get_args(kind) if part is not NoneType)
@@ -100,7 +102,7 @@ def _field(visit: Visit, option: inspect.Parameter) -> Field:
     elif kind is bool:  # A browser says nothing of an empty box, so that can only mean the default.
         control, choices = "checkbox" if option.default is False else "select", (True, False)
     text = visit.text(option.name, default).strip() or default
-    return Field(option.name, control, default, text, is_required, {_spelled(each): each for each in choices})
+    return _Field(option.name, control, default, text, is_required, {_spelled(each): each for each in choices})
 
 
 def _spelled(value: Any) -> str:

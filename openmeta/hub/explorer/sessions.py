@@ -9,8 +9,8 @@ from fastapi import Request, Response
 from openmeta.hub.access import Access
 from openmeta.hub.errors import ApiError
 
-_SECONDS = 12 * 3600
-_MOST = 10_000
+_SESSION_SECONDS = 12 * 3600
+_MOST_SESSIONS = 10_000
 
 
 class Sessions:
@@ -22,7 +22,7 @@ class Sessions:
 
     def admit(self, request: Request) -> str | None:
         """Who has signed in, or None for a reader who need not. Raises ApiError for anybody else."""
-        key, expiry = self._keys.get(request.cookies.get(_cookie(request), ""), ("", 0))
+        key, expiry = self._keys.get(request.cookies.get(_cookie_name(request), ""), ("", 0))
         if time.time() < expiry:
             with suppress(ApiError):
                 return self._user(request, key)
@@ -32,21 +32,23 @@ class Sessions:
         """Raises ApiError for a wrong key."""
         if self._user(request, key) is None:
             return
-        if len(self._keys) >= _MOST:
+        if len(self._keys) >= _MOST_SESSIONS:
             del self._keys[next(iter(self._keys))]
         token = secrets.token_urlsafe()
-        self._keys[token] = key, time.time() + _SECONDS
+        self._keys[token] = key, time.time() + _SESSION_SECONDS
         is_secure = request.url.scheme == "https"
-        response.set_cookie(_cookie(request), token, _SECONDS, httponly=True, samesite="lax", secure=is_secure)
+        response.set_cookie(
+            _cookie_name(request), token, _SESSION_SECONDS, httponly=True, samesite="lax", secure=is_secure
+        )
 
     def end(self, request: Request, response: Response) -> None:
-        self._keys.pop(request.cookies.get(_cookie(request), ""), None)
-        response.delete_cookie(_cookie(request))
+        self._keys.pop(request.cookies.get(_cookie_name(request), ""), None)
+        response.delete_cookie(_cookie_name(request))
 
     def _user(self, request: Request, key: str) -> str | None:
         return self._access.user(key, False, request.headers.get("host", ""), request.headers.get("origin"))
 
 
-def _cookie(request: Request) -> str:
+def _cookie_name(request: Request) -> str:
     """Cookies know no ports, and one machine may have two hubs."""
     return f"openmeta-session-{(request.scope.get('server') or ('', ''))[1]}"

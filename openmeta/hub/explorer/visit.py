@@ -82,7 +82,7 @@ class Visit:
         window = f"LIMIT {limits.PAGE_ROWS} OFFSET {(page - 1) * limits.PAGE_ROWS}"
         return Listing(self.store.database.rows(f"{query} ORDER BY {order} {window}", arguments), total, page, pages)
 
-    def wanted(self) -> dict[str, Any]:
+    def table_form(self) -> dict[str, Any]:
         """How a sandbox is to give its table."""
         if self.given.get("download") == "csv":
             return {"format": "csv", "rows": limits.CSV_ROWS}

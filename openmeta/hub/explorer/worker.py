@@ -26,7 +26,7 @@ from openmeta.store.query import read_only
 _MOST_WARNINGS = 1000
 
 
-def answer_query(store: ReadOnlyStore, query: str, rows: int, format: str) -> dict[str, Any]:
+def _answer_query(store: ReadOnlyStore, query: str, rows: int, format: str) -> dict[str, Any]:
     connection = store.database.connection()
     connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limits.VALUE_BYTES)
     connection.execute(f"PRAGMA hard_heap_limit = {limits.QUERY_MEBIBYTES * 2**20 // 2}")
@@ -50,7 +50,7 @@ def answer_query(store: ReadOnlyStore, query: str, rows: int, format: str) -> di
     return _table(frame, format) | {"is_cut": is_cut}
 
 
-def answer_analysis(
+def _answer_analysis(
     store: ReadOnlyStore, name: str, arguments: list[str], options: dict[str, Any], rows: int, format: str
 ) -> dict[str, Any]:
     # What the command would say on its standard error is for the visitor, not for the hub's owner.
@@ -109,7 +109,7 @@ def main(kind: str, folder: Path) -> None:
     reply: dict[str, Any] = {"pid": os.getpid()}  # The first says that the process is ready.
     while True:
         print(json.dumps(reply), file=replies, flush=True)
-        reply = _reply(answer_query if kind == "query" else answer_analysis, folder, json.loads(orders.get()))
+        reply = _reply(_answer_query if kind == "query" else _answer_analysis, folder, json.loads(orders.get()))
 
 
 if __name__ == "__main__":
