@@ -15,13 +15,14 @@ import yaml
 
 from openmeta._version import __version__
 from openmeta.analysis.runs import read_runs
-from openmeta.analysis.scope import Scope, among
+from openmeta.analysis.scope import Scope, among, listed
 from openmeta.analysis.selection import picked
 from openmeta.data.arff import write_arff
 from openmeta.errors import InputError
 from openmeta.measures.catalogue import MEASURES
 from openmeta.store.aliases import PUBLIC_SERVER
 from openmeta.store.files import replacing
+from openmeta.store.runs import LOCAL
 from openmeta.store.store import Store
 
 logger = logging.getLogger(__name__)
@@ -40,6 +41,7 @@ Runs in which test labels influenced the model are left out.
 
 ASlib allows no gap among the runs. {failed} failed, and have the status crash, timeout or memout; {untried} were never
 made or lack this measure, and have the status other. These are no measurements: each carries {filler}.
+The causes of failures: {causes}.
 
 The features are the datasets' qualities from the source {source}. A step holds the features that the same instances
 lack. Its status is other, and the values are missing, where they are undefined or the source does not give them.
@@ -59,8 +61,11 @@ def write_scenario(
     if optimistic := store.database.value(f"SELECT count(*) FROM results WHERE protocol != 'standard' AND {condition}"):
         logger.warning("left out %d optimistic run(s), since ASlib has no way to mark them", optimistic)
     best = picked(scope, runs.frame.assign(name=runs.frame["setup_id"].map(runs.setups["setup"])))
+    for note in scope.version_notes(best.loc[best["origin"] == LOCAL, "setup_id"].unique()):
+        logger.warning("%s", note)
     names = _instance_names(store, runs.tasks)
-    cells = _cells(scope, best, names.index, condition)
+    failures = _failures(store, condition)
+    cells = _cells(scope, best, names.index, failures)
     source, features = _features(store, runs.tasks)
     folds, about_folds = _folds(store, runs.tasks)
 
@@ -68,6 +73,7 @@ def write_scenario(
     column = _ascii((scope.measure in MEASURES and MEASURES[scope.measure].openml_name) or scope.measure)
     steps = _steps(features)
     statuses = pd.DataFrame({step: features[provided[0]].isna() for step, provided in steps.items()})
+    causes = cells.pop("cause").dropna().unique()
     tables = {
         "algorithm_runs": cells.rename(columns={"score": column}),
         "feature_values": features,
@@ -88,6 +94,7 @@ def write_scenario(
         failed=len(cells) - counts["ok"] - counts["other"],
         untried=counts["other"],
         filler=filler,
+        causes=listed(sorted(causes), 20) or "none",
         source=source,
         folds=about_folds,
     ).encode()
@@ -126,7 +133,16 @@ def _instance_names(store: Store, tasks: pd.DataFrame) -> pd.Series:
     return pd.Series([name_of(*each) for each in tasks["task"].items()], index=tasks.index)
 
 
-def _cells(scope: Scope, runs: pd.DataFrame, task_ids: pd.Index, condition: str) -> pd.DataFrame:
+def _failures(store: Store, condition: str) -> dict[tuple[int, str], str]:
+    """By task id and setup, the first word of the reason: the rest may hold paths or values of the data."""
+    query = (
+        f"SELECT task_id, setup, reason FROM results WHERE status = 'failed' AND protocol = 'standard' AND {condition}"
+    )
+    rows = store.database.rows(query)
+    return {(task_id, setup): re.split(r"[:\s]", reason or "unknown")[0] for task_id, setup, reason in rows}
+
+
+def _cells(scope: Scope, runs: pd.DataFrame, task_ids: pd.Index, failures: dict[tuple[int, str], str]) -> pd.DataFrame:
     """Every algorithm on every task, by task id."""
     algorithms = sorted(runs["name"].unique())
     if len(task_ids) * len(algorithms) > _MOST_CELLS:
@@ -136,20 +152,18 @@ def _cells(scope: Scope, runs: pd.DataFrame, task_ids: pd.Index, condition: str)
         )
     grid = pd.MultiIndex.from_product([task_ids, algorithms], names=["task_id", "name"])
     scores = runs.set_index(["task_id", "name"])["score"].reindex(grid)
-    query = (
-        f"SELECT task_id, setup, reason FROM results WHERE status = 'failed' AND protocol = 'standard' AND {condition}"
-    )
-    failures = {
-        (task_id, setup): _FAILURES.get((reason or "").partition(":")[0], "crash")
-        for task_id, setup, reason in scope.store.database.rows(query)
-    }
-    statuses = [failures.get(cell, "other") if is_gap else "ok" for cell, is_gap in scores.isna().items()]
+    causes = [failures.get(cell) if is_gap else None for cell, is_gap in scores.isna().items()]
+    statuses = [
+        ("other" if is_gap else "ok") if cause is None else _FAILURES.get(cause, "crash")
+        for cause, is_gap in zip(causes, scores.isna(), strict=True)
+    ]
     worst = scores.groupby("task_id").transform("min" if scope.higher_is_better else "max")
     return pd.DataFrame(
         {
             "algorithm": np.tile(np.array([_ascii(each) for each in algorithms], dtype=object), len(task_ids)),
             "score": scores.fillna(scores.max() if _is_time(scope) else worst).to_numpy(),
             "runstatus": pd.Categorical(statuses, dtype=_RUN_STATUS),
+            "cause": pd.Categorical(causes),
         },
         index=grid.get_level_values("task_id"),
     )

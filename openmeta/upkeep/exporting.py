@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from openmeta.analysis.revisions import load_named
 from openmeta.analysis.tables import format_table
 from openmeta.errors import InputError, unknown
 from openmeta.store.aliases import PUBLIC_SERVER
@@ -58,6 +59,7 @@ def export(
         if format == "aslib":
             from openmeta.upkeep.aslib import write_scenario
 
+            load_named(store, chosen.flows or ())
             return write_scenario(store, out, run_ids, measure or "accuracy", lower_is_better)
         known = views(store.database)
         paths = {"results": out} if is_file else {view: out / f"{view}.{format}" for view in known}

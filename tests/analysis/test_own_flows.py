@@ -44,7 +44,7 @@ def add(lab, name, seed=0):
     return lab.add(toy_frame(seed, rows=30), "class", name=name, procedure="2")
 
 
-def test_after_an_edit_is_reverted_the_version_on_disk_counts(lab, edit):
+def test_after_an_edit_is_reverted_the_version_on_disk_counts(lab, edit, tmp_path):
     accuracies = []
     for code in (SOUND, BROKEN):
         edit(code)
@@ -57,6 +57,9 @@ def test_after_an_edit_is_reverted_the_version_on_disk_counts(lab, edit):
     assert named.table["mine.Tree"].tolist() == accuracies[:1]
     assert "here now counts: mine.Tree" in " ".join(named.notes)
     assert set(lab.sql(named.sql)["run_id"]) == set(named.run_ids)
+    edit(SOUND)
+    runs_file, *_ = lab.export(tmp_path / "scenario", "aslib", flows="mine.Tree")
+    assert float(runs_file.read_text().split(",")[-2]) == accuracies[0]
 
 
 def follow(lab, command, *analysis, **placeholders):

@@ -93,6 +93,7 @@ def test_aslib_meets_its_specification_and_is_read_back(rich, lab, tmp_path, cap
     assert (description["maximize"], description["performance_measures"]) == ([True], ["predictive_accuracy"])
     assert "left out 1 optimistic" in caplog.text and not runs["algorithm"].str.contains("optimistic").any()
     assert runs.set_index(["instance_id", "algorithm"]).loc[("3", "weka.OneR"), "runstatus"] == "timeout"
+    assert "The causes of failures: timeout." in (tmp_path / "my scenario/readme.txt").read_text(encoding="utf-8")
     server = rich.sql("SELECT server FROM publications")["server"][0]
     assert {*features["instance_id"]} == {"toy", "three", "59", "3", f"1@{server}", "caf%C3%A9, 'x'"}
 
