@@ -15,8 +15,11 @@ def read_scenario(folder: Path, hints: Hints, contents: Contents) -> None:
     if runs_file is None:
         raise InputError(f"{folder} is no ASlib scenario, as it has no algorithm_runs.arff; name a table in it")
     runs = ResultTable(runs_file, hints.ignore)
-    stated = [] if hints.score or hints.measure else _performance_measures(folder / "description.txt")
+    stated = {} if hints.score or hints.measure else _performance_measures(folder / "description.txt")
     measures = {column: known_measure(column) or column for column in stated}
+    contents.higher_is_better = {
+        column: maximize for column, maximize in stated.items() if maximize is not None and not known_measure(column)
+    }
     keys = runs.take_keys(hints.task, hints.dataset)
     read_scores(runs, keys, hints, contents, measures)
 
@@ -38,16 +41,19 @@ def _find(folder: Path, name: str) -> Path | None:
     return next((path for path in (folder / name, folder / f"{name}.gz") if path.exists()), None)
 
 
-def _performance_measures(path: Path) -> list[str]:
-    """The columns that hold scores, by the description's word."""
+def _performance_measures(path: Path) -> dict[str, bool | None]:
+    """The columns that hold scores, and whether each is to be maximised, by the description's word."""
     if not path.exists():
-        return []
+        return {}
     try:
         description = yaml.safe_load(path.read_bytes())
     except (OSError, RecursionError, yaml.YAMLError) as error:
         raise InputError(f"cannot read {path}: {' '.join(str(error).split())}") from None
-    stated = description.get("performance_measures") if isinstance(description, dict) else None
-    names = stated if isinstance(stated, list) else [stated]
+    fields = description if isinstance(description, dict) else {}
+    names, maximize = (
+        each if isinstance(each, list) else [each] for each in map(fields.get, ("performance_measures", "maximize"))
+    )
     if not all(isinstance(name, str) for name in names):
         raise InputError(f"{path} does not list its performance_measures")
-    return [str(name) for name in names]
+    said = {name: each for name, each in zip(names, maximize, strict=False) if isinstance(each, bool)}
+    return {name: said.get(name) for name in names}

@@ -54,6 +54,7 @@ class Contents:
     scores: list[ScoreRow] = field(default_factory=list)
     qualities: dict[Key, dict[str, float | None]] = field(default_factory=dict)
     properties: dict[str, dict[str, Scalar]] = field(default_factory=dict)  # by task
+    higher_is_better: dict[str, bool] = field(default_factory=dict)  # by measure, where the file says
     skipped: int = 0
     detected: list[str] = field(default_factory=list)
 

@@ -134,6 +134,8 @@ class _Writer:
             reasons = {name: "the file gives no value" for name, value in values.items() if value is None}
             self._store.qualities.put(dataset_id, self._origin, values, reasons)
 
+        for measure, higher_is_better in contents.higher_is_better.items():
+            self._store.runs.set_direction(measure, higher_is_better)
         before = self._stored_scores()
         setup_ids = self._add_setups(list(dict.fromkeys(row.setup for row in contents.scores)))
         self._store.runs.put_many(

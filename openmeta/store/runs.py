@@ -143,10 +143,14 @@ class Runs:
             connection.execute("DELETE FROM other_measure WHERE name = ?", (name,))
             rows = [(run_id, name, value) for run_id, value in values.items()]
             connection.executemany("INSERT INTO other_measure VALUES (?, ?, ?)", rows)
-            connection.execute("REPLACE INTO measure VALUES (?, ?)", (name, 1 if higher_is_better else -1))
+            self.set_direction(name, higher_is_better)
+
+    def set_direction(self, measure: str, higher_is_better: bool) -> None:
+        with self._database.transaction() as connection:
+            connection.execute("REPLACE INTO measure VALUES (?, ?)", (measure, 1 if higher_is_better else -1))
 
     def direction(self, measure: str) -> int | None:
-        """1 where higher is better and -1 for a loss, if the measure is one that the user added."""
+        """1 where higher is better and -1 for a loss, if the user or an imported scenario has said so."""
         return self._database.value("SELECT sign FROM measure WHERE name = ?", (measure,))
 
     def predictions(self, run_id: int) -> Predictions | None:

@@ -5,7 +5,7 @@ from openmeta.advice.knowledge import Knowledge
 from openmeta.errors import InputError
 from tests.advice.worlds import add_results, frame, two_kinds
 
-RUNTIME = {"measure": "runtime", "lower_is_better": True, "seeds": 1}
+RUNTIME = {"measure": "runtime", "seeds": 1}
 
 
 def arff(path, attributes, rows):
@@ -44,6 +44,12 @@ def test_a_runtime_scenario_with_timeouts_and_missing_features(scenario):
     assert sorted(scenario.sql(result.sql)["run_id"]) == list(result.run_ids) and "portfolio" in result.svg()
 
 
+def test_a_scenario_that_does_not_say_which_way_is_better_gets_a_hint(scenario):
+    scenario._store.database.write("DELETE FROM measure")
+    with pytest.raises(InputError, match=r"as good as the best runtime .* give --lower-is-better"):
+        scenario.analyze("selection", failed=1000, **RUNTIME)
+
+
 def test_variants_share_a_fold_and_a_failure_counts_as_the_worst(scenario):
     store = scenario._store
     store.database.write("DELETE FROM property")
@@ -63,7 +69,7 @@ def test_variants_share_a_fold_and_a_failure_counts_as_the_worst(scenario):
         ({"folds": 1}, "two folds at least"),
         ({"seeds": 0}, "one seed at least"),
         ({"failed": np.inf}, "finite"),
-        ({"failed": 1000, "lower_is_better": False}, "as good as the best runtime .* give --lower-is-better"),
+        ({"failed": 0.5}, "as good as the best runtime of any run$"),
         ({"measure": "accuracy"}, "for --measure they have runtime"),
         ({"selectors": "sklearn.linear_model.Ridge(alpha=-1)"}, "Ridge.* failed"),
     ],
@@ -90,7 +96,7 @@ def test_failures_count_among_repetitions_and_where_nothing_succeeds(lab, tmp_pa
     (tmp_path / "description.txt").write_text("performance_measures: [runtime]\n")
     lab.import_results(tmp_path)
     add_results(lab._store, frame(0), "unrelated", {"j48": 0, "knn": 0}, status="failed")
-    result = lab.analyze("selection", selectors="portfolio", failed=200, **RUNTIME)
+    result = lab.analyze("selection", selectors="portfolio", failed=200, lower_is_better=True, **RUNTIME)
     assert result.summary.startswith("On 5 datasets and 3 flows, the single best has a mean runtime of 48,")
     assert sorted(lab.sql(result.sql)["score"]) == [10] * 4 + [200] * 11
     assert "A higher runtime is taken" in lab.analyze("selection", selectors="portfolio", measure="runtime").summary
