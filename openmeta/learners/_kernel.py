@@ -1,9 +1,10 @@
 """The one way in which learners are compiled."""
 
 import hashlib
+import logging
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -20,7 +21,19 @@ def kernel(function: _Function) -> _Function:
     # numba notices a change to a kernel's own file, but not to a kernel that it calls. It files compiled code by
     # name, so with this suffix an upgrade never runs what the release before it left behind.
     function.__qualname__ += "_" + source_digest(Path(function.__code__.co_filename))
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiler = partial(numba.njit, nogil=True, error_model="numpy")
+    try:
+        return cast(_Function, compiler(cache=True)(function))
+    except RuntimeError:
+        _warn_of_no_cache()
+        return cast(_Function, compiler()(function))
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    logging.getLogger(__name__).warning(
+        "no folder can keep compiled code, so every command compiles anew; set NUMBA_CACHE_DIR to a writable one"
+    )
 
 
 def writable(array: np.ndarray) -> np.ndarray:

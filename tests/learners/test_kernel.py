@@ -1,4 +1,4 @@
-from openmeta.learners._kernel import source_digest
+from openmeta.learners._kernel import kernel, source_digest
 
 
 def test_a_change_to_a_called_kernel_renames_its_callers(tmp_path, monkeypatch):
@@ -16,3 +16,9 @@ def test_a_change_to_a_called_kernel_renames_its_callers(tmp_path, monkeypatch):
         return source_digest(tmp_path / folder / "caller.py")
 
     assert digest("a", "old", "old") == digest("b", "old", "new") != digest("c", "new", "old")
+
+
+def test_a_kernel_works_where_no_folder_can_keep_it(monkeypatch, caplog):
+    monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
+    assert kernel(lambda value: value + 1)(1) == 2
+    assert "set NUMBA_CACHE_DIR" in caplog.text
