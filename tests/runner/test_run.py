@@ -193,3 +193,11 @@ def test_a_large_task_is_not_copied_to_workers_unless_asked(lab, monkeypatch):
     monkeypatch.setattr("openmeta.runner.run.usable_cores", lambda: (0, 1))
     reasons = lab.run(["large", "toy"], Here()).set_index("task")["reason"]
     assert (reasons == f"RuntimeError: {os.getpid()}").to_dict() == {"large": True, "toy": False}
+
+
+def test_a_read_only_cache_is_refused_before_any_fit(lab, tmp_path, monkeypatch):
+    flow = Unruly(log=str(tmp_path / "log"))
+    monkeypatch.setattr("os.access", lambda *_: False)
+    with pytest.raises(OpenMetaError, match="is read-only"):
+        lab.run("toy", flow, jobs=1)
+    assert fits(flow.log) == 0
