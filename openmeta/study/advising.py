@@ -29,6 +29,7 @@ from openmeta.data.task import Dataset, Task
 from openmeta.errors import InputError
 from openmeta.exchange.client import Client
 from openmeta.flows.resolve import Flow, resolve
+from openmeta.runner.progress import duration
 from openmeta.runner.run import RunOptions
 from openmeta.store import listings
 from openmeta.store.aliases import USER
@@ -43,6 +44,7 @@ logger = logging.getLogger(__name__)
 
 _LISTED = 5
 _LEAST_ROWS = 10
+_SECONDS_WORTH_TELLING = 5
 _MARGIN = 10  # A try that is expected to take more than this part of the time left runs where it can be stopped.
 
 
@@ -93,6 +95,7 @@ def advise(
         tried = _try(store, client, task_id or _add(store, dataset), outlook, flows, tries or len(flows), deadline)
         if tried:
             table, flow, summary = _outcome(store, _expectations(outlook, list(tried), flows), tried)
+            summary += _better_probe(probes.iloc[0].drop(list(tried), errors="ignore"), table["accuracy"].max())
         else:
             summary = f"The budget allowed no try to finish. {summary}"
     nearest = reasons.nearest(outlook, first)
@@ -191,7 +194,8 @@ def _try(
         if not (allowed := [setup for setup in flows if setup not in runs and seconds[setup] < left]):
             break
         setup = outlook.next_try(accuracies, allowed)
-        logger.info("try %d: %s", len(runs) + 1, setup)
+        wait = f", about {duration(seconds[setup])}" if seconds[setup] > _SECONDS_WORTH_TELLING else ""
+        logger.info("try %d: %s%s", len(runs) + 1, setup, wait)
         options = RunOptions(budget=left if _MARGIN * seconds[setup] > left else None)
         if not (done := cells.complete(store, client, [([task_id], [flows[setup]])], options)):
             break
@@ -216,6 +220,15 @@ def _outcome(store: Store, table: pd.DataFrame, tried: dict[str, int]) -> tuple[
         table,
         flow,
         f"Of {count} on the task {results['task'][0]}, {flow} is best, with {accuracy:.1%} (selected){caveat}.",
+    )
+
+
+def _better_probe(untried: pd.Series, best: float) -> str:
+    if not untried.max() > best:
+        return ""
+    return (
+        f" The quick probe {untried.idxmax()} had {untried.max():.1%}, but was not among the tries; "
+        "run it on the task before you choose."
     )
 
 

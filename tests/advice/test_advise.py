@@ -55,6 +55,13 @@ def test_tries_are_stored_and_the_winner_is_marked_as_selected(command, lab, fil
     assert "on the task mine-" in lab.advise(file, "y", tries=1).summary
 
 
+def test_a_probe_that_beats_all_tries_is_named(lab, file, monkeypatch):
+    monkeypatch.setattr(
+        "openmeta.study.advising._runnable", lambda known: dict.fromkeys(known.scores, resolve("zeror"))
+    )
+    assert "but was not among the tries" in lab.advise(file, "y", tries=1).summary
+
+
 def test_a_budget_that_is_spent_runs_nothing(lab, file):
     advice = lab.advise(file, "y", budget=1e-6)
     assert advice.summary.startswith("The budget allowed no try") and lab.sql("SELECT * FROM results").empty
