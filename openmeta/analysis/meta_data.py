@@ -130,5 +130,8 @@ def groups_of(store: Store, tasks: pd.DataFrame) -> list[int]:
         "WHERE name = 'group' AND value != '' ORDER BY task_id DESC"
     )
     named = dict(zip(rows["dataset_id"], rows["value"], strict=True))
+    groups = set(named.values())  # A sample has its original's name for a group, if the original has none.
+    originals = zip(tasks["dataset_id"], tasks["dataset"], strict=True)
+    named = {dataset_id: name for dataset_id, name in originals if name in groups} | named
     keys = [f"group {named[each]}" if each in named else f"dataset {each}" for each in tasks["dataset_id"]]
     return pd.factorize(pd.Series(keys))[0].tolist()
