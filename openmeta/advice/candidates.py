@@ -17,6 +17,7 @@ _LEAST_DATASETS = 5
 _LEAST_SETUPS = 3
 _MOST_SETUPS = 40
 _MOST_VARIATIONS = 2
+_TREATED = r"^(?:(?:tune|gfilter|afilter|cleanlab|weighted|relabel)\()+([\w.]+).*"
 _LEAST_DIFFERENCE = 0.005  # in mean accuracy, between a variation and its default
 
 
@@ -80,11 +81,14 @@ def _widely_run(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _promising(runs: pd.DataFrame) -> list[str]:
-    """By their lead over all datasets. A flow has its default and a few variations, or a sweep would fill the list."""
+    """By their lead over all datasets. A learner has its default, a few variations and a few filtered or tuned forms,
+    or one study would fill the list.
+    """
     scores = runs.pivot(index="dataset", columns="setup", values="accuracy")
     leads = pd.Series(effects(scores.to_numpy(float))[1], scores.columns).sort_values(ascending=False, kind="stable")
-    variations = leads[leads.index.str.contains("=")]
-    flows = variations.index.to_series().str.replace(r"(\(|, )\w+=.*", "", regex=True)
+    variations = leads[leads.index.str.contains("=") | leads.index.str.match(_TREATED)]
+    flows = variations.index.to_series().str.replace(_TREATED, r"treated \1", regex=True)
+    flows = flows.str.replace(r"(\(|, )\w+=.*", "", regex=True)
     defaults = scores.reindex(columns=flows).set_axis(flows.index, axis=1)
     is_twin = (scores[flows.index] - defaults).abs().mean() < _LEAST_DIFFERENCE
     kept = flows[~is_twin].groupby(flows).head(_MOST_VARIATIONS)

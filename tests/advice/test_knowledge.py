@@ -128,3 +128,11 @@ def test_without_treated_runs_there_is_no_answer(lab):
     add_results(lab._store, frame(0), "a", {"j48": 0.7, "gfilter(j48)": 0.8})
     treatment, words = answer(Gains.of(Knowledge.stored(lab._store)), 50)
     assert treatment is None and words.startswith("Too few other datasets (0)")
+
+
+def test_filtered_and_tuned_forms_of_one_learner_do_not_fill_the_list(lab):
+    treated = {"gfilter(knn)": 0.91, "tune(knn, trials=5)": 0.94, "tune(gfilter(knn))": 0.93, "afilter(knn)": 0.92}
+    for seed in range(5):
+        add_results(lab._store, frame(seed), f"set{seed}", treated | {"knn": 0.8, "gfilter(j48)": 0.7})
+    kept = set(Candidates.among(Knowledge.stored(lab._store)).scores)
+    assert kept == {"knn", "gfilter(j48)", "tune(knn, trials=5)", "tune(gfilter(knn))"}
