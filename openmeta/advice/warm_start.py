@@ -27,7 +27,7 @@ from openmeta.tuning.tuner import Tuner
 
 logger = logging.getLogger(__name__)
 
-_MOST_SETTINGS = 16
+_MOST_SETTINGS = 9
 _MOST_WINNERS = 3
 _MOST_SETUPS = 500
 _WINNERS = """SELECT dataset_id, parameters FROM trials JOIN results USING (run_id)

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from ConfigSpace import Configuration, ConfigurationSpace, ForbiddenValueError
 from ConfigSpace.hyperparameters import FloatHyperparameter, IntegerHyperparameter
+from ConfigSpace.util import get_one_exchange_neighbourhood
 
 from openmeta.errors import InputError
 
 Proposals = Generator[Configuration, float, None]
 REPEATS = 2000  # Draws in a row that bring nothing new, after which a space counts as used up.
+REFINING_STEPS = 10
 _LARGEST_GRID = 100_000
 
 
@@ -62,6 +64,18 @@ def opened_with(opening: Sequence[Configuration], rest: Proposals) -> Proposals:
     fresh = (configuration for configuration in rest if point(configuration) not in seen)
     for configuration in chain(opening, fresh):
         _ = yield configuration  # `yield from` would pass the error on to a chain, which takes none.
+
+
+def near_the_best(tried: list[tuple[float, Configuration]], seed: int) -> Iterator[Configuration]:
+    """New settings, each one parameter away from the best so far. The caller adds them to `tried` with their errors."""
+    random = np.random.default_rng(seed)
+    for _ in range(REFINING_STEPS):
+        seen = {point(configuration) for _, configuration in tried}
+        for _, centre in sorted(tried, key=lambda pair: pair[0]):
+            neighbours = get_one_exchange_neighbourhood(centre, int(random.integers(2**31)))
+            if fresh := [each for each in neighbours if point(each) not in seen]:
+                yield fresh[random.integers(len(fresh))]
+                break
 
 
 def point(configuration: Configuration) -> bytes:

@@ -1,6 +1,7 @@
 """SMAC as Auto-WEKA runs it: the default first, then expected improvement under a forest and chance in turn."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,7 +17,7 @@ from smac.model.random_forest import RandomForest
 from smac.random_design import ModulusRandomDesign
 from smac.runhistory import TrialInfo, TrialValue
 
-from openmeta.tuning.proposals import REPEATS, Proposals, point
+from openmeta.tuning.proposals import REPEATS, Proposals, near_the_best, point
 
 _RANKED_POINTS = 500
 _PROPOSALS_PER_FOREST = 4
@@ -37,8 +38,12 @@ def by_smac(space: ConfigurationSpace, seed: int, opening: Sequence[Configuratio
             logging_level=False,
             overwrite=True,
         )
-    for configuration in opening:
-        smac.tell(TrialInfo(configuration, seed=0), TrialValue(cost=(yield configuration)), save=False)
+    # A warm start is in the right region already, where half of SMAC's proposals would be drawn from anywhere.
+    tried: list[tuple[float, Configuration]] = []
+    for configuration in chain(opening, near_the_best(tried, seed)):
+        error = yield configuration
+        tried.append((error, configuration))
+        smac.tell(TrialInfo(configuration, seed=0), TrialValue(cost=error), save=False)
     while True:
         try:
             trial = smac.ask()

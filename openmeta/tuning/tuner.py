@@ -163,6 +163,7 @@ class Tuner(ChoosingWrapper):
         if listing is None and self.method == "grid":
             listing, ending = proposals.grid(space.configurations, size), "grid finished"
         opening = self._opening(space)
+        recommended = len(opening)
         if listing is not None:
             source = proposals.opened_with(opening, proposals.listed(space.configurations, listing, seed))
         elif self.method == "random":
@@ -172,12 +173,13 @@ class Tuner(ChoosingWrapper):
             from openmeta.tuning.smac_proposals import by_smac  # SMAC takes seconds to import.
 
             source, ending = by_smac(space.configurations, seed, opening), "no new configuration found"
+            recommended += proposals.REFINING_STEPS * bool(opening)
         race = Race(space, sample, folds, seed)
         deadline = time.monotonic() + (self.seconds or math.inf)
         configuration, tried = next(source), 0
         while True:
             # A setting that comes recommended is not dropped for one unlucky fold.
-            early = self.race and listing is None and tried >= len(opening)
+            early = self.race and listing is None and tried >= recommended
             trial, error = race.run(len(self.trials_), space.parameters(configuration), deadline, early)
             trial.search, tried = search, tried + 1
             self.trials_.append(trial)

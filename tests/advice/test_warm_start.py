@@ -43,6 +43,15 @@ def test_the_settings_follow_the_default_on_all_folds_and_are_not_tried_again(me
     assert len({json.dumps(trial.parameters) for trial in trials}) == 8
 
 
+def test_smac_then_changes_one_parameter_of_the_best_so_far():
+    table = frame(0)
+    trials = Tuner(KNN(), trials=14, folds=4, warm_start=[{"k": 9}]).fit(table.drop(columns="y"), table.y).trials_
+    for number, trial in enumerate(trials[2:12], 2):
+        best = max(trials[:number], key=lambda each: each.score)
+        assert len(trial.parameters.items() - best.parameters.items()) == 1 and trial.folds == 4
+    assert len({json.dumps(trial.parameters) for trial in trials}) == 14
+
+
 def test_a_setting_opens_and_closes_what_depends_on_it():
     table, given = frame(0), [{"max_depth": 3, "trees": 2}]
     found = Tuner(RandomForest(trees=3), trials=2, folds=2, method="random", warm_start=given).fit(
@@ -108,7 +117,7 @@ def test_no_label_steers_the_choice(lab, monkeypatch):
     tasks = [add_results(lab._store, each, name, {}) for name, each in {"a": table, "b": relabelled}.items()]
     wide = add_results(lab._store, frame(1, 3000).round(0).astype(str).replace(r"^(\d)", r"v\1", regex=True), "c", {})
     first, second, third = (settings(lab._store, task_id, KNN_FLOW) for task_id in (*tasks, wide))
-    assert first == second != third and len(first) == 16
+    assert first == second != third and len(first) == 9
 
 
 def test_a_run_stores_explicit_settings_and_is_found_again(lab, command):

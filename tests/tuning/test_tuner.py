@@ -196,7 +196,8 @@ def test_the_same_seed_gives_the_same_trials_in_another_process():
 
 def searches():
     space = {**SPACE, "name": ["ash", "birch", "cedar"]}
-    return [story(tuned(space=space, trials=20, method=method)) for method in METHODS]
+    warm = tuned(space=space, trials=8, warm_start=[{"name": "birch"}])
+    return [*(story(tuned(space=space, trials=20, method=method)) for method in METHODS), story(warm)]
 
 
 def test_it_tunes_the_learner_inside_a_filter_and_judges_each_training_set_once():
