@@ -11,13 +11,14 @@ from openmeta.advice.completion import effects
 from openmeta.advice.features import PROBES, all_features
 from openmeta.advice.knowledge import SHIPPED, Knowledge, one_task_each
 from openmeta.errors import InputError
+from openmeta.flows.names import TREATING
 from openmeta.store.runs import LOCAL
 
 _LEAST_DATASETS = 5
 _LEAST_SETUPS = 3
 _MOST_SETUPS = 40
 _MOST_VARIATIONS = 2
-_TREATED = r"^(?:(?:tune|gfilter|afilter|cleanlab|weighted|relabel)\()+([\w.]+).*"
+_TREATED = rf"^(?:(?:{'|'.join(TREATING)})\()+([\w.]+).*"
 _LEAST_DIFFERENCE = 0.005  # in mean accuracy, between a variation and its default
 
 

@@ -14,13 +14,13 @@ from openmeta.analysis.scope import Scope, among, counted
 from openmeta.analysis.selection import Selection, select
 from openmeta.errors import InputError, unknown
 from openmeta.flows.expression import Call, Word, parse, render
+from openmeta.flows.names import TREATING
 from openmeta.flows.resolve import resolve
 
 ALPHA = 0.05
 DEFAULT = "default"
 _OPTIMISTIC = "optimistic "
 # In the order in which tables list them.
-_WRAPPERS = ("tune", "gfilter", "afilter", "weighted", "relabel", "cleanlab")
 
 
 class Comparison(NamedTuple):
@@ -142,7 +142,7 @@ def _take_apart(setup: str) -> _Parts | None:
     except InputError:  # Another tool's name, or an estimator that no expression can say.
         return None
     layers = []
-    while isinstance(node, Call) and node.name in _WRAPPERS and node.arguments:
+    while isinstance(node, Call) and node.name in TREATING and node.arguments:
         layers.append(node)
         node = node.arguments[0]
     name = node.name if isinstance(node, Call) else render(node)
@@ -191,6 +191,6 @@ def _narrowed(cells: pd.DataFrame, column: str, wanted: Sequence[str]) -> pd.Dat
 def _place_in_tables(treatment: str) -> tuple[bool, bool, int, str]:
     """Plain treatments, then compositions and the vote, then optimistic ones."""
     name = treatment.removeprefix(_OPTIMISTIC)
-    order = (DEFAULT, *_WRAPPERS, "vote")
+    order = (DEFAULT, *TREATING, "vote")
     rank = next(position for position, each in enumerate(order) if name.startswith(each))
     return is_optimistic(treatment), "(" in name or name == "vote", rank, name

@@ -22,6 +22,8 @@ SHORT_NAMES = {name: (f"openmeta.learners.{entry.module}", entry.class_name) for
     "cfs": ("openmeta.filtering.preprocessing", "CFS"),
     "tune": ("openmeta.tuning.tuner", "Tuner"),
 }
+# The flows that filter or tune another, which stays the learner.
+TREATING = ("tune", "gfilter", "afilter", "weighted", "relabel", "cleanlab")
 
 _BY_CLASS = {place: name for name, place in SHORT_NAMES.items()}
 _BY_WEKA_NAME = {
