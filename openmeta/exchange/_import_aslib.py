@@ -56,4 +56,4 @@ def _performance_measures(path: Path) -> dict[str, bool | None]:
     if not all(isinstance(name, str) for name in names):
         raise InputError(f"{path} does not list its performance_measures")
     said = {name: each for name, each in zip(names, maximize, strict=False) if isinstance(each, bool)}
-    return {name: said.get(name) for name in names}
+    return {str(name): said.get(name) for name in names}
