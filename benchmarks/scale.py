@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -19,6 +20,8 @@ from openmeta import Lab
 from tests.dask_cluster import DaskCluster
 from tests.toy import toy_frame
 
+ROUNDS = 3
+
 
 def dask(scratch: Path) -> str:
     """Each side starts its worker processes within its time; the Dask cluster itself is up already."""
@@ -28,18 +31,24 @@ def dask(scratch: Path) -> str:
         "cells of a few milliseconds": [f"j48(min_leaf={leaf})" for leaf in range(1, 151)],
     }
     lines = []
-    for number, (name, flows) in enumerate(mixes.items()):
-        cells, local = _timed_run(scratch / f"local{number}", flows, jobs=2)
-        with DaskCluster(scratch / f"cluster{number}") as cluster:
-            cluster.add_worker("one")
-            cluster.add_worker("two")
-            cluster.wait_for(2)
-            _, remote = _timed_run(scratch / f"dask{number}", flows, scheduler=cluster.address)
+    for name, flows in mixes.items():
+        rounds = [_local_and_on_dask(scratch / f"{name} {number}", flows) for number in range(ROUNDS)]
+        cells, local, remote = map(median, zip(*rounds, strict=True))
+        shares = ", ".join(f"{here / there:.0%}" for _, here, there in rounds)
         lines.append(
-            f"dask: {cells:,} {name}: {local:.1f} s with two jobs, {remote:.1f} s on two one-core workers: "
-            f"{local / remote:.0%} of the speed (target: 85%)"
+            f"dask: {cells:,} {name}: in the median {local:.1f} s with two jobs, and {remote:.1f} s on two one-core "
+            f"workers; by round {shares} of the speed (target: 85%)"
         )
     return "\n".join(lines)
+
+
+def _local_and_on_dask(folder: Path, flows: list[str]) -> tuple[int, float, float]:
+    cells, local = _timed_run(folder / "local", flows, jobs=2)
+    with DaskCluster(folder / "cluster") as cluster:
+        cluster.add_worker("one")
+        cluster.add_worker("two")
+        cluster.wait_for(2)
+        return cells, local, _timed_run(folder / "dask", flows, scheduler=cluster.address)[1]
 
 
 def _timed_run(folder: Path, flows: list[str], **options: Any) -> tuple[int, float]:

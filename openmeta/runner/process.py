@@ -103,6 +103,8 @@ class WorkerProcess:
 
     def _start(self) -> None:
         environment = os.environ | dict.fromkeys(_ONE_THREAD, "1")
+        # Dask's nanny sets it for its worker, and with it glibc gives back and faults in every array anew.
+        environment.pop("MALLOC_TRIM_THRESHOLD_", None)
         search_path = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
         environment["PYTHONPATH"] = os.pathsep.join(search_path)
         # In a group of its own, it does not get the Ctrl-C that the parent deals with.

@@ -170,6 +170,15 @@ def test_a_worker_uses_one_thread_whatever_an_estimator_asks_for(lab):
     assert lab.run("toy", Counter(), jobs=1, timeout=100)["reason"].tolist() == ["RuntimeError: 1"]
 
 
+def test_a_worker_does_not_inherit_the_memory_trimming_of_a_dask_nanny(lab, monkeypatch):
+    class Teller(Unruly):
+        def fit(self, X, y):
+            raise RuntimeError(os.environ.get("MALLOC_TRIM_THRESHOLD_"))
+
+    monkeypatch.setenv("MALLOC_TRIM_THRESHOLD_", "65536")
+    assert lab.run("toy", Teller(), jobs=1, timeout=100)["reason"].tolist() == ["RuntimeError: None"]
+
+
 def test_a_worker_that_is_killed_from_outside_costs_no_cell(lab, tmp_path):
     class Victim(Unruly):
         def fit(self, X, y):
