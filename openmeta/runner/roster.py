@@ -20,6 +20,8 @@ logger = logging.getLogger(__name__)
 _QUICK_SECONDS = 3.0
 # Dask pauses a worker that is short of memory, often briefly. A job that is pinned to it waits for as long.
 _LONGEST_PAUSE = 30.0
+# As long as a Dask scheduler, by default, bears with a silent worker.
+_LONGEST_SILENCE = 300.0
 _PYTHON = ".".join(platform.python_version_tuple()[:2])
 
 
@@ -52,7 +54,7 @@ class Roster:
 
     def refresh(self) -> None:
         """Take in the workers that came, and forget those that went."""
-        workers = self._client.sync(self._client.scheduler.identity)["workers"]
+        workers = self._client.sync(self._client.scheduler.identity, callback_timeout=_LONGEST_SILENCE)["workers"]
         members = {address: each for address, each in self.members.items() if _stays(each, workers.get(address))}
         has_changed, self.members = len(members) != len(self.members), members
         new = {

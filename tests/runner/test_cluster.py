@@ -237,6 +237,21 @@ def test_a_killed_worker_loses_no_cell_and_a_killed_scheduler_no_finished_one(la
     pd.testing.assert_frame_equal(runs.drop(columns="status").head(len(kept)), kept)
 
 
+def test_a_scheduler_that_falls_silent_counts_as_lost(lab, tmp_path, monkeypatch):
+    from openmeta.runner.cluster import Cluster
+
+    def freeze_the_scheduler(self):
+        monkeypatch.setattr("openmeta.runner.roster._LONGEST_SILENCE", 0.5)
+        monkeypatch.setattr("openmeta.runner.cluster._SECONDS_TO_CONNECT", 1)
+        psutil.Process(frozen.processes["scheduler"].pid).suspend()
+        return messages(self)
+
+    messages = Cluster.messages
+    monkeypatch.setattr(Cluster, "messages", freeze_the_scheduler)
+    with DaskCluster(tmp_path / "frozen") as frozen, pytest.raises(OpenMetaError, match="lost the Dask scheduler"):
+        lab.run("toy", "zeror", scheduler=frozen.address)
+
+
 def test_a_worker_of_another_version_is_refused_by_name(lab, cluster, command, tmp_path, caplog):
     package = tmp_path / "old" / "openmeta"
     package.mkdir(parents=True)
