@@ -32,8 +32,9 @@ METHOD = f"""\
 Validation accuracy in per cent, over {FOLDS} inner folds, as a mean of {SETS} datasets and {SEEDS} seeds.
 The knowledge is the shipped table without the dataset and its variants. The aim is that a warm search has after
 {TRIALS // 3} trials what a cold one has after {TRIALS}: a lead of zero or more. Its interval is for 95%, paired,
-from resampling datasets with their variants. Warm settings are scored on all folds while a cold search races, so the
-table also counts fits."""
+from resampling datasets with their variants. One dataset can carry a mean, so the lead is also given without the one
+on which it is greatest. Warm settings are scored on all folds while a cold search races, so the table also counts
+fits."""
 
 
 def set_names(learner):
@@ -91,7 +92,8 @@ def summarised(learner, rows):
         f"cold after {TRIALS}": cold[TRIALS],
         f"warm after {TRIALS // 3}": warm.iloc[-1],
         **{name: value[0] for name, value in with_interval("lead", (weights @ leads.to_numpy())[:, None]).items()},
-        "cold trials to match": next(iter(cold.index[cold >= warm.iloc[-1]]), None),
+        "lead without the greatest": leads.drop(leads.idxmax()).mean(),
+        "cold trials to match": str(next(iter(cold.index[cold >= warm.iloc[-1]]), f"over {TRIALS}")),
         "cold fits": round(means["fits"]["cold"].iloc[-1]),
         "warm fits": round(means["fits"]["warm"].iloc[-1]),
     }
