@@ -53,8 +53,6 @@ class _Sent:
 
 
 class Cluster:
-    shares_our_files = False
-
     def __init__(self, scheduler: Any, libraries: dict[str, str]) -> None:
         """`scheduler` is an address, or a Dask client or cluster. Workers need the releases `libraries`."""
         self._scheduler, self._libraries = scheduler, libraries
@@ -148,6 +146,7 @@ class Cluster:
                 sent.member.tasks.add(task_hash)
             if isinstance(messages[-1], Ended) and messages[-1].lost:  # Perhaps for want of its data.
                 sent.member.tasks.discard(task_hash)
+                self._packer.suspect(sent.parcel)
 
     def _forget(self, key: str) -> _Sent:
         sent = self._sent.pop(key)
@@ -246,6 +245,8 @@ def _connect(scheduler: Any, stack: ExitStack) -> Client:
             client = Client(scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (ValueError, TypeError) as error:
         raise InputError(f"{scheduler!r} is no Dask scheduler ({error}); give one as tcp://HOST:PORT") from None
+    except RuntimeError as error:
+        raise InputError(f"the Dask cluster cannot be used: {error}") from None
     except OSError:
         raise ServerError(f"no Dask scheduler answers at {scheduler}; start one with `dask scheduler`") from None
     if isinstance(scheduler, str):  # A cluster object lends its own loop, which outlasts us.

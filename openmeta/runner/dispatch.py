@@ -4,7 +4,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import lru_cache
 from queue import Empty, SimpleQueue
 from typing import Generic, Protocol, TypeVar
 from weakref import WeakKeyDictionary
@@ -22,8 +22,6 @@ _MOST_LOSSES = 4
 
 
 class Workers(Protocol):
-    shares_our_files: bool
-
     def has_room(self) -> bool: ...
 
     def start(self, job: Job, order: Order) -> None: ...
@@ -107,7 +105,7 @@ def dispatch(jobs: Iterator[Job], workers: Workers, ledger: Ledger, limits: Limi
     """Until the jobs are done, or the monotonic clock passes `deadline`. Only those that fit are ever made or sent."""
     line = _Line(jobs)
     losses: WeakKeyDictionary[Job, int] = WeakKeyDictionary()  # A job holds its dataset.
-    packed = lru_cache(maxsize=1024)(partial(pack_estimator, shares_our_files=workers.shares_our_files))
+    packed = lru_cache(maxsize=1024)(pack_estimator)
 
     def fill() -> None:
         while workers.has_room() and (job := line.take()):

@@ -14,7 +14,7 @@ class Limits:
         if self.seconds is not None and seconds > self.seconds:
             return Failure(f"timeout: it took more than {self.seconds:g} s")
         if self.mebibytes is not None and mebibytes > self.mebibytes:
-            return Failure(f"memory: it took more than {self.mebibytes:g} MiB")
+            return Failure(f"memory: it took more than {self.mebibytes:g} MiB", is_of_memory=True)
         return None
 
 
@@ -50,6 +50,7 @@ class Failure:
     """The cell's fault: it becomes a failed run."""
 
     reason: str
+    is_of_memory: bool = False
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict, deque
 from dataclasses import dataclass
+from weakref import WeakSet
 
 from openmeta.runner.ledger import Job
 from openmeta.runner.orders import Order
@@ -30,6 +31,7 @@ class Packer:
         # By flow, the seconds that jobs took and those that were planned for them.
         self._times: dict[str, deque[tuple[float, float]]] = defaultdict(lambda: deque(maxlen=_JOBS_REMEMBERED))
         self._erratic: set[str] = set()
+        self._suspects: WeakSet[Job] = WeakSet()
 
     def add(self, job: Job, order: Order) -> None:
         seconds = self._expected_seconds(job)
@@ -53,9 +55,13 @@ class Packer:
         pairs = zip(reversed(parcel.jobs), reversed(parcel.orders), strict=True)
         self.waiting.extendleft(Parcel([job], [order], math.inf) for job, order in pairs)
 
+    def suspect(self, parcel: Parcel) -> None:
+        """It was lost with its worker, which one of its jobs may have killed. From now on, each travels alone."""
+        self._suspects.update(parcel.jobs)
+
     def _expected_seconds(self, job: Job) -> float:
         times = self._times[_flow_of(job)]
-        if not times or _flow_of(job) in self._erratic:
+        if not times or _flow_of(job) in self._erratic or job in self._suspects:
             return math.inf
         taken, planned = map(sum, zip(*times, strict=True))
         return _planned_seconds(job) * taken / planned

@@ -13,8 +13,6 @@ from openmeta.runner.work import reason_for
 
 
 class Pool:
-    shares_our_files = True
-
     def __init__(self, size: int) -> None:
         self._inbox: Inbox[tuple[Job, Message]] = Inbox()
         self._orders: SimpleQueue[tuple[Job, Order] | None] = SimpleQueue()

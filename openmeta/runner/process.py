@@ -68,6 +68,7 @@ class WorkerProcess:
             if self._process.poll() is not None:
                 self._stop()
                 self._start()
+        was_used = self._task_hash is not None
         self._send((order, None if self._task_hash == order.task_hash else task))
         self._task_hash = order.task_hash
         started: float | None = None  # not while it loads and compiles
@@ -86,6 +87,8 @@ class WorkerProcess:
                 yield Learnt(content)
             elif kind == "failed":
                 yield Failure(content)
+            elif kind == "broken":
+                yield Broken(content)
             elif kind == "fold":
                 yield Folded(content, now - last_fold)
                 last_fold = now
@@ -93,7 +96,9 @@ class WorkerProcess:
             failure = None if started is None else self._passed(order, now - started)
             if failure or now - last_wanted > _GRACE_SECONDS:
                 self._stop()
-                yield from filter(None, [failure])
+                # The memory may be what earlier work left behind, so only a new process can fail a cell for it.
+                is_in_doubt = was_used and failure is not None and failure.is_of_memory
+                yield from self._do(order, task, is_wanted) if is_in_doubt else filter(None, [failure])
                 return
 
     def close(self) -> None:
@@ -164,7 +169,7 @@ class WorkerProcess:
         if -status in _SIGNALS_FROM_OUTSIDE:
             return Ended(lost=f"its worker process was killed (signal {-status}), perhaps for lack of memory")
         if not has_started and status >= 0:
-            return Broken(f"a worker process ended with status {status} before its work")
+            return Broken(f"a worker process ended with status {status} before its work; see its error output")
         return Failure(f"the worker process died ({f'signal {-status}' if status < 0 else f'status {status}'})")
 
 

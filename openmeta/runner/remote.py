@@ -13,23 +13,25 @@ from contextlib import contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import psutil
-from distributed import get_worker
+from distributed import WorkerPlugin, get_worker
 
 from openmeta._version import __version__
+from openmeta.runner.code_digest import code_digest
 from openmeta.runner.orders import Broken, Ended, Learnt, Message, Order
 from openmeta.runner.process import WorkerProcess, usable_cores
 
 _SECONDS_BETWEEN_STREAMS = 5.0
+_PLUGIN = "openmeta"
 _LOST = Ended(lost="Dask cancelled it")
 
 
-class _Processes:
-    """They outlast a command, since starting one takes seconds, and end with the Dask worker."""
+class _Processes(WorkerPlugin):
+    """They outlast a command, since starting one takes seconds, and end with the Dask worker or a change of code."""
 
-    def __init__(self) -> None:
+    def __init__(self, code: str) -> None:
+        self.code = code
         self._changed = threading.Condition()
         self._idle: list[WorkerProcess] = []
         self._busy = 0
@@ -53,9 +55,19 @@ class _Processes:
                 self._busy -= 1
                 self._changed.notify_all()
 
+    def teardown(self, worker: Any) -> None:
+        with self._changed:
+            while self._idle:
+                self._idle.pop().close()
 
-# By Dask worker, since several may live in one process.
-_processes: WeakKeyDictionary[Any, _Processes] = WeakKeyDictionary()
+
+def _processes_of(worker: Any, code: str | None = None) -> _Processes:
+    if code is not None and _PLUGIN in worker.plugins and worker.plugins[_PLUGIN].code != code:
+        worker.plugins.pop(_PLUGIN).teardown(worker)
+    processes: _Processes = worker.plugins.get(_PLUGIN) or worker.plugins.setdefault(
+        _PLUGIN, _Processes(code or code_digest())
+    )
+    return processes
 
 
 def describe(worker: Any, libraries: list[str]) -> dict[str, Any]:
@@ -67,6 +79,7 @@ def describe(worker: Any, libraries: list[str]) -> dict[str, Any]:
     cores = usable_cores()
     return {
         "versions": versions,
+        "code": _processes_of(worker, code_digest()).code,
         "machine": f"{platform.node()} {cores}",
         "cores": min(len(cores), psutil.cpu_count() or 1),
         "tasks": [path.stem for path in _folder(worker).glob("*.task")],
@@ -93,7 +106,7 @@ def serve(packed_orders: bytes, packed_task: bytes | None, slots: int, topic: st
         last_stream = time.monotonic()
         for message in process.do(order, path, is_wanted) if is_wanted() else [_LOST]:
             if isinstance(message, Broken):
-                messages.append(Broken(f"on the Dask worker {worker.name}, {message.reason}; see its log"))
+                messages.append(Broken(f"on the Dask worker {worker.name}, {message.reason}"))
             elif not isinstance(message, Learnt):
                 messages.append(message)
             else:
@@ -103,7 +116,7 @@ def serve(packed_orders: bytes, packed_task: bytes | None, slots: int, topic: st
                     entries, last_stream = {}, time.monotonic()
         return [Learnt(entries), *messages] if entries else messages
 
-    with _processes.setdefault(worker, _Processes()).borrow(slots) as process:
+    with _processes_of(worker).borrow(slots) as process:
         return pickle.dumps([answer(order, process) for order in orders])
 
 

@@ -12,6 +12,7 @@ from distributed import Client
 
 from openmeta._version import __version__
 from openmeta.errors import OpenMetaError
+from openmeta.runner.code_digest import code_digest
 
 logger = logging.getLogger(__name__)
 
@@ -126,6 +127,8 @@ class Roster:
         for name, version in {"Python": _PYTHON, "openmeta": __version__, **self._libraries}.items():
             if (theirs := versions.get(name)) != version:
                 return f"it has {f'{name} {theirs}' if theirs else f'no {name}'}, and this command has {name} {version}"
+        if about.get("code") != code_digest():
+            return f"its openmeta {__version__} has other code than this command's; install the same checkout on both"
         return None
 
     def _share_cores(self) -> None:

@@ -13,10 +13,12 @@ from queue import SimpleQueue
 from typing import IO, Any
 
 from openmeta.data.task import Task
+from openmeta.errors import OpenMetaError
 from openmeta.runner.fold_memo import fold_memo
 from openmeta.runner.orders import Failure, Order
+from openmeta.runner.packing import unpack_estimator
 from openmeta.runner.warmup import warm_up
-from openmeta.runner.work import reason_for, work
+from openmeta.runner.work import work
 
 
 class _Channel:
@@ -61,9 +63,9 @@ def main() -> None:
 
 def _carry_out(order: Order, task: Task, channel: _Channel) -> None:
     try:
-        estimator = pickle.loads(order.estimator)
-    except Exception as error:
-        channel.send("failed", f"a worker could not rebuild the estimator ({reason_for(error)})")
+        estimator = unpack_estimator(order.estimator)
+    except OpenMetaError as error:
+        channel.send("broken", str(error))
         return
     warm_up(estimator)
     channel.send("started")

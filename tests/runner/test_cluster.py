@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
+from distributed import LocalCluster
 
 import openmeta
 from openmeta import Lab
@@ -105,6 +106,45 @@ def test_a_job_that_proves_slow_gives_back_those_that_travelled_with_it(lab, clu
     flows = [Unruly("wait for company", log), Unruly(log=f"{log}.company")]
     runs = lab.run("one fold", flows, scheduler=cluster.address, timeout=100)
     assert runs["status"].tolist() == ["ok", "ok"]
+
+
+def test_a_job_that_is_always_lost_takes_no_other_with_it(lab, cluster, tmp_path, monkeypatch):
+    from openmeta.runner.cluster import _LOST, Cluster, _to_each
+
+    def lose_the_fatal_one(self, arrivals):
+        for key, answers in arrivals:
+            jobs = self._sent[key].parcel.jobs if key in self._sent else []
+            is_fatal = any(job.open_cell.cell.flow.estimator.min_bucket == 25 for job in jobs)
+            sizes.extend([len(jobs)] * is_fatal)
+            yield from opened(self, [(key, _to_each(self._sent[key].parcel, _LOST) if is_fatal else answers)])
+
+    opened, sizes = Cluster._opened, []
+    monkeypatch.setattr(Cluster, "_opened", lose_the_fatal_one)
+    monkeypatch.setattr("openmeta.runner.parcels._planned_seconds", lambda job: 1e-3)
+    monkeypatch.setattr("openmeta.runner.parcels._SECONDS_PER_PARCEL", 1000)
+    lab.add(toy_frame(2), "class", name="one fold", procedure="holdout33")
+    runs = lab.run("one fold", [f"oner(min_bucket={bucket})" for bucket in range(1, 51)], scheduler=cluster.address)
+    assert runs.query("status == 'failed'")["setup"].tolist() == ["oner(min_bucket=25)"]
+    assert sizes[0] > 1 and sizes[1:] == [1, 1, 1]
+
+
+def test_a_worker_with_other_code_of_one_release_is_refused(lab, cluster, monkeypatch):
+    monkeypatch.setattr("openmeta.runner.roster.code_digest", lambda: "edited")
+    with pytest.raises(OpenMetaError, match=r"is refused: its openmeta \S+ has other code than this command's"):
+        lab.run("toy", "zeror", scheduler=cluster.address)
+
+
+def test_processes_end_with_their_dask_worker_and_a_closed_cluster_is_refused(lab):
+    def children():
+        return {each for each in psutil.Process().children() if "openmeta.runner.worker" in each.cmdline()}
+
+    options = {"processes": False, "n_workers": 1, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(**options) as local:
+        assert lab.run("toy", "zeror", scheduler=local)["status"].tolist() == ["ok"]
+        assert children()
+    assert not children()
+    with pytest.raises(OpenMetaError, match="the Dask cluster cannot be used"):
+        lab.run("other", "zeror", scheduler=local)
 
 
 def test_limits_and_crashes_cost_one_cell_and_no_dask_worker(lab, cluster):

@@ -1,5 +1,6 @@
 """The order and the amount of work that goes out, seen by workers that only take notes."""
 
+import math
 from collections import deque
 
 import numpy as np
@@ -17,8 +18,6 @@ from tests.toy import toy_frame
 
 
 class Clerks:
-    shares_our_files = True
-
     def __init__(self, size, seconds=0.0, losses=0):
         self.size, self.seconds, self.losses = size, seconds, losses
         self.out, self.started, self.together = deque(), [], []
@@ -88,12 +87,12 @@ def test_workers_on_one_machine_share_its_cores():
     assert [member.slots for member in roster.members.values()] == [4, 3, 1, 2, 2]
 
 
-@pytest.mark.parametrize(("seconds", "most"), [([], 2), ([30], 2), ([0.001, 30], 2), ([0.001], 18)])
-def test_the_scheduler_holds_a_few_jobs_per_core_at_most(seconds, most):
-    member = Member("a", 2, "machine", 2, set(), slots=2, recent_seconds=deque(seconds))
+@pytest.mark.parametrize(("seconds", "most"), [(math.inf, 2), (30, 2), (0.001, 4)])
+def test_the_scheduler_holds_two_parcels_per_core_at_most(seconds, most):
+    member = Member("a", 2, "machine", 2, set(), slots=2)
     while member.has_room:
-        member.jobs += 1
-    assert member.jobs == most
+        member.parcels[str(len(member.parcels))] = seconds
+    assert len(member.parcels) == most
 
 
 def test_folds_that_came_before_a_loss_count_once_and_are_not_done_again(run):

@@ -2,11 +2,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
 from openmeta.flows.resolve import resolve
-from openmeta.runner.orders import Limits, Order
+from openmeta.runner.orders import Ended, Folded, Limits, Order
 from openmeta.runner.packing import pack_estimator
 from openmeta.runner.process import WorkerProcess
 from tests.dask_cluster import wait_until
@@ -21,10 +22,28 @@ class Parent(Unruly):
         child.wait()
 
 
+class Hoarder(Unruly):
+    def _act(self):
+        sys.hoard = np.ones(80_000_000)
+
+
+def test_what_an_earlier_cell_left_in_memory_fails_no_other():
+    task, process = toy_task(), WorkerProcess()
+
+    def kinds(estimator, limits):
+        order = Order(task.hash, pack_estimator(resolve(estimator)), (0,), {}, limits, 0)
+        return [type(message) for message in process.do(order, task, lambda: True)]
+
+    try:
+        assert kinds(Hoarder(), Limits()) == kinds(Unruly(), Limits(mebibytes=600)) == [Folded, Ended]
+    finally:
+        process.close()
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no process groups to end")
 def test_a_learner_that_is_stopped_leaves_no_process_behind(tmp_path):
     task, note = toy_task(), tmp_path / "log.pid"
-    estimator = pack_estimator(resolve(Parent(log=str(tmp_path / "log"))), shares_our_files=True)
+    estimator = pack_estimator(resolve(Parent(log=str(tmp_path / "log"))))
     process = WorkerProcess()
     try:
         list(process.do(Order(task.hash, estimator, (0,), {}, Limits(), 0), task, lambda: not note.exists()))

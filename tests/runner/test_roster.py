@@ -7,6 +7,7 @@ import pytest
 
 from openmeta import __version__
 from openmeta.errors import OpenMetaError
+from openmeta.runner.code_digest import code_digest
 from openmeta.runner.roster import Roster
 
 
@@ -21,14 +22,14 @@ class Told:
         self.workers[name] = {"name": name, "nthreads": 1, "status": "running", "local_directory": folder}
         self.workers[name] |= {"version": version, "python": python or platform.python_version_tuple()}
 
-    def sync(self, function):
+    def sync(self, function, callback_timeout):
         return function()
 
     def run(self, function, workers, on_error):
         if function is platform.python_version_tuple:
             return {name: self.workers[name]["python"] for name in workers}
         self.introduced += workers
-        about = {"cores": 1, "tasks": []}
+        about = {"cores": 1, "tasks": [], "code": code_digest()}
         return {
             name: about | {"machine": name, "versions": {"openmeta": self.workers[name]["version"]}} for name in workers
         }
