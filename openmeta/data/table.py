@@ -26,6 +26,17 @@ class Attribute:
 
 
 @dataclass(frozen=True, eq=False)
+class Source:
+    """Some rows of the DataFrame that a caller gave, for an estimator that wants its columns as they were."""
+
+    whole: pd.DataFrame
+    rows: np.ndarray
+
+    def frame(self) -> pd.DataFrame:
+        return self.whole.iloc[self.rows]
+
+
+@dataclass(frozen=True, eq=False)
 class Table:
     """Predictors as one float64 matrix: a nominal value is its label's position, a missing one is NaN.
 
@@ -36,6 +47,7 @@ class Table:
     values: np.ndarray
     attributes: tuple[Attribute, ...]
     target: Attribute | None = None
+    source: Source | None = None
 
     def __post_init__(self) -> None:
         # One dtype and layout, writable too, or numba would compile each kernel again.
@@ -73,15 +85,17 @@ class Table:
 
     def take(self, rows: np.ndarray) -> Table:
         """The rows at these positions, or under this mask, in that order."""
-        if len(rows) * len(self.attributes) > _CELLS_COPIED_AT_ONCE:
+        source = self.source and Source(self.source.whole, self.source.rows[rows])
+        if source is None and len(rows) * len(self.attributes) > _CELLS_COPIED_AT_ONCE:
             return _TakenRows(self, rows)
-        taken = Table(self.values[rows], self.attributes, self.target)
+        taken = Table(self.values[rows], self.attributes, self.target, source)
         taken.__dict__["cardinalities"] = self.cardinalities
         return taken
 
     def select(self, columns: Sequence[int]) -> Table:
         """The attributes at these positions."""
-        return Table(self.values[:, list(columns)], tuple(self.attributes[i] for i in columns), self.target)
+        source = self.source and Source(self.source.whole.iloc[:, list(columns)], self.source.rows)
+        return Table(self.values[:, list(columns)], tuple(self.attributes[i] for i in columns), self.target, source)
 
     def to_frame(self) -> pd.DataFrame:
         """Numeric attributes as float64, nominal ones as categoricals in declared order."""

@@ -7,7 +7,6 @@ import numpy as np
 from openmeta.data.table import Table
 from openmeta.filtering._correlation import select_attributes
 from openmeta.learners._base import Learner, Properties, UnweightedLearner
-from openmeta.learners._ensemble import require_classifier
 from openmeta.learners._options import SEED, Estimator, Integer, Number, Option, Switch
 from openmeta.learners.prepared import as_learner
 from openmeta.learners.zeror import ZeroR
@@ -18,7 +17,6 @@ class _Preprocessed(UnweightedLearner):
 
     def check_options(self) -> None:
         super().check_options()
-        require_classifier(self)
         if isinstance(self.estimator, Learner):
             self.estimator.check_options()
 

@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from openmeta.data.table import Table
 from openmeta.errors import InputError
@@ -74,7 +75,7 @@ class Sample:
         # Names count, since a pipeline may pick columns by them.
         attributes = (*self.table.attributes, self.table.target)
         header = json.dumps([(each.name, each.labels) for each in attributes if each is not None])
-        return content_key(header, self.table.values, self.y)
+        return content_key(header, *_contents(self.table), self.y)
 
     def take(self, rows: np.ndarray) -> "Sample":
         return Sample(self.table.take(rows), self.y[rows])
@@ -86,6 +87,14 @@ class Sample:
         numbers[order[np.argsort(self.y[order], kind="stable")]] = np.arange(len(order)) % count
         count = min(count, len(order)) if len(order) > 1 else 0
         return [(np.flatnonzero(numbers != fold), np.flatnonzero(numbers == fold)) for fold in range(count)]
+
+
+def _contents(table: Table) -> list[str | np.ndarray]:
+    """A caller's own columns count too: they have types, and labels that the table holds as missing."""
+    if table.source is None:
+        return [table.values]
+    frame = table.source.frame()
+    return [table.values, repr(frame.dtypes.tolist()), pd.util.hash_pandas_object(frame, index=False).to_numpy()]
 
 
 class Candidate:
@@ -159,7 +168,7 @@ class Model:
             return zlib.compress(probabilities.astype("<f8").tobytes(), 1)
 
         with remembering() as memo:
-            value, _ = remembered(content_key(self._key, table.values), predict)
+            value, _ = remembered(content_key(self._key, *_contents(table)), predict)
             if self._pending is not None:  # Count the fit that was saved.
                 remembered(self._key, bytes)
         return np.frombuffer(zlib.decompress(value), "<f8").reshape(len(table), self._classes).copy()

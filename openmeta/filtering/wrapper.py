@@ -3,6 +3,8 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
 from openmeta.data.table import Table
 from openmeta.data.task import Task
@@ -11,6 +13,7 @@ from openmeta.filtering.reuse import Fold, Model, Sample
 from openmeta.filtering.trial import Trial
 from openmeta.learners._base import Learner, Properties, UnweightedLearner
 from openmeta.learners._options import Choice, Integer
+from openmeta.learners.prepared import Prepared, has_only_margins
 from openmeta.memo import remembering
 
 FOLDS = Integer(2, 1000)
@@ -29,9 +32,16 @@ class Wrapper(UnweightedLearner):
         raise NotImplementedError
 
     @property
-    def estimator_(self) -> Learner:
-        """The fitted classifier inside. Its classes are positions in `classes_`."""
-        return self.model_.fitted()
+    def estimator_(self) -> Any:
+        """The fitted classifier inside, for inspection: it saw classes as numbers, and perhaps one-hot columns."""
+        fitted = self.model_.fitted()
+        return fitted.estimator_ if isinstance(fitted, Prepared) and fitted.estimator_ is not None else fitted
+
+    @available_if(lambda self: has_only_margins(self.estimator))
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The margins of a classifier that has no probabilities."""
+        check_is_fitted(self)
+        return np.asarray(self.model_.fitted().decision_function(self._encode(X, fitting=False)))
 
     def searches(self) -> list[tuple["Wrapper", list[Trial]]]:
         """Whoever made a choice in the last fit, from the outside in, with what they weighed."""

@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from openmeta.data.encoding import as_table, conform, label_text
-from openmeta.data.table import Attribute, Table
+from openmeta.data.table import Attribute, Source, Table
 from openmeta.errors import InputError
 from openmeta.learners._options import Option
 
@@ -140,7 +140,10 @@ class Learner(ClassifierMixin, BaseEstimator):
                 dtype = object if isinstance(X, list | tuple) else None
                 X = check_array(X, dtype=dtype, ensure_all_finite=False, estimator=self)
             validate_data(self, X, reset=fitting, skip_check_array=True)
-        return as_table(X) if fitting else conform(X, self.attributes_)
+        table = as_table(X) if fitting else conform(X, self.attributes_)
+        if isinstance(X, pd.DataFrame) and _holds_an_outsider(self):
+            return Table(table.values, table.attributes, source=Source(X.copy(deep=False), np.arange(len(X))))
+        return table
 
     def _encode_classes(self, table: Table, y: Any) -> tuple[Table, np.ndarray]:
         if table.target is not None:
@@ -161,7 +164,7 @@ class Learner(ClassifierMixin, BaseEstimator):
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         target = Attribute(str(name), tuple(label_text(label) for label in self.classes_))
-        return Table(table.values, table.attributes, target), codes.astype(np.int32)
+        return Table(table.values, table.attributes, target, table.source), codes.astype(np.int32)
 
 
 class UnweightedLearner(Learner):
@@ -170,6 +173,12 @@ class UnweightedLearner(Learner):
     def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
         """Learn from a DataFrame or an array. Categorical, text and boolean columns are nominal."""
         return super().fit(X, y)
+
+
+def _holds_an_outsider(value: Any) -> bool:
+    if isinstance(value, Learner):
+        value = list(value.get_params(deep=False).values())
+    return any(map(_holds_an_outsider, value)) if isinstance(value, list | tuple) else hasattr(value, "get_params")
 
 
 def _check_weights(sample_weight: Any, rows: int) -> np.ndarray:

@@ -8,9 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from openmeta.data.table import Table
-from openmeta.errors import InputError
 from openmeta.learners._base import Learner
-from openmeta.learners.identity import kind_of
 from openmeta.learners.prepared import as_learner, takes_weights
 
 
@@ -23,13 +21,6 @@ def draw_rows(generator: np.random.Generator, weights: np.ndarray, size: int) ->
 
 def base_of(ensemble: Any) -> Any:
     return ensemble.default_base() if ensemble.estimator is None else ensemble.estimator
-
-
-def require_classifier(ensemble: Any) -> None:
-    """Refuse a regressor as the ensemble's `estimator`."""
-    if kind_of(ensemble.estimator) == "regressor":
-        name = type(ensemble.estimator).__name__
-        raise InputError(f"estimator of {type(ensemble).__name__} must be a classifier, but {name} is a regressor")
 
 
 class Members:

@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.utils import get_tags
 
 from openmeta.errors import InputError
 
@@ -97,8 +98,16 @@ class Switch(Option):
 class Estimator(Option):
     """Another classifier."""
 
+    may_regress: bool = False
+
     def _allows(self, value: Any) -> bool:
-        return hasattr(value, "fit") and hasattr(value, "predict") and not isinstance(value, type)
+        if not hasattr(value, "fit") or not hasattr(value, "predict") or isinstance(value, type):
+            return False
+        try:
+            kind = get_tags(value).estimator_type
+        except (AttributeError, TypeError, ValueError):  # It does not say.
+            return True
+        return kind in ("classifier", None) or (self.may_regress and kind == "regressor")
 
     def _describe(self) -> str:
         return "a classifier"

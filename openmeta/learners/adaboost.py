@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
-from openmeta.learners._ensemble import Members, base_of, members_text, require_classifier
+from openmeta.learners._ensemble import Members, base_of, members_text
 from openmeta.learners._options import SEED, Estimator, Integer, Number, Option, Switch, whole
 from openmeta.learners.stump import Stump
 
@@ -60,10 +60,6 @@ class AdaBoost(Learner):
         self.weight_percent = weight_percent
         self.resample = resample
         self.random_state = random_state
-
-    def check_options(self) -> None:
-        super().check_options()
-        require_classifier(self)
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         members = Members(base_of(self), np.random.default_rng(self.random_state), resample=self.resample)

@@ -6,7 +6,7 @@ import numpy as np
 
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
-from openmeta.learners._ensemble import Members, base_of, draw_rows, members_text, require_classifier
+from openmeta.learners._ensemble import Members, base_of, draw_rows, members_text
 from openmeta.learners._options import SEED, Estimator, Integer, Number, Option, whole
 from openmeta.learners.reptree import REPTree
 
@@ -44,10 +44,6 @@ class Bagging(Learner):
         self.members = members
         self.bag_percent = bag_percent
         self.random_state = random_state
-
-    def check_options(self) -> None:
-        super().check_options()
-        require_classifier(self)
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         generator = np.random.default_rng(self.random_state)

@@ -39,7 +39,7 @@ class LogitBoost(Learner):
     default_base = Stump
     properties = Properties("ensemble")
     options: ClassVar[dict[str, Option]] = {
-        "estimator": Estimator(weka="W", also=(None,)),
+        "estimator": Estimator(may_regress=True, weka="W", also=(None,)),
         "rounds": Integer(1, weka="I", sweep=whole(1, 128)),
         "shrinkage": Number(0, 1, above=True, weka="H", sweep=linear(0.05, 1)),
         "random_state": SEED,

@@ -9,7 +9,7 @@ from openmeta.data.table import Table
 from openmeta.errors import InputError
 from openmeta.learners._base import Learner, Properties
 from openmeta.learners._distance import Distances, smallest
-from openmeta.learners._ensemble import base_of, require_classifier
+from openmeta.learners._ensemble import base_of
 from openmeta.learners._kernel import writable
 from openmeta.learners._local_stumps import LocalStumps
 from openmeta.learners._options import Choice, Estimator, Integer, Option, whole
@@ -57,7 +57,6 @@ class LWL(Learner):
 
     def check_options(self) -> None:
         super().check_options()
-        require_classifier(self)
         if self.estimator is not None and not takes_weights(self.estimator):
             raise InputError(f"estimator of LWL must take sample weights, but {type(self.estimator).__name__} does not")
         if isinstance(self.estimator, Learner):

@@ -1,13 +1,16 @@
 """Any scikit-learn classifier as a learner: nominals and gaps are prepared from its training rows alone."""
 
+import warnings
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import get_tags
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from openmeta.data.encoding import label_text
 from openmeta.data.table import Table
@@ -21,9 +24,10 @@ class Prepared(Learner):
     """Gives `estimator` its input in the richest form that it takes.
 
     One that reads categorical columns itself (a pipeline that starts with a `ColumnTransformer` or an
-    encoder, histogram gradient boosting) gets a DataFrame. Any other gets a column of zeros and ones per
-    label seen in training, all zero where the value is missing, and, unless it accepts NaN, the training
-    mean in place of a missing number. Without `predict_proba`, the predicted class gets probability one.
+    encoder, histogram gradient boosting) gets a DataFrame: the caller's own, if there is one. Any other gets a
+    column of zeros and ones per label seen in training, all zero where the value is missing, and, unless it
+    accepts NaN, the training mean in place of a missing number. Without `predict_proba`, the predicted class
+    gets probability one.
     """
 
     properties = Properties("meta")
@@ -56,6 +60,27 @@ class Prepared(Learner):
         self.estimator_ = clone(self.estimator)
         _recode_class_weights(self.estimator_, table, present)
         self.estimator_.fit(self._prepare(table), np.searchsorted(present, y), **arguments)  # type: ignore[arg-type]
+        if self.reads_frames_ and table.source is None and self.seen_ and _selects_in_vain(self.estimator_):
+            warnings.warn(
+                "a column selector found nothing, and columns were dropped; nominal columns have the dtype 'category'",
+                stacklevel=2,
+            )
+
+    @available_if(lambda self: has_only_margins(self.estimator))
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The estimator's margins. A class that it did not see in training scores below all others."""
+        check_is_fitted(self)
+        table = self._encode(X, fitting=False)
+        if self.estimator_ is None:
+            margins = np.ones((len(table), 1))
+        else:
+            margins = self.estimator_.decision_function(self._prepare(table))
+            if len(self.present_) == len(self.classes_):
+                return np.asarray(margins)
+            margins = np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
+        scores = np.repeat(margins.min(axis=1, keepdims=True) - 1, len(self.classes_), axis=1)
+        scores[:, self.present_] = margins
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def _predict_proba(self, table: Table) -> np.ndarray:
         probabilities = np.zeros((len(table), len(self.classes_)))
@@ -71,7 +96,7 @@ class Prepared(Learner):
 
     def _prepare(self, table: Table) -> Any:
         if self.reads_frames_:
-            return table.to_frame()
+            return table.source.frame() if table.source else table.to_frame()
         numbers = table.values[:, self.numeric_]
         if self.means_ is not None:
             numbers = np.where(np.isnan(numbers), self.means_, numbers)
@@ -87,6 +112,24 @@ def as_learner(estimator: Any) -> Learner:
 def takes_weights(estimator: Any) -> bool:
     """Whether `as_learner(estimator).fit` can be given `sample_weight`."""
     return _weight_argument(estimator.estimator if isinstance(estimator, Prepared) else estimator) is not None
+
+
+def has_only_margins(estimator: Any) -> bool:
+    """Like an SVC. Its probabilities of zero and one would rank rows badly, so what holds it passes its margins on."""
+    if isinstance(estimator, Learner):
+        return hasattr(estimator, "decision_function")
+    return hasattr(estimator, "decision_function") and not hasattr(estimator, "predict_proba")
+
+
+def _selects_in_vain(fitted: Any) -> bool:
+    """As a selector of `object` or `bool` columns does, which was written for the data before it became a task."""
+    for part in estimators_in(fitted):
+        if isinstance(part, ColumnTransformer) and hasattr(part, "transformers_") and part.remainder == "drop":
+            taken = {name: columns for name, _, columns in part.transformers_}
+            is_idle = any(callable(columns) and not len(taken[name]) for name, _, columns in part.transformers)
+            if is_idle and len(taken.get("remainder", ())):
+                return True
+    return False
 
 
 def _recode_class_weights(estimator: Any, table: Table, present: np.ndarray) -> None:
@@ -122,8 +165,13 @@ def _reads_frames(estimator: Any, table: Table) -> bool:
     first = _steps(estimator)[0]
     if isinstance(first, Learner) or any(isinstance(part, ColumnTransformer) for part in estimators_in(first)):
         return True
-    if getattr(first, "categorical_features", None) == "from_dtype":
+    if str(getattr(first, "categorical_features", None)) == "from_dtype":
         return bool(table.cardinalities.max(initial=0) <= getattr(first, "max_bins", 255))
+    if getattr(first, "categorical_features", None) is not None:  # Names or places, which one-hot columns would change.
+        return True
+    is_callers_code = isinstance(first, FunctionTransformer) or not type(first).__module__.startswith("sklearn.")
+    if table.source and is_callers_code and len(_steps(estimator)) > 1:
+        return True
     if getattr(first, "strategy", None) in ("most_frequent", "constant") and len(_steps(estimator)) > 1:
         first = _steps(estimator)[1]  # An imputer that takes labels, so the next step decides.
     return hasattr(first, "transform") and hasattr(first, "__sklearn_tags__") and get_tags(first).input_tags.categorical

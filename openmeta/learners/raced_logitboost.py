@@ -58,7 +58,7 @@ class RacedLogitBoost(Learner):
     default_base = Stump
     properties = Properties("ensemble", randomised=True)
     options: ClassVar[dict[str, Option]] = {
-        "estimator": Estimator(weka="W", also=(None,)),
+        "estimator": Estimator(may_regress=True, weka="W", also=(None,)),
         "min_chunk": Integer(1, weka="C", sweep=whole(20, 2000)),
         "max_chunk": Integer(1, weka="M", sweep=(500, 1000, 2000, 4000, 8000)),
         "validation": Integer(1, weka="V", sweep=whole(20, 2000)),

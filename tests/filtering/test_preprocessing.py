@@ -79,7 +79,7 @@ def test_bad_parameters_are_refused():
     for flow, cause in [("downsample(j48, percent=0)", "percent"), ("cfs", "estimator")]:
         with pytest.raises(InputError, match=cause):
             resolve(flow)
-    with pytest.raises(InputError, match="regressor"):
+    with pytest.raises(InputError, match="must be a classifier, not LinearRegression"):
         resolve(CFS(LinearRegression()))
 
 

@@ -64,5 +64,5 @@ def test_every_ensemble_learns_over_any_classifier_and_its_seed_decides(ensemble
 
 @pytest.mark.parametrize("ensemble", [Bagging, AdaBoost])
 def test_a_regressor_is_refused(ensemble):
-    with pytest.raises(InputError, match="must be a classifier, but Ridge is a regressor"):
+    with pytest.raises(InputError, match="must be a classifier or None, not Ridge"):
         ensemble(Ridge()).fit(*mixed_frame())
