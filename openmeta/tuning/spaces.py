@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from ConfigSpace import Categorical, Configuration, ConfigurationSpace, Float, ForbiddenValueError, InCondition, Integer
-from ConfigSpace.hyperparameters import FloatHyperparameter, IntegerHyperparameter
+from ConfigSpace.hyperparameters import FloatHyperparameter, Hyperparameter, IntegerHyperparameter
 from sklearn.base import clone
 
 from openmeta.errors import InputError, unknown
@@ -31,7 +31,7 @@ class Space:
             self.configurations = ConfigurationSpace()
             self._add_ranges()
         else:
-            self.configurations = _copy(given)
+            self.configurations = _given_space(estimator, given)
         known, names = estimator.get_params(), [name for name in self.configurations if name not in self._gates]
         self._paths = {name: name if name in known else _path(estimator, name) for name in names}
 
@@ -93,7 +93,9 @@ class Space:
         if isinstance(learner, Learner):
             _add_learner(_Ranges(self.configurations, self._gates, learner, prefix), learner)
         if not len(self.configurations):
-            raise InputError(f"{type(learner).__name__} has no built-in search space; pass one as space= in Python")
+            raise InputError(
+                f"{type(learner).__name__} has no built-in search space; give one, as in space={{C: (0.1, 10.0)}}"
+            )
 
 
 class _Ranges:
@@ -191,25 +193,50 @@ def _add_learner(add: _Ranges, learner: Learner) -> None:
 
 
 def _legal(parameter: Any, value: Any) -> Any:
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
     if isinstance(parameter, FloatHyperparameter | IntegerHyperparameter):
         kind = float if isinstance(parameter, FloatHyperparameter) else int
-        if is_number and parameter.lower <= value <= parameter.upper and kind(value) == value:
+        if _is_number(value) and parameter.lower <= value <= parameter.upper and kind(value) == value:
             return kind(value)
     elif not isinstance(value, list | dict) and parameter.legal_value(value):
         return value
     raise InputError(f"{parameter.name}={value!r} lies outside the space that is searched")
 
 
-def _copy(given: Any) -> ConfigurationSpace:
-    """A copy, since sampling advances a space's generator."""
-    try:
-        space = deepcopy(given) if isinstance(given, ConfigurationSpace) else ConfigurationSpace(space=dict(given))
-    except (TypeError, ValueError) as error:
-        raise InputError(f"the space cannot be used: {' '.join(str(error).split())}") from None
-    if not len(space):
+def _given_space(estimator: Any, given: Any) -> ConfigurationSpace:
+    if not len(given):
         raise InputError("the space has no parameters")
+    if isinstance(given, ConfigurationSpace):
+        return deepcopy(given)  # Sampling advances a space's generator.
+    space, own = ConfigurationSpace(), estimator.get_params()
+    for name, values in given.items():
+        start = own[_path(estimator, name)]
+        try:
+            space.add(_parameter(name, values, start))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"the space cannot be used: {name}: {' '.join(str(error).split())}") from None
     return space
+
+
+def _parameter(name: str, values: Any, start: Any) -> Hyperparameter:
+    """A pair of numbers is a range, and any other sequence a choice. The default is `start`, as near as they allow."""
+    if isinstance(values, Hyperparameter):
+        return deepcopy(values)
+    if isinstance(values, tuple) and len(values) == 2 and all(map(_is_number, values)):
+        kind = int if all(isinstance(each, Integral) for each in values) else float
+        ranged: Any = Integer if kind is int else Float
+        low, high = map(kind, values)
+        return ranged(name, (low, high), default=kind(min(max(start, low), high)) if _is_number(start) else None)
+    if hasattr(values, "rvs"):
+        raise ValueError("give a range (low, high) or a list of values, not a distribution")
+    choices = values.tolist() if isinstance(values, np.ndarray) else values
+    choices = list(choices) if isinstance(choices, list | tuple | range) else [values]
+    if not choices:
+        raise ValueError("there is no value to choose")
+    return Categorical(name, choices, default=start if start in choices else choices[0])
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def _path(estimator: Any, name: str) -> str:

@@ -44,7 +44,7 @@ def test_trials_count_distinct_configurations_from_the_default_and_the_best_is_f
     tuner = tuned(trials=9, method=method)
     assert [trial.number for trial in tuner.trials_] == list(range(9))
     assert len({str(trial.parameters) for trial in tuner.trials_}) == 9
-    assert tuner.trials_[0].parameters == dict(ConfigurationSpace(SPACE).get_default_configuration())
+    assert tuner.trials_[0].parameters == {"k": 1, "view": 0}
     (winner,) = [trial for trial in tuner.trials_ if trial.selected]
     assert winner.folds == 4
     assert winner.score == tuner.best_score_ == max(trial.score for trial in tuner.trials_ if trial.status == "ok")
@@ -87,7 +87,7 @@ def test_a_space_barely_larger_than_the_budget_gives_every_trial(method):
 
 
 def test_a_grid_is_as_fine_as_the_budget_allows():
-    tuner = tuned(space={"k": (1, 31), "view": (0, 300)}, trials=20, method="grid")
+    tuner = tuned(Near(k=2), space={"k": (1, 31), "view": (0, 300)}, trials=20, method="grid")
     points = {(trial.parameters["k"], trial.parameters["view"]) for trial in tuner.trials_[1:]}
     assert points == {(k, view) for k in (1, 11, 21, 31) for view in (0, 100, 200, 300)}
     assert tuner.stop_reason_ == "grid finished"
@@ -106,7 +106,7 @@ def test_enumeration_heeds_conditions_and_forbidden_values_and_leaves_the_space_
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_failed_trial_has_its_reason_and_never_wins(method):
-    tuner = tuned(Near(most=10), trials=10, method=method)
+    tuner = tuned(Near(k=16, most=10), trials=10, method=method)
     assert tuner.trials_[0].status == "failed"
     for trial in tuner.trials_:
         failed = (trial.status, trial.score, trial.reason) == ("failed", None, "RuntimeError: too many neighbours")
@@ -230,3 +230,25 @@ def test_the_sizes_and_gates_of_auto_wekas_spaces():
     drawn = [space.parameters(each) for each in space.configurations.sample_configuration(200)]
     assert {tuple(each) for each in drawn} == {("features", "max_depth", "trees")}
     assert 60 < sum(each["max_depth"] is None for each in drawn) < 140
+
+
+@pytest.mark.parametrize(
+    ("space", "first"),
+    [
+        ({"ccp_alpha": (0, 0.1)}, 0.01),
+        ({"min_samples_leaf": (1, 30)}, 4),
+        ({"min_samples_leaf": (10, 30)}, 10),
+        ({"min_samples_leaf": range(1, 6)}, 4),
+        ({"min_samples_leaf": np.array([2, 4])}, 4),
+        ({"criterion": ("gini", "entropy")}, "entropy"),
+        ({"max_depth": [2, None]}, None),
+    ],
+)
+def test_a_dict_starts_from_the_estimators_own_value(space, first):
+    from sklearn.datasets import load_iris
+    from sklearn.tree import DecisionTreeClassifier
+
+    tree = DecisionTreeClassifier(ccp_alpha=0.01, min_samples_leaf=4, criterion="entropy", random_state=1)
+    trials = Tuner(tree, space=space, trials=2, folds=2, method="random").fit(*load_iris(return_X_y=True)).trials_
+    assert trials[0].parameters == dict.fromkeys(space, first) != trials[1].parameters
+    assert "failed" not in [trial.status for trial in trials]
