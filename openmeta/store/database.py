@@ -156,6 +156,8 @@ class Database:
             yield
         except sqlite3.DatabaseError as error:
             kind = getattr(error, "sqlite_errorname", "SQLITE_ERROR")
+            if (view := str(error).removeprefix("no such table: ").removeprefix("main.")) in schema.views():
+                raise OpenMetaError(f"{self.path} has lost the view {view}; `openmeta doctor` restores it") from None
             if kind.startswith(("SQLITE_ERROR", "SQLITE_CONSTRAINT", "SQLITE_AUTH", "SQLITE_INTERRUPT")):
                 raise
             raise self._trouble(kind, error) from None

@@ -91,7 +91,7 @@ def _migrate(connection: sqlite3.Connection, path: Path, found: int) -> None:
         for step in schema.MIGRATIONS[found - 1 :]:
             for statement in schema.split(step):
                 connection.execute(statement)
-        for statement in schema.view_statements():
+        for statement in schema.views().values():
             connection.execute(statement)
         if broken := connection.execute("PRAGMA foreign_key_check").fetchone():
             raise sqlite3.IntegrityError(f"a row of {broken[0]} refers to no {broken[2]}")

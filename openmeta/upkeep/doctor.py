@@ -18,7 +18,7 @@ from openmeta.errors import InputError, OpenMetaError
 from openmeta.exchange.outgoing import rebuild
 from openmeta.runner.plan import plan
 from openmeta.runner.run import RunOptions, run_cells
-from openmeta.store import files
+from openmeta.store import files, schema
 from openmeta.store.aliases import ALIASED_TABLES
 from openmeta.store.runs import LOCAL
 from openmeta.store.store import Store
@@ -50,7 +50,7 @@ def check_up(store: Store, dry_run: bool, free: bool) -> Checkup:
     if free:
         store.database.require_writable()
     doctor = _Doctor(store, may_repair=not (dry_run or store.database.is_read_only))
-    problems = [*doctor.check_pages(), *doctor.check_references(), *doctor.check_files()]
+    problems = [*doctor.check_pages(), *doctor.check_views(), *doctor.check_references(), *doctor.check_files()]
     _refuse_emptied(store)
     if free:
         free_space(store)
@@ -88,6 +88,15 @@ class _Doctor:
                 f"{self._database.path} is damaged ({damage}), and nothing was changed; restore a copy, or save what "
                 "is left with the `.recover` command of sqlite3"
             )
+
+    def check_views(self) -> Iterator[_Problem]:
+        present = self._database.column("SELECT name FROM sqlite_schema")
+        for name, statement in schema.views().items():
+            if name not in present:
+                if self._may_repair:
+                    self._database.write(statement)
+                problem = f"the view {name} is gone"
+                yield _Problem(problem, True, "it is made again") if self._may_repair else _untouched(problem)
 
     def check_references(self) -> Iterator[_Problem]:
         """Other SQL tools delete rows without those that depend on them."""

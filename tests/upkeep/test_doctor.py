@@ -165,3 +165,13 @@ def test_a_database_cut_to_nothing_makes_no_orphans_of_all_files(rich):
     with pytest.raises(OpenMetaError, match="its content was lost"):
         rich.doctor(free=True)
     assert set(rich.cache.rglob("*.parquet")) == before
+
+
+def test_a_dropped_view_is_named_and_made_again(rich, command, tmp_path):
+    before = rows_of_views(rich)
+    tamper(rich.cache, "DROP VIEW results")
+    outcome = command("--cache", rich.cache, "export", tmp_path / "out", "--format", "csv")
+    assert outcome.status == 1 and "has lost the view results; `openmeta doctor` restores it" in outcome.err
+    assert not rich.doctor(dry_run=True).problems["is_repaired"].any()
+    assert rich.doctor().problems.values.tolist() == [["the view results is gone", True, "it is made again"]]
+    assert rows_of_views(rich) == before

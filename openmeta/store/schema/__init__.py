@@ -56,8 +56,9 @@ def statements() -> Iterator[str]:
     )
 
 
-def view_statements() -> list[str]:
-    return [each for each in statements() if re.search("^CREATE VIEW", each, re.MULTILINE)]
+def views() -> dict[str, str]:
+    """The statement that makes each."""
+    return {found[1]: each for each in statements() if (found := re.search(r"^CREATE VIEW (\w+)", each, re.MULTILINE))}
 
 
 def split(script: str) -> Iterator[str]:
