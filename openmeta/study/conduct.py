@@ -89,9 +89,11 @@ class Conductor:
         setups = list(dict.fromkeys(flow.setup.expression for _, flows in designs for flow in flows))
         reuse = self._reuse(designs)
         reused = reuse.table()
-        flows = _flow_names(pd.concat([each[["flow", "setup"]] for each in (listings.results(store, run_ids), reused)]))
+        ran = pd.concat([each[["flow", "setup"]] for each in (listings.results(store, run_ids), reused)])
+        defaults = {flow.setup.expression for _, flows in designs for flow in flows if flow.setup.is_default}
+        ran["is_default"] = ran["setup"].isin(defaults)
         with reuse.under_our_names():
-            sections = [self._answer(question, names, setups, flows) for question in study.questions]
+            sections = [self._answer(question, names, setups, ran) for question in study.questions]
         sections = [replace(each, result=each.result and reuse.noted(each.result)) for each in sections]
         used = {run_id for section in sections if section.result for run_id in section.result.run_ids}
         report = Report(
@@ -189,7 +191,7 @@ class Conductor:
             self._saved.write()
             self._last_save = time.monotonic()
 
-    def _answer(self, question: Question, tasks: list[str], setups: list[str], flows: list[str]) -> Section:
+    def _answer(self, question: Question, tasks: list[str], setups: list[str], ran: pd.DataFrame) -> Section:
         """An analysis is about the study's tasks and flows, unless it names others."""
         analysis = find_analysis(question.name)
         accepted = analysis.options
@@ -197,7 +199,8 @@ class Conductor:
         if "tasks" in accepted and tasks and not {"tasks", "suite"} & options.keys():
             options["tasks"] = tasks
         if "flows" in accepted and setups and "flows" not in options:
-            options["flows"] = flows if analysis.by_flow else setups
+            named = [flow.setup.expression for flow in self.study.main.flows]
+            options["flows"] = _flow_names(ran, named, options.get("pick")) if analysis.by_flow else setups
         logger.info("analysing: %s", " ".join([question.name, *question.arguments]))
         try:
             result = analyze(self.store, question.name, *question.arguments, **options)
@@ -226,7 +229,17 @@ class Conductor:
         return facts
 
 
-def _flow_names(runs: pd.DataFrame) -> list[str]:
-    """A name for each flow that has runs. One that ran at a single setting goes by that."""
-    setups = runs.groupby("flow")["setup"]
-    return [str(flow) if each.nunique() > 1 else each.iloc[0] for flow, each in setups]
+def _flow_names(runs: pd.DataFrame, named: list[str], pick: str | None) -> list[str]:
+    """A flow's own name means its defaults, or under `pick` all its settings. Where that would mislead, its setups."""
+    names = []
+    for flow, own in runs.drop_duplicates("setup").groupby("flow"):
+        chosen = own["setup"][own["setup"].isin(named)].tolist()
+        if len(own) > 1 and pick not in (None, "default"):
+            names.append(str(flow))
+        elif len(chosen) > 1:
+            names += chosen
+        elif len(own) > 1 and own["is_default"].any():
+            names.append(str(flow))
+        else:
+            names += own["setup"].tolist()
+    return names

@@ -56,4 +56,5 @@ def test_a_table_can_be_withheld_and_a_ranking_gets_the_studys_flows(lab, tmp_pa
     lab.run(["toy"], ["stump"], jobs=1)
     assert "best_setup" not in lab.study(path, jobs=1).read_text() + (tmp_path / "report.md").read_text()
     assert sorted(each.name for each in (tmp_path / "tables").iterdir()) == ["01-ranking.csv", "01-ranking.tex"]
-    assert set(pd.read_csv(tmp_path / "tables" / "01-ranking.csv")["flow"]) == {"zeror", "oner", "j48(min_leaf=5)"}
+    ranked = set(pd.read_csv(tmp_path / "tables" / "01-ranking.csv")["flow"])
+    assert ranked == {"zeror", "oner", "oner(min_bucket=2)", "j48(min_leaf=5)"}
