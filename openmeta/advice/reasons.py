@@ -27,7 +27,8 @@ _IN_WORDS = {
 def nearest(outlook: Outlook, setup: str) -> pd.DataFrame:
     """The most similar known datasets, with the best setup on each and the accuracy of `setup`."""
     known = outlook.known
-    keys = outlook.likeness.sort_values(ascending=False, kind="stable").index[:_NEAREST]
+    keys = outlook.likeness.sort_values(ascending=False, kind="stable").index
+    keys = keys[~known.groups[keys].duplicated()][:_NEAREST]  # A dataset and its sample are one neighbour.
     columns = {
         "nearest": known.names[keys],
         "likeness": outlook.likeness[keys],

@@ -183,20 +183,19 @@ def _try(
     store: Store, client: Client, task_id: int, outlook: Outlook, flows: dict[str, Flow], count: int, deadline: float
 ) -> dict[str, int]:
     """The run of each setup that was tried. One that is stored counts as a try, and costs no time."""
-    seconds = {
-        setup: 0 if cells.stored_runs(store, [([task_id], [flow])]) else np.nan_to_num(outlook.seconds(setup))
-        for setup, flow in flows.items()
-    }
+    stored = {setup for setup, flow in flows.items() if cells.stored_runs(store, [([task_id], [flow])])}
+    seconds = {setup: 0 if setup in stored else np.nan_to_num(outlook.seconds(setup)) for setup in flows}
     runs: dict[str, int] = {}
     accuracies: dict[str, float] = {}
     while len(runs) < count:
         left = deadline - time.monotonic()
-        if not (allowed := [setup for setup in flows if setup not in runs and seconds[setup] < left]):
+        fitting = [setup for setup in flows if setup in stored or seconds[setup] < left]
+        if not (allowed := [setup for setup in fitting if setup not in runs]):
             break
         setup = outlook.next_try(accuracies, allowed)
         wait = f", about {duration(seconds[setup])}" if seconds[setup] > _SECONDS_WORTH_TELLING else ""
         logger.info("try %d: %s%s", len(runs) + 1, setup, wait)
-        options = RunOptions(budget=left if _MARGIN * seconds[setup] > left else None)
+        options = RunOptions(budget=left if _MARGIN * seconds[setup] > left > 0 else None)
         if not (done := cells.complete(store, client, [([task_id], [flows[setup]])], options)):
             break
         runs[setup], result = done[0], listings.results(store, done).iloc[0]
@@ -253,7 +252,8 @@ def _notes(everything: Knowledge, knowledge: Knowledge, known: Candidates, probe
             * bool(names)
         ),
         f"Quick probes on this dataset: {measured}. Expected accuracies start from the best of them; low to high is "
-        f"an interval for {INTERVAL:.0%}. Seconds are CPU time for ten folds, at the pace of the known runs.",
+        f"an {INTERVAL:.0%} interval for the score on these rows, from which new data can differ by more, if they are "
+        "few. Seconds are CPU time for ten folds, at the pace of the known runs.",
     ]
 
 

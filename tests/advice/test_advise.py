@@ -67,6 +67,11 @@ def test_a_budget_that_is_spent_runs_nothing(lab, file):
     assert advice.summary.startswith("The budget allowed no try") and lab.sql("SELECT * FROM results").empty
 
 
+def test_a_spent_budget_still_counts_stored_tries(lab, file):
+    tried = lab.advise(file, "y", tries=1)
+    assert lab.advise(file, "y", budget=1e-6).table["run_id"].tolist() == tried.table["run_id"].tolist()
+
+
 def test_a_budget_leaves_out_what_would_not_fit(lab, file, monkeypatch):
     monkeypatch.setattr(Outlook, "seconds", lambda _, setup: 0.01 if setup in ("j48", "knn") else 1e6)
     assert sorted(lab.advise(file, "y", budget=3600).table["setup"]) == ["j48", "knn"]
