@@ -45,7 +45,10 @@ def hard_rows(
     measures = hardness_measures(dataset)
     dataset_id = put_instances(store.database, dataset, named, folds, hardness.join(measures))
     order = hardness.join(measures).sort_values(["hardness", "instead_share", "kdn"], ascending=False).index
-    table = pd.concat([hardness, names, dataset.X.to_frame()], axis=1, join="inner").loc[order]
+    values = pd.concat([names, dataset.X.to_frame()], axis=1)
+    values = values.rename(columns={name: f"{name} (data)" for name in ("row", *hardness)})
+    table = pd.concat([hardness, values], axis=1, join="inner").loc[order]
+    these = f"dataset_id = {dataset_id} AND members = {literal(named)} AND folds = {int(folds)}"
     table.insert(0, "row", order, allow_duplicates=True)
     hard, hopeless = (hardness["hardness"] > 0.5).sum(), (hardness["hardness"] == 1).sum()
     return Result(
@@ -58,11 +61,10 @@ def hard_rows(
         notes=(
             f"Hardness is the share of the learners ({named}) that miss a row's label in {folds}-fold "
             "cross-validation; instead is their commonest wrong answer. Rows are numbered from 0.",
-            "The view instances has every row with its hardness measures.",
+            f"The view instances has every row with its hardness measures, under {these}.",
         ),
         run_ids=(),
-        sql=f"SELECT * FROM instances WHERE dataset_id = {dataset_id} AND members = {literal(named)} "
-        f"AND folds = {int(folds)} ORDER BY hardness DESC, instead_share DESC, kdn DESC, row",
+        sql=f"SELECT * FROM instances WHERE {these} ORDER BY hardness DESC, instead_share DESC, kdn DESC, row",
     )
 
 

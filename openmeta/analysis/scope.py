@@ -247,7 +247,10 @@ class Scope:
     def _why_none(self, name: str, runs: str, complaint: InputError | None) -> InputError:
         here = f"({runs}) AND {self.place()}"
         if self.distinct("protocol", f"{here} AND status = 'ok' AND {self.score} IS NOT NULL"):
-            return InputError(f"every run of {name} is optimistic: test labels influenced it; --optimistic admits them")
+            return InputError(
+                f"every run of {name} is optimistic: test labels influenced it; --optimistic admits them, "
+                "in an analysis that has this option"
+            )
         if self.distinct("status", f"{here} AND status = 'ok'"):
             counts = ", ".join(f"count({each}) AS {each}" for each in MEASURE_COLUMNS)
             known = self.store.sql(f"SELECT {counts} FROM results WHERE {here}").iloc[0]

@@ -20,7 +20,6 @@ from openmeta.flows.resolve import resolve
 ALPHA = 0.05
 DEFAULT = "default"
 _OPTIMISTIC = "optimistic "
-# In the order in which tables list them.
 
 
 class Comparison(NamedTuple):
@@ -184,6 +183,11 @@ def _told_apart(cells: pd.DataFrame, short: str, long: str, within: list[str]) -
 def _narrowed(cells: pd.DataFrame, column: str, wanted: Sequence[str]) -> pd.DataFrame:
     for name in wanted:
         if name not in set(cells[column]):
+            if variants := sorted(each for each in set(cells[column]) if each.startswith(f"{name}(")):
+                raise InputError(
+                    f"no {column} is called just {name} here; name one of {'; '.join(variants)}, "
+                    "or choose the runs with --flow"
+                )
             raise unknown(column, name, sorted(set(cells[column])), "among the runs")
     return (cells[cells[column].isin(wanted)] if wanted else cells).copy()
 

@@ -153,3 +153,17 @@ def test_diversity_averages_over_datasets_and_its_result_is_a_g(store, add):
     assert analyze(store, "diversity", flows=flows, cut=0.1).table["representative"].all()
     with pytest.raises(InputError, match="no task has stored predictions of two flows"):
         analyze(store, "diversity", flows=["j48", "oner"])
+
+
+def test_a_vote_displaces_its_members_only_if_it_is_named(store, add):
+    for flow, predicted in [("j48", [0] * 10), ("knn", [1] * 2 + [0] * 8), ("vote", [1] + [0] * 9)]:
+        add(1, flow, 0.7, predicted)
+    assert sorted(analyze(store, "diversity").table["flow"]) == ["j48", "knn"]
+    assert analyze(store, "diversity", flows=["j48", "knn", "vote"], cut=0.5).text.endswith("members=[vote])")
+
+
+def test_a_treatment_with_several_settings_asks_for_one(store, add):
+    for flow in ("j48", "tune(j48, trials=5)", "tune(j48, trials=9)"):
+        add(1, flow, 0.7)
+    with pytest.raises(InputError, match=r"name one of tune\(·, trials=5\); tune\(·, trials=9\)"):
+        analyze(store, "treatments", treatments=["default", "tune"])

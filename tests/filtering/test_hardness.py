@@ -63,3 +63,9 @@ def test_a_dataframe_needs_no_other_preparation():
     frame = toy_frame()[["class", "signal", "noise"]]
     assert instance_hardness(frame, [OneR()], target="class", folds=3)["hardness"].mean() < 0.3
     assert hardness_measures(frame, target="class").index.tolist() == list(range(60))
+
+
+def test_a_column_that_is_named_like_one_of_ours_keeps_its_own_header(lab):
+    table = toy_frame().rename(columns={"signal": "hardness", "colour": "row"})
+    shown = lab.hardness(table, "class", members=["oner"], folds=2).table
+    assert shown.columns.is_unique and {"hardness (data)", "row (data)"} < set(shown)

@@ -38,7 +38,9 @@ def diversity(
         raise InputError(f"cut is a share of predictions, from 0 to 1, not {cut:g}")
     scope = Scope(store, suite=suite, tasks=tasks, origin=origin, where=where, pick=pick)
     selection = select(scope, list(flows), holes=True)
-    differences, run_ids = _differences(selection)
+    # A vote lies amid its members, and would be chosen in place of them all.
+    votes = [] if flows else [name for name in selection.scores if name.partition("(")[0] == "vote"]
+    differences, run_ids = _differences(selection, votes)
     names = list(differences.columns)
     tree = cluster_tree(differences.to_numpy(), linkage)
     clusters = clusters_at(tree, cut)
@@ -54,8 +56,10 @@ def diversity(
         f"both have predictions. Clusters are joined by {linkage} linkage.",
         "A representative is the flow nearest to the others in its cluster; of equals, the most accurate.",
     ]
-    if lacking := [name for name in selection.scores if name not in names]:
+    if lacking := [name for name in selection.scores if name not in (*names, *votes)]:
         notes.append(f"Left out, for want of stored predictions: {', '.join(lacking)}.")
+    if votes:
+        notes.append(f"Votes count only if they are named with --flow: {', '.join(votes)}.")
     used = tuple(sorted({int(each) for each in run_ids.stack().dropna()}))
     return Result(
         title="How differently learners predict",
@@ -70,9 +74,9 @@ def diversity(
     )
 
 
-def _differences(selection: Selection) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _differences(selection: Selection, left_out: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The mean COD of each pair of flows, and the runs that it comes from."""
-    scope, run_ids = selection.scope, selection.run_ids.astype(float)
+    scope, run_ids = selection.scope, selection.run_ids.drop(columns=left_out).astype(float)
     sums, counts = (pd.DataFrame(0.0, run_ids.columns, run_ids.columns) for _ in range(2))
     for task_id, runs in run_ids.iterrows():
         predicted = _aligned_predictions(scope.store, runs.dropna())
