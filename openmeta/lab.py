@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 from openmeta.errors import InputError
+from openmeta.flows.listing import as_list
 from openmeta.store import listings
 from openmeta.store.store import Store
-from openmeta.study.arguments import as_list, expressions, listed_filters, task_names
+from openmeta.study.arguments import expressions, listed_filters, task_names
 
 if TYPE_CHECKING:
     from openmeta.analysis.meta_data import MetaDataset

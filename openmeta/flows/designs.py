@@ -10,10 +10,11 @@ from sklearn.base import clone
 from openmeta.errors import InputError, unknown
 from openmeta.filtering.preprocessing import Downsample
 from openmeta.flows import names
+from openmeta.flows.listing import as_list
 from openmeta.flows.resolve import Flow, resolve
 from openmeta.learners._base import Learner
 from openmeta.learners._catalogue import CATALOGUE
-from openmeta.learners.identity import defaults_of, estimators_in, is_estimator
+from openmeta.learners.identity import defaults_of, estimators_in
 from openmeta.learners.prepared import takes_weights
 
 MOST_SETTINGS = 100_000
@@ -42,7 +43,7 @@ def sweep(of: Any, parameters: str | Sequence[str] = (), values: Sequence[Any] =
     Without `parameters`, all of the flow's own that declare values and have an effect. A base learner's are named
     like `estimator__min_leaf`.
     """
-    named = _as_list(parameters)
+    named = as_list(parameters)
     if len(values) and len(named) != 1:
         raise InputError("values need exactly one name in parameters")
     variants = []
@@ -85,7 +86,7 @@ def random_settings(of: Any, count: int = 20, parameters: str | Sequence[str] = 
     found: list[str] = []
     for flow in _flows(of):
         start = flow.estimator
-        paths = _as_list(parameters) or [path for path in _declared(start) if _is_at_default(start, path)]
+        paths = as_list(parameters) or [path for path in _declared(start) if _is_at_default(start, path)]
         if not paths:
             raise InputError(f"{flow.setup.expression} has no parameter to draw")
         choices = {path: _values(flow, path) for path in paths}
@@ -133,12 +134,8 @@ DESIGNS: dict[str, Callable[..., list[str]]] = {
 }
 
 
-def _as_list(things: Any) -> list[Any]:
-    return [things] if isinstance(things, str) or is_estimator(things) else list(things)
-
-
 def _flows(of: Any) -> list[Flow]:
-    return [resolve(flow) for flow in _as_list(of)]
+    return [resolve(flow) for flow in as_list(of)]
 
 
 def _expressions(flows: Iterable[Any]) -> list[str]:

@@ -82,11 +82,15 @@ class RunFilter:
 
 
 def _setups(store: Store, name: str) -> list[int]:
-    """Every setup of a flow, or the one that an expression spells out. Weka's flows never stand for ours here."""
+    """Every setup of a flow, or the one that an expression spells out, as `knn(k=5)` and `knn()` do.
+
+    Weka's flows never stand for ours here.
+    """
     query = "SELECT setup_id FROM learners WHERE flow = ? OR setup = ?"
-    found = store.database.column(query, (name, name))
+    found = store.database.column(query, (name, name)) or store.database.column(query, (None, name.replace("()", "")))
     if not found and not name.startswith("weka.") and (flow := rebuild(name)):
-        return store.database.column(query, (None if "=" in name else flow.setup.expression, flow.setup.expression))
+        is_one_setup = "=" in name or "()" in name
+        return store.database.column(query, (None if is_one_setup else flow.setup.expression, flow.setup.expression))
     if not found:
         raise unknown("flow", name, store.database.column("SELECT DISTINCT name FROM flow"), "in the cache")
     return found

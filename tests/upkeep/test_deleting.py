@@ -1,8 +1,10 @@
 import io
 
 import pytest
+from sklearn.dummy import DummyClassifier
 
 from openmeta.errors import InputError, OpenMetaError
+from openmeta.learners import Bagging, OneR
 from tests.caches.make import TUNED
 from tests.toy import contents, tamper
 
@@ -13,6 +15,9 @@ from tests.toy import contents, tamper
         ({"flows": "oner"}, 3),
         ({"flows": "OneR(min_bucket=3)"}, 1),
         ({"flows": "oner(min_bucket=6)"}, 2),
+        ({"flows": "oner()"}, 2),
+        ({"flows": "OneR()"}, 2),
+        ({"flows": OneR()}, 2),
         ({"flows": "weka.OneR"}, 2),
         ({"flows": [TUNED, "zeror"], "tasks": "three"}, 2),
         ({"suite": "toys", "where": "NumberOfClasses = 3"}, 3),
@@ -59,6 +64,18 @@ def test_it_asks_at_a_terminal(rich, command, monkeypatch, answer, left):
     monkeypatch.setattr("sys.stdin", terminal(f"{answer}\n"))
     command("--cache", rich.cache, "delete", "--task", "toy")
     assert len(rich.sql("SELECT 1 FROM results")) == left
+
+
+class Guess(DummyClassifier):
+    pass
+
+
+@pytest.mark.parametrize("wrap", [lambda estimator: estimator, Bagging])
+def test_an_own_estimator_at_its_defaults_stands_for_that_setup_alone(rich, wrap):
+    (default,) = rich.run("toy", wrap(Guess()))["run_id"]
+    (other,) = rich.run("toy", wrap(Guess(strategy="most_frequent")))["run_id"]
+    assert rich.delete_runs(flows=wrap(Guess()))["run_id"].tolist() == [default]
+    assert rich.sql("SELECT run_id FROM results WHERE run_id >= ?", [default])["run_id"].tolist() == [other]
 
 
 def test_slips_in_python(rich):
