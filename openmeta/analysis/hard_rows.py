@@ -42,14 +42,14 @@ def hard_rows(
     with threadpool_limits(1), fold_memo(store.memo.entries(scope), partial(store.memo.add, scope)):
         warm_up(judges)
         hardness = instance_hardness(dataset, judges, folds=folds)
-    measures = hardness_measures(dataset)
-    dataset_id = put_instances(store.database, dataset, named, folds, hardness.join(measures))
-    order = hardness.join(measures).sort_values(["hardness", "instead_share", "kdn"], ascending=False).index
+    measured = hardness.join(hardness_measures(dataset))
+    dataset_id = put_instances(store.database, dataset, named, folds, measured)
+    order = measured.sort_values(["hardness", "instead_share", "kdn"], ascending=False).index
     values = pd.concat([names, dataset.X.to_frame()], axis=1)
     values = values.rename(columns={name: f"{name} (data)" for name in ("row", *hardness)})
     table = pd.concat([hardness, values], axis=1, join="inner").loc[order]
     these = f"dataset_id = {dataset_id} AND members = {literal(named)} AND folds = {int(folds)}"
-    table.insert(0, "row", order, allow_duplicates=True)
+    table.insert(0, "row", order)
     hard, hopeless = (hardness["hardness"] > 0.5).sum(), (hardness["hardness"] == 1).sum()
     return Result(
         title=f"The hardest rows of {dataset.name}",

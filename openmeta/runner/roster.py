@@ -106,12 +106,12 @@ class Roster:
         answers |= {address: {"versions": {}} for address in pythons}
         if alike := [address for address, python in pythons.items() if python == _PYTHON]:
             answers |= self._client.run(introduce, workers=alike, on_error="return")
-        refusals = []
+        refusals, code = [], code_digest()
         for address, about in answers.items():
             if isinstance(about, OSError):  # It has gone, or is asked again next time.
                 continue
             name, threads, folder = (workers[address][key] for key in ("name", "nthreads", "local_directory"))
-            if fault := self._fault(about, pythons.get(address)):
+            if fault := self._fault(about, pythons.get(address), code):
                 called = address if name == address else f"{name} ({address})"
                 self._refusals[address, folder] = f"the Dask worker {called} is refused: {fault}"
                 refusals.append(self._refusals[address, folder])
@@ -120,14 +120,14 @@ class Roster:
                 self.members[address] = Member(address, threads, about["machine"], about["cores"], tasks, folder)
         return refusals
 
-    def _fault(self, about: dict[str, Any] | Exception, python: str | None) -> str | None:
+    def _fault(self, about: dict[str, Any] | Exception, python: str | None, code: str) -> str | None:
         if isinstance(about, Exception):
             return f"it cannot run openmeta {__version__} ({type(about).__name__}: {about})"
         versions = about["versions"] | {"Python": python}
         for name, version in {"Python": _PYTHON, "openmeta": __version__, **self._libraries}.items():
             if (theirs := versions.get(name)) != version:
                 return f"it has {f'{name} {theirs}' if theirs else f'no {name}'}, and this command has {name} {version}"
-        if about.get("code") != code_digest():
+        if about.get("code") != code:
             return f"its openmeta {__version__} has other code than this command's; install the same checkout on both"
         return None
 

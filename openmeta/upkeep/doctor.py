@@ -92,11 +92,14 @@ class _Doctor:
     def check_views(self) -> Iterator[_Problem]:
         present = self._database.column("SELECT name FROM sqlite_schema")
         for name, statement in schema.views().items():
-            if name not in present:
-                if self._may_repair:
-                    self._database.write(statement)
-                problem = f"the view {name} is gone"
-                yield _Problem(problem, True, "it is made again") if self._may_repair else _untouched(problem)
+            if name in present:
+                continue
+            problem = f"the view {name} is gone"
+            if self._may_repair:
+                self._database.write(statement)
+                yield _Problem(problem, True, "it is made again")
+            else:
+                yield _untouched(problem)
 
     def check_references(self) -> Iterator[_Problem]:
         """Other SQL tools delete rows without those that depend on them."""
