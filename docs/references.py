@@ -14,12 +14,12 @@ from openmeta.analysis.catalogue import ANALYSES
 from openmeta.analysis.meta_data import meta_dataset
 from openmeta.analysis.scope import SHARED_OPTIONS, Scope
 from openmeta.cli.entry import app
-from openmeta.exchange.importing import import_results
 from openmeta.exchange.mirror import pull_runs
 from openmeta.flows.names import SHORT_NAMES, find
+from openmeta.importing.results import import_results
 from openmeta.learners.identity import defaults_of
 from openmeta.runner.run import RunOptions
-from openmeta.store.query import views
+from openmeta.store.read_only import views
 from openmeta.store.store import Store
 from openmeta.study import file as study_file
 from openmeta.upkeep.deleting import delete_runs
@@ -42,9 +42,9 @@ _PASSED_ON: dict[str, tuple[Callable[..., Any], ...]] = {
 }
 _RETURNED = {
     "Result": "analysis.result",
-    "Advice": "study.advising",
+    "Advice": "experiments.advise",
     "MetaDataset": "analysis.meta_data",
-    "ImportSummary": "exchange.importing",
+    "ImportSummary": "importing.results",
     "MergeSummary": "upkeep.merging",
     "Checkup": "upkeep.doctor",
 }

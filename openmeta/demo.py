@@ -11,9 +11,9 @@ from openmeta.data.task import Task
 from openmeta.errors import InputError
 from openmeta.hub.keys import create_key
 from openmeta.hub.server import running_hub
+from openmeta.importing.own_data import add_tasks
 from openmeta.lab import Lab
 from openmeta.store.store import Store
-from openmeta.study.own_data import add_tasks
 from openmeta.study.report import Report, Section, write_report
 
 logger = logging.getLogger(__name__)

@@ -12,17 +12,17 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 from openmeta.errors import InputError
+from openmeta.experiments.arguments import expressions, listed_filters, task_names
 from openmeta.flows.listing import as_list
 from openmeta.store import listings
 from openmeta.store.store import Store
-from openmeta.study.arguments import expressions, listed_filters, task_names
 
 if TYPE_CHECKING:
     from openmeta.analysis.meta_data import MetaDataset
     from openmeta.analysis.result import Result
     from openmeta.exchange.client import Client
-    from openmeta.exchange.importing import ImportSummary
-    from openmeta.study.advising import Advice
+    from openmeta.experiments.advise import Advice
+    from openmeta.importing.results import ImportSummary
     from openmeta.upkeep.doctor import Checkup
     from openmeta.upkeep.merging import MergeSummary
 
@@ -65,7 +65,7 @@ class Lab:
 
         `folds` holds a fold number per row; without it, `procedure` (default `1x10`) splits as OpenML does.
         """
-        from openmeta.study.own_data import add_tasks, read_task
+        from openmeta.importing.own_data import add_tasks, read_task
 
         task = read_task(source, target, name, ignore, folds, procedure)
         add_tasks(self._store, [(task, {})], suite)
@@ -73,7 +73,7 @@ class Lab:
 
     def add_index(self, index: str | Path, suite: str | None = None, *, procedure: str | None = None) -> pd.DataFrame:
         """Add every file that a CSV lists (`file`, `target`, `name`, `ignore_attributes`, `folds`) as a task."""
-        from openmeta.study.own_data import add_tasks, read_index
+        from openmeta.importing.own_data import add_tasks, read_index
 
         return listings.tasks(self._store, add_tasks(self._store, read_index(Path(index), procedure), suite))
 
@@ -102,7 +102,7 @@ class Lab:
 
     def import_results(self, path: str | Path, **options: Any) -> ImportSummary:
         """Read an ASlib folder, or a table of scores or qualities. The options are those of `openmeta import`."""
-        from openmeta.exchange.importing import import_results
+        from openmeta.importing.results import import_results
 
         return import_results(self._store, path, **options)
 
@@ -122,9 +122,9 @@ class Lab:
         The options are `jobs` or `scheduler` (a Dask client, cluster or address), `timeout` (seconds per cell),
         `memory` (MiB), `budget` (seconds) and `retry_failed`.
         """
+        from openmeta.experiments import cells
         from openmeta.flows.resolve import resolve
         from openmeta.runner.run import RunOptions
-        from openmeta.study import cells
 
         settings, names = RunOptions(**options), task_names(tasks)
         resolved = [resolve(flow) for flow in as_list(flows)]
@@ -196,7 +196,7 @@ class Lab:
         budget: float | None = None,
     ) -> Advice:
         """What to try on a task, file or DataFrame, and why. `tries` or `budget` (seconds) also run the candidates."""
-        from openmeta.study.advising import advise
+        from openmeta.experiments.advise import advise
 
         return advise(self._store, self._client, source, target, name, ignore, tries, budget)
 
@@ -216,7 +216,7 @@ class Lab:
         They are also stored in the view `instances`, with the hardness measures. With `pulled`, nothing is fitted:
         the task's audited, pulled runs judge, or those of them whose flows or setups are `members`.
         """
-        from openmeta.study.hardness import find_hard_rows
+        from openmeta.experiments.hardness import find_hard_rows
 
         return find_hard_rows(self._store, self._client, source, target, name, ignore, as_list(members), folds, pulled)
 
@@ -232,7 +232,7 @@ class Lab:
 
         Without groups, it returns all of our own qualities that the tasks have.
         """
-        from openmeta.study.additions import qualities_table
+        from openmeta.experiments.additions import qualities_table
 
         return qualities_table(self._store, self._selected(tasks, suite, where), as_list(groups))
 
@@ -246,7 +246,7 @@ class Lab:
         where: str | None = None,
     ) -> pd.DataFrame:
         """Store `function(X, y)` of each dataset in the cache as a quality, in place of earlier values of that name."""
-        from openmeta.study.additions import add_quality
+        from openmeta.experiments.additions import add_quality
 
         return add_quality(self._store, name, function, self._selected(tasks, suite, where))
 
@@ -264,7 +264,7 @@ class Lab:
 
         The function gets the lines of `predictions` that our own measures pool.
         """
-        from openmeta.study.additions import add_measure
+        from openmeta.experiments.additions import add_measure
 
         return add_measure(self._store, name, function, higher_is_better, self._selected(tasks, suite, where))
 
@@ -288,12 +288,12 @@ class Lab:
     ) -> Path | pd.DataFrame:
         """Do what a study lacks and return its report's path; `dry_run` and the options are as for `run`."""
         from openmeta.runner.run import RunOptions
-        from openmeta.study.conduct import Conductor
+        from openmeta.study.execution import StudyRunner
         from openmeta.study.file import read_study
 
         settings, study = RunOptions(**options), read_study(file_or_name, profile)
-        conductor = Conductor(self._store, self._client, study, suite, where, Path(out) if out else None, pdf)
-        return conductor.missing(settings.retry_failed) if dry_run else conductor.conduct(settings)
+        runner = StudyRunner(self._store, self._client, study, suite, where, Path(out) if out else None, pdf)
+        return runner.missing(settings.retry_failed) if dry_run else runner.run(settings)
 
     def import_cache(self, path: str | Path, *, origin: str | None = None) -> MergeSummary:
         """Merge another cache into this one. Its local runs become ours, or with `origin` come under that name."""

@@ -8,7 +8,7 @@ import pytest
 from docs import references
 from openmeta.analysis.catalogue import ANALYSES
 from openmeta.learners._catalogue import CATALOGUE
-from openmeta.store.query import views
+from openmeta.store.read_only import views
 from tests.toy import toy_frame
 
 ROOT = Path(__file__).parents[1]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from openmeta.errors import InputError, unknown
 from openmeta.store import listings
-from openmeta.store.query import views
+from openmeta.store.read_only import views
 from openmeta.store.store import Store
 
 if TYPE_CHECKING:

@@ -300,12 +300,12 @@ def _check_outcome(table: pd.DataFrame, named: list[int]) -> None:
 
 def _study_runs(lab: Lab, file_or_name: str) -> tuple[list[int], str, str]:
     """The runs that fill a study's cells, its name and its title."""
-    from openmeta.study.conduct import Conductor
+    from openmeta.study.execution import StudyRunner
     from openmeta.study.file import read_study
 
     study = read_study(file_or_name)
     name = study.path.resolve().parent.name if study.path.stem == "study" else study.path.stem
-    return Conductor(lab._store, lab._client, study).local_runs(), name, study.title
+    return StudyRunner(lab._store, lab._client, study).local_runs(), name, study.title
 
 
 def _pulled(lab: Lab, run: int, is_remote: bool) -> int:

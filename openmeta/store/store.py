@@ -10,7 +10,7 @@ from openmeta.store.aliases import Aliases
 from openmeta.store.database import Arguments, Database
 from openmeta.store.memo import StoredMemo
 from openmeta.store.qualities import Qualities
-from openmeta.store.query import read_only
+from openmeta.store.read_only import read_only
 from openmeta.store.runs import Runs
 from openmeta.store.setups import Setups
 from openmeta.store.tasks import Tasks

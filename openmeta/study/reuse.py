@@ -9,11 +9,11 @@ import pandas as pd
 
 from openmeta.analysis.result import Result
 from openmeta.exchange.equivalents import equivalent_setups, stand_ins
+from openmeta.experiments.cells import Designs, missing_cells
 from openmeta.flows.setup import Setup
 from openmeta.store import listings
-from openmeta.store.query import views
+from openmeta.store.read_only import views
 from openmeta.store.store import Store
-from openmeta.study.cells import Designs, missing_cells
 
 _RELABELLED = ("flow", "setup", "setup_id", "learner", "is_default")
 _SQL_NOTE = (

@@ -16,7 +16,7 @@ from openmeta.analysis.tables import format_table
 from openmeta.errors import InputError, unknown
 from openmeta.store.aliases import PUBLIC_SERVER
 from openmeta.store.files import replacing
-from openmeta.store.query import views
+from openmeta.store.read_only import views
 from openmeta.store.store import Store
 from openmeta.upkeep.run_filter import AMONG, RunFilter
 

@@ -57,7 +57,7 @@ def test_tries_are_stored_and_the_winner_is_marked_as_selected(command, lab, fil
 
 def test_a_probe_that_beats_all_tries_is_named(lab, file, monkeypatch):
     monkeypatch.setattr(
-        "openmeta.study.advising._runnable", lambda known: dict.fromkeys(known.scores, resolve("zeror"))
+        "openmeta.experiments.advise._runnable", lambda known: dict.fromkeys(known.scores, resolve("zeror"))
     )
     assert "but was not among the tries" in lab.advise(file, "y", tries=1).summary
 

@@ -7,7 +7,7 @@ from openmeta.advice.candidates import Candidates
 from openmeta.advice.filter_or_tune import Gains
 from openmeta.advice.knowledge import TABLE, Knowledge, describe
 from openmeta.data.readers import read_dataset
-from openmeta.study.derived import derive
+from openmeta.experiments.derived import derive
 from tests.advice.worlds import add_results, frame
 from tests.shared_files import SHARED, needs_shared, shared_dataset
 from tests.test_docs import ROOT

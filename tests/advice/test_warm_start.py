@@ -5,10 +5,10 @@ import pytest
 
 from openmeta.advice.selectors import Advisor
 from openmeta.errors import InputError
+from openmeta.experiments.cells import warm_started
+from openmeta.experiments.derived import derive
 from openmeta.flows.resolve import resolve
 from openmeta.learners import J48, KNN, RandomForest
-from openmeta.study.cells import warm_started
-from openmeta.study.derived import derive
 from openmeta.tuning import Tuner
 from tests.advice.worlds import add_results, frame
 

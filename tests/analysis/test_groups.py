@@ -1,4 +1,4 @@
-from openmeta.study.derived import derive
+from openmeta.experiments.derived import derive
 from tests.toy import toy_frame
 
 

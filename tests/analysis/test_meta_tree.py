@@ -10,7 +10,7 @@ from openmeta.data.readers import read_dataset
 from openmeta.data.splits import make_splits
 from openmeta.data.task import Task
 from openmeta.errors import InputError
-from openmeta.exchange.importing import import_results
+from openmeta.importing.results import import_results
 from tests.shared_files import SHARED, needs_shared
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from openmeta import Lab
 from openmeta.hub.server import running_hub
 from openmeta.store import schema
-from openmeta.store.query import views
+from openmeta.store.read_only import views
 from tests.toy import toy_frame
 
 TUNED = "tune(oner, method=random, trials=3, folds=2)"

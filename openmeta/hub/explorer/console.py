@@ -2,7 +2,7 @@
 
 from openmeta.errors import InputError
 from openmeta.hub.explorer.visit import Download, Page, Visit
-from openmeta.store.query import views
+from openmeta.store.read_only import views
 
 EXAMPLES = {
     "Which setups have the best mean accuracy?": """\

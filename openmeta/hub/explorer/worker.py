@@ -21,7 +21,7 @@ from openmeta.errors import InputError
 from openmeta.hub.explorer import limits
 from openmeta.hub.explorer.confinement import confine
 from openmeta.hub.explorer.reading import ReadOnlyStore
-from openmeta.store.query import read_only
+from openmeta.store.read_only import read_only
 
 _MOST_WARNINGS = 1000
 

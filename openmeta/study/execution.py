@@ -14,25 +14,25 @@ from openmeta.errors import InputError
 from openmeta.exchange.client import Client
 from openmeta.exchange.mirror import pull_runs
 from openmeta.exchange.pull import ensure_data
+from openmeta.experiments import cells
+from openmeta.experiments.derived import derive, derived_name
 from openmeta.flows.resolve import Flow
 from openmeta.runner.run import RunOptions
 from openmeta.store import listings
 from openmeta.store.aliases import USER
 from openmeta.store.store import Store
-from openmeta.study import cells
-from openmeta.study.derived import derive, derived_name
 from openmeta.study.file import Experiment, Question, Study, located, study_folders
 from openmeta.study.report import Report, Section, write_report
 from openmeta.study.reuse import Reuse
 from openmeta.study.saved import SavedResults, named_by
-from openmeta.study.slips import check_names
+from openmeta.study.validation import check_names
 
 logger = logging.getLogger(__name__)
 _SECONDS_BETWEEN_SAVES = 20
 
 
 @dataclass
-class Conductor:
+class StudyRunner:
     """`suite` stands in for the study's own tasks, and for the runs that it would pull; `where` narrows them."""
 
     store: Store
@@ -54,7 +54,7 @@ class Conductor:
         self._sources: dict[int, tuple[int, Experiment]] = {}  # of derived tasks that were restored without data
 
     def missing(self, retry_failed: bool = False) -> pd.DataFrame:
-        """The cells that `conduct` would run. It restores saved results, and pulls no more than descriptions."""
+        """The cells that `run` would run. It restores saved results, and pulls no more than descriptions."""
         designs = self._designs(data=False)
         if not self.study.pulls:  # Its pulls would bring names that are not known yet.
             check_names(self.store, self.study)
@@ -64,7 +64,7 @@ class Conductor:
         """The local runs in the study's cells. Like `missing`, it runs nothing and pulls no data."""
         return cells.stored_runs(self.store, self._designs(data=False))
 
-    def conduct(self, options: RunOptions) -> Path:
+    def run(self, options: RunOptions) -> Path:
         """Returns the path of the HTML report."""
         study, store = self.study, self.store
         options = replace(options, timeout=options.timeout or study.timeout, memory=options.memory or study.memory)

@@ -5,8 +5,8 @@ from pathlib import Path
 import yaml
 
 from openmeta.errors import InputError
-from openmeta.exchange._import_layouts import Contents, known_measure, read_qualities, read_scores
-from openmeta.exchange._import_table import Hints, ResultTable
+from openmeta.importing.layouts import Contents, known_measure, read_qualities, read_scores
+from openmeta.importing.result_table import Hints, ResultTable
 
 
 def read_scenario(folder: Path, hints: Hints, contents: Contents) -> None:

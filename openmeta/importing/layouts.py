@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from openmeta.errors import InputError, unknown
-from openmeta.exchange._import_table import Hints, ResultTable, listed
 from openmeta.flows.setup import Scalar
+from openmeta.importing.result_table import Hints, ResultTable, listed
 from openmeta.measures.catalogue import MEASURES, measure_name
 from openmeta.qualities.catalogue import DEFINITIONS, is_landmarker
 

@@ -12,8 +12,8 @@ from openmeta.analysis.result import Result
 from openmeta.data.readers import left_out_columns
 from openmeta.errors import InputError
 from openmeta.exchange.client import Client
+from openmeta.experiments.sources import dataset_from
 from openmeta.store.store import Store
-from openmeta.study.sources import dataset_from
 
 
 def find_hard_rows(

@@ -10,9 +10,9 @@ from openmeta.data.task import Dataset
 from openmeta.errors import InputError
 from openmeta.exchange.client import Client
 from openmeta.exchange.pull import ensure_data
+from openmeta.experiments.cells import find_tasks
 from openmeta.store.aliases import USER
 from openmeta.store.store import Store
-from openmeta.study.cells import find_tasks
 
 
 def dataset_from(

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from openmeta.errors import InputError
-from openmeta.exchange.importing import import_results
+from openmeta.importing.results import import_results
 from openmeta.store.store import Store
 from tests.shared_files import SHARED, needs_shared
 

@@ -28,14 +28,14 @@ from openmeta.data.splits import make_splits
 from openmeta.data.task import Dataset, Task
 from openmeta.errors import InputError
 from openmeta.exchange.client import Client
+from openmeta.experiments import cells
+from openmeta.experiments.sources import dataset_from
 from openmeta.flows.resolve import Flow, resolve
 from openmeta.runner.progress import duration
 from openmeta.runner.run import RunOptions
 from openmeta.store import listings
 from openmeta.store.aliases import USER
 from openmeta.store.store import Store
-from openmeta.study import cells
-from openmeta.study.sources import dataset_from
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

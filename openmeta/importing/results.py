@@ -13,11 +13,11 @@ from typing import Literal
 import pandas as pd
 
 from openmeta.errors import InputError, unknown
-from openmeta.exchange._import_aslib import read_scenario
-from openmeta.exchange._import_layouts import Contents, Key, SetupName, read_table, read_task_map
-from openmeta.exchange._import_table import Hints, ResultTable
 from openmeta.flows.names import short_name
 from openmeta.flows.setup import Scalar, Setup
+from openmeta.importing.aslib import read_scenario
+from openmeta.importing.layouts import Contents, Key, SetupName, read_table, read_task_map
+from openmeta.importing.result_table import Hints, ResultTable
 from openmeta.measures.catalogue import MEASURES
 from openmeta.store.aliases import PUBLIC_SERVER, USER, server_name
 from openmeta.store.runs import LOCAL, Run
