@@ -185,7 +185,13 @@ def _read(path: Path, columns: Sequence[str]) -> list[Row]:
     if not path.exists():
         return []
     with _reading(path), gzip.open(path, "rt", encoding="utf-8", newline="") as file:
-        return [{column: _unguarded(row[column]) for column in columns} for row in csv.DictReader(file)]
+        return [
+            {
+                column: _unguarded(row.get(column, "") if column in MEASURE_COLUMNS else row[column])
+                for column in columns
+            }
+            for row in csv.DictReader(file)
+        ]
 
 
 def _write(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:

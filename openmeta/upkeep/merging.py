@@ -160,7 +160,7 @@ def _merge_measures(store: Store, other: OtherCache, ids: Mapping[int, int], lab
         if sign:
             ours = store.database.column("SELECT name FROM measure")
             kept_as = clashes.kept_as(name, ours, partial(is_same, theirs, sign))
-            store.database.write("INSERT OR IGNORE INTO measure VALUES (?, ?)", (kept_as, sign))
+            store.database.write("INSERT OR IGNORE INTO measure (name, sign) VALUES (?, ?)", (kept_as, sign))
         rows = [(run_id, kept_as, value) for run_id, value in theirs.items()]
         insert = partial(store.database.write_many, "INSERT OR IGNORE INTO other_measure VALUES (?, ?, ?)")
         in_turns(store, chunks(rows, _ROWS_AT_ONCE), insert)

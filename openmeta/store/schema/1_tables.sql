@@ -16,7 +16,10 @@ CREATE TABLE task (
     hash TEXT UNIQUE,
     splits_hash TEXT,  -- NULL unless the data and splits are in the cache
     folds INTEGER,
-    size REAL  -- training rows times columns, summed over the folds: what time estimates scale by
+    size REAL,  -- training rows times columns, summed over the folds: what time estimates scale by
+    kind TEXT NOT NULL DEFAULT 'classification',  -- or regression
+    group_column TEXT,  -- what the splits keep together
+    time_column TEXT  -- what they keep in order
 );
 CREATE INDEX task_by_dataset ON task (dataset_id);
 
@@ -30,6 +33,9 @@ CREATE TABLE alias (
     PRIMARY KEY (server, kind, key)
 ) WITHOUT ROWID;
 CREATE INDEX alias_by_row ON alias (kind, local_id);
+
+-- The hub that a server's name has meant, since another cache may later be served at its address.
+CREATE TABLE server (name TEXT PRIMARY KEY, identity TEXT NOT NULL) WITHOUT ROWID;
 
 CREATE TABLE suite (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -80,6 +86,7 @@ CREATE TABLE setup (
     randomised INTEGER
 );
 CREATE INDEX setup_by_flow ON setup (flow_id);
+CREATE INDEX setup_by_expression ON setup (expression);
 
 CREATE TABLE parameter (
     setup_id INTEGER NOT NULL REFERENCES setup ON DELETE CASCADE,
@@ -102,6 +109,7 @@ CREATE TABLE run (
     versions TEXT,  -- JSON
     predictions TEXT,  -- a path within the cache
     {measure_columns},
+    source TEXT,  -- the file that an imported run came from
     UNIQUE (task_id, setup_id, origin, origin_key)
 );
 CREATE INDEX run_by_setup ON run (setup_id);
@@ -126,7 +134,8 @@ CREATE TABLE other_measure (
 -- Those of them that the user defined.
 CREATE TABLE measure (
     name TEXT PRIMARY KEY,
-    sign INTEGER NOT NULL CHECK (sign IN (1, -1))  -- 1 where higher is better
+    sign INTEGER NOT NULL CHECK (sign IN (1, -1)),  -- 1 where higher is better
+    kind TEXT  -- the kind of task that it suits; NULL for any
 ) WITHOUT ROWID;
 
 -- Work that need not be done again, by a hash of all that went into it.

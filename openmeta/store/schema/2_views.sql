@@ -2,7 +2,9 @@ CREATE VIEW results AS
 SELECT run.id AS run_id, task.name AS task, dataset.name AS dataset, flow.name AS flow, setup.expression AS setup,
     run.setup_id, flow.learner, run.origin, run.protocol, run.status, {measure_names},
     run.reason, setup.is_default, flow.version AS flow_version, run.task_id, task.dataset_id, run.created, run.versions,
-    CASE WHEN setup.expression GLOB '*tune(*, seconds=*' THEN 0 WHEN run.origin = 'local' THEN 1 END AS is_reproducible
+    CASE WHEN setup.expression GLOB '*tune(*, seconds=*' THEN 0 WHEN run.origin = 'local' THEN 1 END AS is_reproducible,
+    task.kind, run.predictions IS NOT NULL AS has_predictions,
+    (SELECT iif(min(finding = 'sound'), 'sound', 'failed') FROM audit WHERE run_id = run.id GROUP BY run_id) AS audit
 FROM run
 JOIN task ON task.id = run.task_id
 JOIN dataset ON dataset.id = task.dataset_id
@@ -27,7 +29,8 @@ JOIN flow ON flow.id = setup.flow_id;
 
 CREATE VIEW learners AS
 SELECT setup.id AS setup_id, flow.learner, flow.name AS flow, setup.expression AS setup,
-    setup.family, setup.base_learner, setup.kernel, setup.randomised
+    setup.family, setup.base_learner, setup.kernel, setup.randomised,
+    flow.version AS flow_version, setup.is_default, setup.key AS setup_key
 FROM setup JOIN flow ON flow.id = setup.flow_id;
 
 CREATE VIEW qualities AS
@@ -37,7 +40,8 @@ FROM quality JOIN dataset ON dataset.id = quality.dataset_id;
 
 CREATE VIEW tasks AS
 SELECT task.name AS task, dataset.name AS dataset, dataset.target, task.procedure,
-    task.splits_hash IS NOT NULL AS has_data, task.id AS task_id, task.dataset_id
+    task.splits_hash IS NOT NULL AS has_data, task.id AS task_id, task.dataset_id,
+    task.kind, task.group_column, task.time_column, task.hash AS task_hash, dataset.hash AS dataset_hash
 FROM task JOIN dataset ON dataset.id = task.dataset_id;
 
 CREATE VIEW suites AS

@@ -34,6 +34,9 @@ CREATE TABLE trace (
 
 -- The rest is what a hub knows beyond the cache that it serves. OpenML tells flows and setups apart by other
 -- rules than ours, so those two have ids of their own.
+CREATE TABLE hub_identity (identity TEXT NOT NULL);
+INSERT INTO hub_identity VALUES (lower(hex(randomblob(16))));
+
 CREATE TABLE hub_user (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     name TEXT NOT NULL UNIQUE

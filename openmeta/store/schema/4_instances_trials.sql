@@ -13,7 +13,8 @@ CREATE TABLE trial (
     status TEXT NOT NULL,
     reason TEXT,
     seconds REAL NOT NULL,
-    selected INTEGER NOT NULL
+    selected INTEGER NOT NULL,
+    measure TEXT NOT NULL DEFAULT 'accuracy'  -- what the score is of
 );
 CREATE INDEX trial_by_run ON trial (run_id);
 
@@ -40,7 +41,7 @@ CREATE TABLE instance (
 
 CREATE VIEW trials AS
 SELECT results.run_id, task, dataset, flow, setup, protocol, repeat, fold, sample, chooser, search, number,
-    parameters, score, folds, trial.status, trial.reason, seconds, selected
+    parameters, score, folds, trial.status, trial.reason, seconds, selected, measure
 FROM trial JOIN results USING (run_id);
 
 CREATE VIEW instances AS

@@ -7,9 +7,9 @@ from importlib.resources import files
 
 APPLICATION_ID = 0x6F6D6574
 
-# The .sql files beside this one make a new database. Whoever changes them adds a script here that does the same to
-# the tables of the format before: the first leads from format 1 to 2. A change of views alone needs an empty one.
-MIGRATIONS: tuple[str, ...] = ()
+# The .sql files beside this one make a new database. Whoever changes them adds a script to `migrations`, named after
+# the new format, that does the same to the tables of the format before. A change of views alone needs an empty one.
+MIGRATIONS = tuple(files(__name__).joinpath(f"migrations/{number}.sql").read_text(encoding="utf-8") for number in (2,))
 
 MEASURE_COLUMNS = (
     "accuracy",
@@ -38,6 +38,12 @@ MEASURE_COLUMNS = (
     "webb_variance",
     "fit_seconds",
     "predict_seconds",
+    "average_precision",
+    "mcc",
+    "brier_score",
+    "rmse",
+    "mae",
+    "r2",
 )
 
 

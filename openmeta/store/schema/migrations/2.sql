@@ -1,0 +1,26 @@
+ALTER TABLE task ADD COLUMN kind TEXT NOT NULL DEFAULT 'classification';
+ALTER TABLE task ADD COLUMN group_column TEXT;
+ALTER TABLE task ADD COLUMN time_column TEXT;
+
+ALTER TABLE run ADD COLUMN average_precision REAL;
+ALTER TABLE run ADD COLUMN mcc REAL;
+ALTER TABLE run ADD COLUMN brier_score REAL;
+ALTER TABLE run ADD COLUMN rmse REAL;
+ALTER TABLE run ADD COLUMN mae REAL;
+ALTER TABLE run ADD COLUMN r2 REAL;
+ALTER TABLE run ADD COLUMN source TEXT;
+
+ALTER TABLE fold ADD COLUMN average_precision REAL;
+ALTER TABLE fold ADD COLUMN mcc REAL;
+ALTER TABLE fold ADD COLUMN brier_score REAL;
+ALTER TABLE fold ADD COLUMN rmse REAL;
+ALTER TABLE fold ADD COLUMN mae REAL;
+ALTER TABLE fold ADD COLUMN r2 REAL;
+
+ALTER TABLE measure ADD COLUMN kind TEXT;
+ALTER TABLE trial ADD COLUMN measure TEXT NOT NULL DEFAULT 'accuracy';
+
+CREATE TABLE hub_identity (identity TEXT NOT NULL);
+INSERT INTO hub_identity VALUES (lower(hex(randomblob(16))));
+CREATE TABLE server (name TEXT PRIMARY KEY, identity TEXT NOT NULL) WITHOUT ROWID;
+CREATE INDEX setup_by_expression ON setup (expression);
