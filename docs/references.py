@@ -18,13 +18,13 @@ from openmeta.exchange.mirror import pull_runs
 from openmeta.flows.names import SHORT_NAMES, find
 from openmeta.importing.results import import_results
 from openmeta.learners.identity import defaults_of
+from openmeta.lookup.filters import filtered
 from openmeta.runner.run import RunOptions
 from openmeta.store.read_only import views
 from openmeta.store.store import Store
 from openmeta.study import file as study_file
 from openmeta.upkeep.deleting import delete_runs
 from openmeta.upkeep.exporting import export
-from openmeta.upkeep.run_filter import RunFilter
 
 ROOT = Path(__file__).parents[1]
 RECORD = ROOT / "tests/public_interface.txt"
@@ -37,8 +37,8 @@ _PASSED_ON: dict[str, tuple[Callable[..., Any], ...]] = {
     "pull_runs": (pull_runs,),
     "import_results": (import_results,),
     "meta_dataset": (meta_dataset, Scope),
-    "export": (export, RunFilter),
-    "delete_runs": (delete_runs, RunFilter),
+    "export": (export, filtered),
+    "delete_runs": (delete_runs, filtered),
 }
 _RETURNED = {
     "Result": "analysis.result",

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 from openmeta.errors import InputError
-from openmeta.experiments.arguments import expressions, listed_filters, task_names
 from openmeta.flows.listing import as_list
+from openmeta.lookup.filters import run_query, task_names
+from openmeta.lookup.flows import flow_names
 from openmeta.store import listings
 from openmeta.store.store import Store
 
@@ -182,8 +183,8 @@ class Lab:
         from openmeta.analysis.catalogue import analyze
 
         if options.get("flows") is not None:
-            options["flows"] = expressions(options["flows"])
-        return analyze(self._store, name, *expressions(arguments), **options)
+            options["flows"] = flow_names(options["flows"])
+        return analyze(self._store, name, *flow_names(arguments), **options)
 
     def advise(
         self,
@@ -272,7 +273,7 @@ class Lab:
         """`.qualities` and `.scores` as aligned DataFrames. It takes the options that all analyses share."""
         from openmeta.analysis.meta_data import meta_dataset
 
-        return meta_dataset(self._store, *expressions(flows), **options)
+        return meta_dataset(self._store, *flow_names(flows), **options)
 
     def study(
         self,
@@ -305,7 +306,7 @@ class Lab:
         """Write `parquet`, `csv` or `aslib`. It takes the filters of `delete_runs`, and for ASlib a `measure`."""
         from openmeta.upkeep.exporting import export
 
-        return export(self._store, self._client.name, Path(out).expanduser(), format, **listed_filters(options))
+        return export(self._store, self._client.name, Path(out).expanduser(), format, **options)
 
     def doctor(self, *, free: bool = False, dry_run: bool = False) -> Checkup:
         """Check and repair the cache, and return its `.problems` and `.disk_use`. `free` drops the memo and orphans."""
@@ -320,7 +321,7 @@ class Lab:
         """
         from openmeta.upkeep.deleting import delete_runs
 
-        return delete_runs(self._store, self._client.name, **listed_filters(options))
+        return delete_runs(self._store, self._client.name, **options)
 
     def close(self) -> None:
         """Let go of the database and the server, as the end of a `with` block does."""
@@ -345,13 +346,10 @@ class Lab:
         return listings.tasks(self._store, task_ids)
 
     def _run_ids(self, runs: Any, tasks: Any, suite: int | str | None, flows: Any) -> list[int]:
-        from openmeta.upkeep.run_filter import RunFilter
-
-        given = listed_filters({"runs": runs, "tasks": tasks, "suite": suite, "flows": flows})
-        named, chosen = given.pop("runs"), {name: value for name, value in given.items() if value not in (None, [])}
-        found = (
-            RunFilter(**chosen, origin="local").run_ids(self._store, self._client.name)
-            if chosen or named is None
-            else []
-        )
-        return list(dict.fromkeys([*map(int, named or ()), *found]))
+        """Return the local runs that meet the filters, and the `runs` that are named."""
+        filters = {"tasks": task_names(tasks) or None, "suite": suite, "flows": as_list(flows) or None}
+        named = run_query(self._store, self._client.name, {"runs": runs}).runs
+        if named is not None and all(each is None for each in filters.values()):
+            return list(dict.fromkeys(named))
+        found = self._store.run_ids(run_query(self._store, self._client.name, filters | {"origin": "local"}))
+        return list(dict.fromkeys([*(named or ()), *found]))

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
 from openmeta.errors import InputError
@@ -33,6 +33,26 @@ class Call:
 
 
 def parse(text: str) -> Call:
+    flow = _tree(text)
+    return flow if isinstance(flow, Call) else Call(str(flow))
+
+
+def plain_spelling(text: str) -> tuple[str, bool]:
+    """Return the expression without empty brackets, and whether it gives settings, as `knn(k=5)` and `knn()` do."""
+    calls = []
+
+    def plain(node: Any) -> Any:
+        if isinstance(node, list | tuple):
+            return type(node)(map(plain, node))
+        if not isinstance(node, Call):
+            return node
+        calls.append(node)
+        return replace(node, arguments=plain(node.arguments)) if node.arguments or node.keywords else Word(node.name)
+
+    return render(plain(_tree(text))), any(call.keywords or not call.arguments for call in calls)
+
+
+def _tree(text: str) -> Call | Word:
     if len(text) > MAX_LENGTH:
         raise InputError(f"a flow expression may have {MAX_LENGTH:,} characters at most, not {len(text):,}")
     parser = _Parser(text)
@@ -41,7 +61,7 @@ def parse(text: str) -> Call:
         parser.fail("the name of a flow")
     if parser.kind != "end":
         parser.fail("the end")
-    return flow if isinstance(flow, Call) else Call(str(flow))
+    return flow
 
 
 def render(value: Any) -> str:

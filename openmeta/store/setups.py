@@ -18,6 +18,20 @@ class Setups:
     def find(self, setup: Setup) -> int | None:
         return self._database.value("SELECT id FROM setup WHERE key = ?", (setup.key,))
 
+    def with_expression(self, expression: str) -> tuple[int, ...]:
+        """Return the setups that are written so, one for each version."""
+        return tuple(self._database.column("SELECT id FROM setup WHERE expression = ?", (expression,)))
+
+    def flows(self, *, name: str | None = None, learner: str | None = None) -> tuple[str, ...]:
+        """Return the names of the stored flows, or of those with this name or algorithm."""
+        query = "SELECT DISTINCT name FROM flow WHERE name = coalesce(?, name) AND learner = coalesce(?, learner)"
+        return tuple(self._database.column(f"{query} ORDER BY name", (name, learner)))
+
+    def flows_with_id(self, key: str) -> list[tuple[str, str, str]]:
+        """Return the name, version and server of each flow that a server has under this id."""
+        query = "SELECT name, version, server FROM alias JOIN flow ON id = local_id WHERE kind = 'flow' AND key = ?"
+        return [(row[0], row[1], row[2]) for row in self._database.rows(f"{query} ORDER BY server", (key,))]
+
     def add(self, setup: Setup) -> int:
         """The setup's id; it is stored if it is new."""
         return self.add_many([setup])[0]

@@ -1,5 +1,6 @@
 """A cache folder: the experiment database and the files that it refers to."""
 
+import sqlite3
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +12,7 @@ from openmeta.store.database import Arguments, Database
 from openmeta.store.memo import StoredMemo
 from openmeta.store.qualities import Qualities
 from openmeta.store.read_only import read_only
-from openmeta.store.runs import Runs
+from openmeta.store.runs import RunQuery, Runs
 from openmeta.store.setups import Setups
 from openmeta.store.tasks import Tasks
 
@@ -43,6 +44,30 @@ class Store:
     def table(self, query: str, arguments: Arguments = ()) -> pd.DataFrame:
         """The same for people: whole numbers stay whole beside a NULL."""
         return read_only(self.database, query, arguments, whole_numbers=True)
+
+    def rows(self, query: str, arguments: Arguments = ()) -> list[sqlite3.Row]:
+        """Return the rows of one of our own queries on the views, without the cost of a DataFrame."""
+        return self.database.rows(query, arguments)
+
+    def column(self, query: str, arguments: Arguments = ()) -> list[Any]:
+        return self.database.column(query, arguments)
+
+    def value(self, query: str, arguments: Arguments = ()) -> Any:
+        return self.database.value(query, arguments)
+
+    def results(self, query: RunQuery) -> pd.DataFrame:
+        """Return the rows of the view `results` that a query means."""
+        return self.table(f"{query.select()} ORDER BY task_id, setup, run_id")
+
+    def run_ids(self, query: RunQuery) -> list[int]:
+        return self.column(f"{query.select('run_id')} ORDER BY run_id")
+
+    def has_runs(self, query: RunQuery) -> bool:
+        return bool(self.value(f"{query.select('1')} LIMIT 1"))
+
+    def distinct(self, query: RunQuery, column: str, limit: int = -1) -> list[Any]:
+        """Return the values that a column of `results` has among a query's runs, in order."""
+        return self.column(f"{query.select(f'DISTINCT {column}')} ORDER BY 1 LIMIT {limit}")
 
     def transaction(self) -> AbstractContextManager[Any]:
         """Everything stored within it is kept together, or not at all."""

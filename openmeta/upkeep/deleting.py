@@ -12,32 +12,36 @@ import pandas as pd
 
 from openmeta.errors import InputError
 from openmeta.exchange.listing import chunks
+from openmeta.lookup.filters import run_query, why_none
 from openmeta.store import files, listings
+from openmeta.store.runs import RunQuery
 from openmeta.store.store import Store
-from openmeta.upkeep.run_filter import AMONG, RunFilter
 from openmeta.upkeep.turns import in_turns
 
 logger = logging.getLogger(__name__)
 
 _RUNS_AT_ONCE = 200
+AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 def delete_runs(
     store: Store, server: str, *, dry_run: bool = False, confirm: Callable[[str], bool] | None = None, **filters: Any
 ) -> pd.DataFrame:
     """Their rows of `results`. Only the runs that were described go, and none that a study has added since."""
-    chosen = RunFilter.of(filters)
-    if chosen.is_empty:
+    chosen = run_query(store, server, filters)
+    if filters.get("tasks") is not None and filters.get("suite") is not None:
+        raise InputError("--task with --suite could mean the tasks of either or of both; delete by one at a time")
+    if chosen == RunQuery():
         raise InputError(
             "name the runs to delete, with --run, --task, --suite, --where, --flow, --origin, --status or --protocol"
         )
     if not dry_run:
         store.database.require_writable()
     last_id = store.database.value("SELECT coalesce(max(id), 0) FROM run")
-    run_ids = chosen.within(store, server)
+    run_ids = store.run_ids(chosen)
     table = listings.results(store, run_ids)
     if not run_ids:
-        logger.warning("%s", chosen.why_none(store))
+        logger.warning("%s", why_none(store, chosen))
     elif dry_run:
         logger.info("%s", _describe(store, table))
     elif confirm and not confirm(_describe(store, table)):

@@ -14,17 +14,19 @@ import pyarrow.parquet as pq
 from openmeta.analysis.revisions import load_named
 from openmeta.analysis.tables import format_table
 from openmeta.errors import InputError, unknown
+from openmeta.lookup.filters import run_query, why_none
 from openmeta.store.aliases import PUBLIC_SERVER
 from openmeta.store.files import replacing
 from openmeta.store.read_only import views
+from openmeta.store.runs import RunQuery
 from openmeta.store.store import Store
-from openmeta.upkeep.run_filter import AMONG, RunFilter
 
 logger = logging.getLogger(__name__)
 
 _FORMATS = ("parquet", "csv", "aslib")
 _OTHER_FORMATS = ("arff", "db", "gz", "json", "sqlite", "tsv", "xlsx", "zip")
 _KEYS = ("run_id", "setup_id", "task_id", "dataset_id")  # The first that a view has ties its rows to runs.
+AMONG = "IN (SELECT value FROM json_each(?))"
 _ROWS_AT_ONCE = 20_000
 _TYPES = {"INTEGER": pa.int64(), "REAL": pa.float64(), "TEXT": pa.string()}
 
@@ -40,7 +42,7 @@ def export(
     **filters: Any,
 ) -> list[Path]:
     """The files written: one per view in the folder `out`, or `results` alone if `out` is named like a table."""
-    chosen = RunFilter.of(filters)
+    chosen = run_query(store, server, filters)
     suffix = out.suffix.lower().removeprefix(".")
     is_file = suffix in ("parquet", "csv")
     if suffix in _OTHER_FORMATS and not out.is_dir():
@@ -53,9 +55,9 @@ def export(
     if format != "aslib" and (measure or lower_is_better):
         raise InputError("--measure and --lower-is-better are for --format aslib; the other formats hold every measure")
     with store.database.snapshot() as connection:
-        run_ids = None if chosen.is_empty else chosen.within(store, server)
+        run_ids = None if chosen == RunQuery() else store.run_ids(chosen)
         if run_ids == [] or not store.database.value("SELECT 1 FROM dataset LIMIT 1"):
-            raise InputError(f"{store.folder} is empty" if run_ids is None else chosen.why_none(store))
+            raise InputError(f"{store.folder} is empty" if run_ids is None else why_none(store, chosen))
         if format == "aslib":
             from openmeta.upkeep.aslib import write_scenario
 
@@ -79,7 +81,7 @@ def _warn_of_ids(store: Store, run_ids: list[int] | None) -> None:
     """The table has a task's number without its server, and `import` takes a number for one of openml.org."""
     chosen = "TRUE" if run_ids is None else f"run_id {AMONG}"
     servers = store.database.column(
-        "SELECT DISTINCT server FROM alias JOIN task ON kind = 'task' AND task.id = local_id AND key = name "
+        "SELECT DISTINCT server FROM alias JOIN task ON alias.kind = 'task' AND task.id = local_id AND key = name "
         f"WHERE key NOT GLOB '*[^0-9]*' AND task.id IN (SELECT task_id FROM results WHERE {chosen})",
         [] if run_ids is None else [json.dumps(run_ids)],
     )

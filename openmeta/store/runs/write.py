@@ -11,9 +11,9 @@ from openmeta.data.predictions import Predictions
 from openmeta.errors import InputError
 from openmeta.store import files
 from openmeta.store.database import Database
+from openmeta.store.runs.query import LOCAL
 from openmeta.store.schema import MEASURE_COLUMNS
 
-LOCAL = "local"
 Measures = Mapping[str, float]
 FoldKey = tuple[int, int, int]  # repeat, fold, sample
 
@@ -147,7 +147,9 @@ class Runs:
 
     def set_direction(self, measure: str, higher_is_better: bool) -> None:
         with self._database.transaction() as connection:
-            connection.execute("REPLACE INTO measure VALUES (?, ?)", (measure, 1 if higher_is_better else -1))
+            connection.execute(
+                "REPLACE INTO measure (name, sign) VALUES (?, ?)", (measure, 1 if higher_is_better else -1)
+            )
 
     def direction(self, measure: str) -> int | None:
         """1 where higher is better and -1 for a loss, if the user or an imported scenario has said so."""
