@@ -1,6 +1,5 @@
 """Who may read from a hub, and who may write to it."""
 
-from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from openmeta.exchange.settings import is_loopback
@@ -11,24 +10,25 @@ from openmeta.store.store import Store
 _GUEST = "guest"
 
 
-@dataclass(frozen=True)
 class Access:
-    store: Store
-    loopback: bool
-    open_reading: bool
+    def __init__(self, store: Store, loopback: bool, open_reading: bool) -> None:
+        self.store, self._open_reading = store, open_reading
+        self._is_trial = loopback and not has_keys_file(store)
 
     def user(self, key: str, writing: bool, host: str, origin: str | None) -> str | None:
-        """The key's owner, or None for a reader who needs no key. `host` and `origin` are the request's headers.
+        """Return the key's owner, or None for a reader who needs no key. `host` and `origin` are headers.
 
-        A web page in the owner's browser can reach loopback too, so trust in loopback extends neither to a
-        request under another host's name nor to one from another site.
+        Only a hub on loopback that never had a key lets anybody in. Even then the headers can only shut out, as they
+        must a web page in the owner's browser: a proxy makes every request look local.
         """
-        is_local = self.loopback and _names_loopback(host) and origin in (None, f"http://{host}")
+        if self._is_trial and has_keys_file(self.store):
+            self._is_trial = False  # It never comes back, so losing the file of keys opens nothing.
+        is_guest = self._is_trial and _names_loopback(host) and origin in (None, f"http://{host}")
         if not key:
-            if writing or not (is_local or self.open_reading):
+            if writing or not (is_guest or self._open_reading):
                 raise ApiError(102, None if writing else "This hub needs a key for reading too.")
             return None
-        if is_local and not has_keys_file(self.store):
+        if is_guest:
             return _GUEST
         if (user := user_of(self.store, key)) is None:
             raise ApiError(103)

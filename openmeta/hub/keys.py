@@ -47,7 +47,7 @@ def list_keys(store: Store) -> pd.DataFrame:
 
 
 def has_keys_file(store: Store) -> bool:
-    """It stays when the last key is revoked, so that revoking never opens a hub."""
+    """Return whether a key was ever made. The file outlasts its last key, so that revoking never opens a hub."""
     return _path(store).exists()
 
 
@@ -72,7 +72,7 @@ def _read(store: Store) -> _Keys:
         return {}
     except (OSError, ValueError, AttributeError, KeyError, TypeError):
         raise OpenMetaError(
-            f"cannot read the keys in {_path(store)}; restore the file, or delete it and make new keys"
+            f"cannot read the keys in {_path(store)}; restore the file, or delete it and make new keys at once"
         ) from None
 
 

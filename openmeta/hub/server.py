@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 
 def serve(store: Store, host: str = "127.0.0.1", port: int = 8000, open_reading: bool = False) -> None:
-    """Serve the cache until interrupted. Off loopback, reading needs a key too, unless `open_reading`."""
+    """Serve the cache until interrupted. Once it has keys, reading needs one too, unless `open_reading`."""
     loopback, has_keys = is_loopback(host), has_keys_file(store)
     if not (loopback or has_keys or open_reading):
         raise InputError(
@@ -37,7 +37,7 @@ def serve(store: Store, host: str = "127.0.0.1", port: int = 8000, open_reading:
             _address(listener) + API_PATH,
         )
         if loopback and not has_keys:
-            logger.warning("this hub has no keys, so it takes any; `openmeta key create USER` ends that")
+            logger.warning("this hub has no keys, so whoever reaches it may read and write; see `openmeta key create`")
         _server(create_app(store, loopback=loopback, open_reading=open_reading)).run([listener])
 
 

@@ -64,6 +64,7 @@ def test_a_query_is_refused_and_changes_nothing(visitor, query, message):
 
 def test_no_table_holds_a_key_or_its_hash(visitor):
     key = create_key(visitor.store, "ada")
+    visitor.post(visitor.address, {"key": key})
     digest = (visitor.store.folder / "hub-keys.json").read_text().split('"')[1]
     tables = [name for (name,) in visitor.csv("/sql", q="SELECT name FROM sqlite_schema WHERE type = 'table'")[1:]]
     everything = str([visitor.csv("/sql", q=f"SELECT * FROM {name}") for name in tables])

@@ -44,7 +44,7 @@ def test_any_key_does_until_one_is_made_and_revoking_takes_effect_at_once(hub):
     assert call(hub, "flow/1", key, "DELETE") == 323
     assert not [path for path in hub.store.folder.rglob("*") if path.is_file() and key.encode() in path.read_bytes()]
     assert revoke_key(hub.store, list_keys(hub.store)["id"].item()) == 1
-    assert (upload_flow(hub, key=key), upload_flow(hub, key="any"), call(hub, "flow/1", "").tag) == (103, 103, "flow")
+    assert (upload_flow(hub, key=key), upload_flow(hub, key="any"), call(hub, "flow/1", "")) == (103, 103, 102)
     with pytest.raises(InputError, match="unknown user"):
         revoke_key(hub.store, "ada")
 

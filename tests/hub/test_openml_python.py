@@ -10,14 +10,15 @@ from openmeta.exchange.mirror import pull_runs
 from openmeta.exchange.publish import publish
 from openmeta.exchange.pull import pull_tasks
 from openmeta.exchange.rerun import rerun
-from tests.servers import run_flows
+from openmeta.hub.keys import create_key
+from tests.servers import quick_client, run_flows
 
 PROGRAM = """
 import json, sys
 import openml
 from sklearn.naive_bayes import GaussianNB
 
-openml.config.server, openml.config.apikey = sys.argv[1] + "/api/v1/xml", "key"
+openml.config.server, openml.config.apikey = sys.argv[1] + "/api/v1/xml", sys.argv[3]
 task = openml.tasks.get_task(1)
 run = openml.runs.run_model_on_task(GaussianNB(), task, avoid_duplicate_runs=False).publish()
 listed = openml.evaluations.list_evaluations("predictive_accuracy", tasks=[1], output_format="dataframe")
@@ -32,7 +33,9 @@ print(json.dumps({
 """
 
 
-def test_the_unmodified_client_works_with_the_hub_and_shares_our_scikit_learn_setup(store, hub, client, tmp_path):
+def test_the_unmodified_client_works_with_the_hub_and_shares_our_scikit_learn_setup(store, hub, tmp_path):
+    key = create_key(hub.store, "ada")
+    client = quick_client(hub.address, key)
     oner, bayes = run_flows(store, pull_tasks(store, client, [1]), "oner", GaussianNB())
     remote = publish(store, client, [oner, bayes]).set_index("run_id")["remote_id"]
     environment = os.environ | {
@@ -40,7 +43,7 @@ def test_the_unmodified_client_works_with_the_hub_and_shares_our_scikit_learn_se
         "OPENML_CACHE_DIR": str(tmp_path / "openml"),
         "NO_PROXY": "127.0.0.1",
     }
-    command = [sys.executable, "-c", PROGRAM, hub.address, str(remote[oner])]
+    command = [sys.executable, "-c", PROGRAM, hub.address, str(remote[oner]), key]
     seen = json.loads(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True, timeout=300).stdout)
 
     assert seen["ours"] == [store.runs.load(oner).measures["accuracy"], 150, "openmeta.oner"]
