@@ -10,6 +10,7 @@ from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import ClientDisconnect
@@ -36,10 +37,12 @@ from openmeta.hub.errors import ApiError
 from openmeta.hub.explorer.routes import explorer_router
 from openmeta.hub.registry import Registry
 from openmeta.hub.routing import Routes
+from openmeta.store.hub.identity import hub_identity
 from openmeta.store.store import Store
 
 logger = logging.getLogger(__name__)
 
+IDENTITY_HEADER = "X-OpenMeta-Hub"
 UPLOAD_BYTES = 512 * 2**20
 UPLOAD_FILES = 8
 _WORKERS = 8
@@ -49,7 +52,7 @@ _API = Routes(
 _HEADERS = {"X-Content-Type-Options": "nosniff"}
 
 
-def create_app(store: Store, *, loopback: bool = True, open_reading: bool = False) -> FastAPI:
+def create_app(store: Store, *, loopback: bool = True, open_reading: bool = False) -> ASGIApp:
     """`loopback` says that only this machine can reach the app."""
     access, registry = Access(store, loopback, open_reading), Registry(store)
     # Each thread keeps a connection to the database, so these must not come and go as the framework's do.
@@ -99,24 +102,31 @@ def create_app(store: Store, *, loopback: bool = True, open_reading: bool = Fals
     app = FastAPI(lifespan=lifespan, openapi_url=None, redirect_slashes=False)
     app.add_exception_handler(OpenMetaError, failure)
     app.add_middleware(GZipMiddleware, minimum_size=0, compresslevel=1)
-    app.add_middleware(_SingleSlashes)
     app.add_route(API_PATH + "/{rest:path}", answer, ["GET", "POST", "DELETE"])
     for prefix in ("/data/download", "/data/v1/download", "/api_splits"):
         app.add_route(prefix + "/{rest:path}", answer, ["GET"])
     app.include_router(explorer_router(access))
-    return app
+    return _identified(app, hub_identity(store))
 
 
-class _SingleSlashes:
-    """OpenML drops empty segments of a path, and its clients rely on that."""
+def _identified(app: ASGIApp, identity: str) -> ASGIApp:
+    """Return the app with its identity on every reply, a crash's too, and refusing requests meant for another hub."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    async def identified(scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_marked(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message)[IDENTITY_HEADER] = identity
+            await send(message)
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http":
-            scope = {**scope, "path": re.sub("//+", "/", scope["path"])}
-        await self._app(scope, receive, send)
+        if scope["type"] != "http":
+            await app(scope, receive, send)
+        elif set(Headers(scope=scope).getlist(IDENTITY_HEADER)) - {identity}:
+            refusal = Plain(b"This request is meant for another hub than the one now at this address.", 409)
+            await _response(refusal)(scope, receive, send_marked)
+        else:  # OpenML drops empty segments of a path, and its clients rely on that.
+            await app({**scope, "path": re.sub("//+", "/", scope["path"])}, receive, send_marked)
+
+    return identified
 
 
 def _limited(request: Request) -> Receive:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from openmeta.errors import InputError, ServerError
 from openmeta.exchange.settings import API_PATH, is_loopback
@@ -59,7 +59,7 @@ def running_hub(store: Store) -> Iterator[str]:
             thread.join()
 
 
-def _server(app: FastAPI) -> uvicorn.Server:
+def _server(app: ASGIApp) -> uvicorn.Server:
     # No access log: a GET carries its key in the address.
     config = uvicorn.Config(
         app,

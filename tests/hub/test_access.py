@@ -1,4 +1,4 @@
-"""Who may read, also through a proxy that makes every request look local."""
+"""Who may read, also through a proxy that makes every request look local; and which hub answers."""
 
 from urllib.parse import urlsplit
 
@@ -6,6 +6,7 @@ import pytest
 import requests
 
 from openmeta.hub.keys import create_key, revoke_key
+from openmeta.store.hub.identity import hub_identity
 from tests.hub.explored import visiting
 from tests.servers import API, Server, add_task, forward, run_flows
 
@@ -61,3 +62,30 @@ def test_a_hub_whose_keys_are_all_revoked_starts_closed_unless_it_is_opened(tmp_
     with visiting(tmp_path, fill_and_revoke, open_reading=open_reading) as hub, rewriting_proxy(hub.address) as proxy:
         assert readable(proxy.address) == (READINGS.keys() if open_reading else set())
         assert "<oml:code>103<" in requests.delete(f"{proxy.address}{API}run/1?api_key=any").text
+
+
+def test_every_reply_names_the_hub_and_an_empty_one_keeps_its_name(tmp_path, hub):
+    paths = [*READINGS, f"{API}task/9", f"{API}nothing", "/nothing", "/explorer.css"]
+
+    def names(address):
+        return {requests.get(address + path).headers["X-OpenMeta-Hub"] for path in paths}
+
+    with visiting(tmp_path / "empty", lambda store: None) as empty:
+        first = names(empty.address)
+    with visiting(tmp_path / "empty", fill) as filled:
+        assert names(filled.address) == first == {hub_identity(filled.store)}
+        create_key(filled.store, "ada")
+        assert names(filled.address) == first
+    assert names(hub.address) == {hub_identity(hub.store)} != first
+
+
+def test_a_request_meant_for_another_hub_reads_and_changes_nothing(hub):
+    def tag(headers):
+        fields = {"api_key": "key", "task_id": 1, "tag": "mine"}
+        return requests.post(f"{hub.address}{API}task/tag", fields, headers=headers)
+
+    own, other = ({"X-OpenMeta-Hub": each} for each in (hub_identity(hub.store), "0" * 32))
+    assert {requests.get(hub.address + path, headers=other).status_code for path in READINGS} == {409}
+    refused = tag(other)
+    assert (refused.status_code, refused.headers["X-OpenMeta-Hub"]) == (409, hub_identity(hub.store))
+    assert tag(own).status_code == 200  # It would be 450 had the first been stored.

@@ -34,12 +34,11 @@ def test_a_page_needs_nothing_from_outside_and_allows_no_script(visitor, path):
     assert all(link.startswith(("/", "data:")) and not link.startswith("//") for _, _, link, _ in page.iterlinks())
 
 
-def test_an_empty_hub_says_so_and_makes_no_file(tmp_path):
+def test_an_empty_hub_says_so(tmp_path):
     with visiting(tmp_path / "hub", lambda store: None) as visitor:
         assert "No runs yet" in visitor.page("/").text_content()
         for noun in ("tasks", "flows", "runs"):
             assert f"No {noun}" in visitor.page(f"/{noun}").text_content()
-    assert not (tmp_path / "hub").exists()
 
 
 def test_paging_reaches_every_row_once_and_keeps_the_search(visitor):
