@@ -20,6 +20,7 @@ _Flows = Annotated[list[str], typer.Option("--flow", metavar="F...", help='A flo
 _Origin = Annotated[str | None, typer.Option(metavar="NAME", help="local, a server, or an imported file.")]
 _Status = Annotated[Literal["ok", "failed", "unscored"] | None, typer.Option(help="Only runs with this status.")]
 _Protocol = Annotated[Literal["standard", "optimistic"] | None, typer.Option(help="Only runs under this protocol.")]
+_Audit = Annotated[Literal["sound", "failed"] | None, typer.Option(help="Only runs whose audit had this outcome.")]
 _MOST_PROBLEMS_PRINTED = 30
 
 
@@ -28,7 +29,7 @@ class _FiltersOnce(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         given = [word.partition("=")[0] for word in args]
-        for option in ("--suite", "--where", "--origin", "--status", "--protocol"):
+        for option in ("--suite", "--where", "--origin", "--status", "--protocol", "--audit"):
             if given.count(option) > 1:
                 advice = "join the conditions with `and`" if option == "--where" else "it takes one value"
                 raise InputError(f"{option} is given twice; {advice}")
@@ -52,13 +53,14 @@ def export(
     origin: _Origin = None,
     status: _Status = None,
     protocol: _Protocol = None,
+    audit: _Audit = None,
     measure: Annotated[str | None, typer.Option(metavar="M", help="ASlib's performance [default: accuracy].")] = None,
     lower_is_better: Annotated[bool, typer.Option("--lower-is-better", help="For an imported measure.")] = False,
 ) -> None:
     """Write the SQL views as Parquet or CSV, or the results as an ASlib scenario; prints the files' paths."""
     paths = open_lab(context).export(
         out, format, runs=runs or None, tasks=tasks or None, suite=suite, where=where, flows=flows or None,
-        origin=origin, status=status, protocol=protocol, measure=measure, lower_is_better=lower_is_better,
+        origin=origin, status=status, protocol=protocol, audit=audit, measure=measure, lower_is_better=lower_is_better,
     )  # fmt: skip
     print(*paths, sep="\n")
 
@@ -74,6 +76,7 @@ def delete(
     origin: _Origin = None,
     status: _Status = None,
     protocol: _Protocol = None,
+    audit: _Audit = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the runs, and delete none.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Delete without asking.")] = False,
     format: Format = "table",
@@ -81,7 +84,7 @@ def delete(
     """Delete from the cache the runs that meet every filter given, after asking."""
     table = open_lab(context).delete_runs(
         runs=runs or None, tasks=tasks or None, suite=suite, where=where, flows=flows or None, origin=origin,
-        status=status, protocol=protocol, dry_run=dry_run, confirm=None if yes else _ask,
+        status=status, protocol=protocol, audit=audit, dry_run=dry_run, confirm=None if yes else _ask,
     )  # fmt: skip
     if dry_run:
         print_results(table, format)

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from itertools import groupby
 from pathlib import Path
@@ -66,6 +66,7 @@ class Database:
             if connection.in_transaction:
                 yield connection
                 return
+            self._local.after_commit = actions = list[Callable[[], object]]()
             try:
                 connection.execute("BEGIN IMMEDIATE")
                 # A newer release may have migrated the file since we opened it.
@@ -75,6 +76,12 @@ class Database:
             except BaseException:
                 connection.rollback()
                 raise
+        for action in actions:
+            action()
+
+    def after_commit(self, action: Callable[[], object]) -> None:
+        """Call `action` once the open transaction has committed, and never if it is rolled back."""
+        self._local.after_commit.append(action)
 
     @contextmanager
     def snapshot(self) -> Iterator[sqlite3.Connection]:

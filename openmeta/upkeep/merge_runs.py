@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -87,13 +88,12 @@ class RunMerger:
         if action == "replace" and predictions is None and ours is not None and self._has_predictions(ours):
             with suppress(files.DamagedFile):
                 predictions = self._store.runs.read_predictions(ours["id"])
-        identity = tuple(theirs[name] for name in _IDENTITY)
-        theirs["predictions"] = (
-            None if predictions is None else self._store.runs.write_predictions(identity, predictions)
-        )
+        theirs["predictions"] = None
 
         changes = self._database.connection().total_changes
         run_id = self.run_ids[their_id] = self._write(action, ours, theirs)
+        if predictions is not None:
+            self._store.runs.update(run_id, replace(self._store.runs.load(run_id), predictions=predictions))
         for table in (each for each in _PARTS if their_id in self._having[each]):
             if action == "replace":
                 self._database.write(f"DELETE FROM {table} WHERE run_id = ?", (run_id,))

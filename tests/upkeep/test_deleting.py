@@ -23,8 +23,10 @@ from tests.toy import contents, tamper
         ({"suite": "toys", "where": "NumberOfClasses = 3"}, 3),
         ({"status": "failed", "origin": "local"}, 1),
         ({"protocol": "optimistic"}, 1),
-        ({"suite": "toys", "tasks": ["three", 59]}, 3),
-        ({"suite": "toys", "tasks": []}, 0),
+        ({"suite": "toys", "tasks": ["three", "toy"]}, 8),
+        ({"suite": "toys", "tasks": "toy", "status": "failed"}, 1),
+        ({"audit": "sound"}, 1),
+        ({"audit": "failed"}, 0),
         ({"runs": [1, 2, 99]}, 2),
         ({"runs": [], "origin": "local"}, 0),
         ({"tasks": [], "origin": "local"}, 0),
@@ -45,6 +47,9 @@ def test_filters(rich, filters, count):
         (["--yes", "--flow", "onr"], "did you mean 'oner'"),
         (["--yes", "--where", "NumberOfClasses = 3", "--where=NumberOfClasses > 1"], "--where is given twice"),
         (["--dry-run", "--origin", "papr"], "did you mean 'paper'"),
+        (["--yes", "--suite", "toys", "--task", "three"], "either or of both"),
+        (["--yes", "--suite", "toys", "--task", "three", "toy", "59"], "either or of both"),
+        (["--audit", "sound"], "1 run(s) to delete"),
         (["--flow", "oner", "zeror"], "6 run(s) to delete"),
         (["--task", "1"], "1 are published"),
         (["--task", "toy", "--dry-run"], "5 run(s) to delete"),
@@ -105,3 +110,17 @@ def test_a_copied_database_cannot_have_a_file_outside_deleted(rich, tmp_path):
     rich.delete_runs(tasks="toy")
     rich.doctor(free=True)
     assert (tmp_path / "thesis.tex").exists()
+
+
+def test_files_go_only_with_the_callers_transaction(rich):
+    store, before = rich._store, contents(rich.cache)
+    with pytest.raises(ZeroDivisionError), store.transaction():
+        store.runs.delete([1, 2])
+        raise ZeroDivisionError
+    store.memo.forget([])
+    assert contents(rich.cache) == before
+    path = store.runs.predictions_path(1)
+    with store.transaction():
+        store.runs.delete([1])
+        assert path.exists()
+    assert not path.exists()

@@ -136,7 +136,7 @@ def test_a_real_scenario_survives_a_round_trip(tmp_path):
     [
         (["x.csv", "--format", "parquet"], "named like a csv file"),
         (["x.json"], "named like a json file"),
-        (["x", "--task", "59", "--suite", "toys"], "no run meets"),
+        (["x", "--suite", "toys", "--audit", "failed"], "no run meets"),
         (["x", "--measure", "auc"], "for --format aslib"),
         (["x", "--origin", "nobody"], "no run meets"),
         (["x", "--format", "aslib", "--protocol", "optimistic"], "under the standard protocol"),

@@ -162,7 +162,7 @@ def test_one_name_for_two_functions_keeps_both(rich, lab):
     query = "SELECT name, value FROM qualities WHERE dataset = 'toy' AND name LIKE 'gaps%' ORDER BY 1"
     assert values(lab, query) == [("gaps", -1), ("gaps@rich", 2)]
     assert values(lab, "SELECT name, count(*) FROM other_measure GROUP BY 1") == [("errors", 1), ("errors@rich", 9)]
-    assert values(lab, "SELECT * FROM measure") == [("errors", 1), ("errors@rich", -1)]
+    assert values(lab, "SELECT name, sign FROM measure") == [("errors", 1), ("errors@rich", -1)]
 
 
 @pytest.mark.parametrize(
@@ -180,7 +180,7 @@ def test_one_name_for_two_functions_keeps_both(rich, lab):
         ("PRAGMA ignore_check_constraints = 1; UPDATE run SET protocol = 'x'", "CHECK"),
         ("UPDATE setup SET expression = 'payload.Model' WHERE id = 1", "names a module that is not in its flow"),
         ("DELETE FROM setup WHERE id = 1", "refers to no setup"),
-        ("ALTER TABLE run ADD COLUMN bomb AS (zeroblob(1e9)); ALTER TABLE run DROP COLUMN predictions", "table run"),
+        ("ALTER TABLE run ADD COLUMN bomb AS (zeroblob(1e9)); ALTER TABLE run DROP COLUMN source", "table run"),
         (
             "DROP TABLE audit; CREATE VIEW audit AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) "
             "SELECT i AS run_id, '' AS finding, '' AS detail FROM n",
