@@ -14,7 +14,7 @@ from openmeta.analysis.tables import format_table
 from openmeta.data.splits import make_splits
 from openmeta.data.task import Dataset, Split
 from openmeta.filtering import GFilter
-from openmeta.filtering.reuse import Candidate, Sample
+from openmeta.fit_cache import Candidate, Sample
 from openmeta.learners import KNN
 from tests.shared_files import shared_dataset
 

@@ -8,7 +8,7 @@ import pandas as pd
 from openmeta.advice.variants import MARKS
 from openmeta.data.splits import make_splits
 from openmeta.data.task import Dataset
-from openmeta.filtering.reuse import Candidate, Sample
+from openmeta.fit_cache import Candidate, Sample
 from openmeta.flows.resolve import resolve
 from openmeta.qualities.sampling import sampled
 from openmeta.runner.warmup import warm_up

@@ -17,7 +17,7 @@ from openmeta.filtering.hardness import hardness_measures, instance_hardness
 from openmeta.filtering.members import members_or_g
 from openmeta.flows.resolve import resolve
 from openmeta.runner.fold_memo import fold_memo
-from openmeta.runner.ledger import memo_scope
+from openmeta.runner.recorder import memo_scope
 from openmeta.runner.warmup import warm_up
 from openmeta.store.instances import put_instances
 from openmeta.store.store import Store

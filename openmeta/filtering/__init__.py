@@ -4,17 +4,17 @@ from importlib import import_module
 from typing import Any
 
 _MODULES = {
-    "GFilter": "filters",
-    "AFilter": "filters",
-    "Weighted": "alternatives",
-    "Relabel": "alternatives",
-    "Vote": "alternatives",
-    "Cleanlab": "confident",
-    "Downsample": "preprocessing",
-    "CFS": "preprocessing",
-    "instance_hardness": "hardness",
-    "hardness_measures": "hardness",
-    "remembering": "reuse",
+    "GFilter": ".filters",
+    "AFilter": ".filters",
+    "Weighted": ".alternatives",
+    "Relabel": ".alternatives",
+    "Vote": ".alternatives",
+    "Cleanlab": ".confident",
+    "Downsample": ".preprocessing",
+    "CFS": ".preprocessing",
+    "instance_hardness": ".hardness",
+    "hardness_measures": ".hardness",
+    "remembering": "..memo",
 }
 __all__ = list(_MODULES)
 
@@ -22,7 +22,7 @@ __all__ = list(_MODULES)
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return getattr(import_module(_MODULES[name], __name__), name)
 
 
 def __dir__() -> list[str]:

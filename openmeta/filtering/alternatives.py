@@ -9,8 +9,8 @@ from openmeta.data.table import Table
 from openmeta.errors import InputError
 from openmeta.filtering.filters import SHARE, VANISHING, count_per_class, survivors
 from openmeta.filtering.members import MEMBERS, count_votes, cross_validated_verdicts, members_or_g
-from openmeta.filtering.reuse import Model, Sample
 from openmeta.filtering.wrapper import FOLDS, RANDOM_STATE, Wrapper
+from openmeta.fit_cache import Model, Sample
 from openmeta.learners._base import Properties, UnweightedLearner
 from openmeta.learners._options import Estimator, Option
 from openmeta.learners.prepared import takes_weights

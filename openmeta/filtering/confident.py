@@ -7,8 +7,8 @@ import numpy as np
 
 from openmeta.errors import InputError
 from openmeta.filtering.filters import count_per_class
-from openmeta.filtering.reuse import Candidate, Model, Sample
 from openmeta.filtering.wrapper import FOLDS, RANDOM_STATE, Wrapper
+from openmeta.fit_cache import Candidate, Model, Sample
 from openmeta.learners._options import Estimator, Option
 
 

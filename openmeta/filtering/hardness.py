@@ -10,8 +10,8 @@ from openmeta.data.table import Table
 from openmeta.data.task import Dataset
 from openmeta.errors import InputError
 from openmeta.filtering.members import MEMBERS, count_votes, cross_validated_verdicts, members_or_g
-from openmeta.filtering.reuse import Sample
 from openmeta.filtering.wrapper import FOLDS, RANDOM_STATE
+from openmeta.fit_cache import Sample
 from openmeta.learners._catalogue import learner_class
 from openmeta.learners._distance import Distances, smallest
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from openmeta.filtering.reuse import Candidate, Sample
+from openmeta.fit_cache import Candidate, Sample
 from openmeta.learners._catalogue import CATALOGUE, learner_class
 from openmeta.learners._options import Estimator, Option
 

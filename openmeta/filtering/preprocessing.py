@@ -6,22 +6,13 @@ import numpy as np
 
 from openmeta.data.table import Table
 from openmeta.filtering._correlation import select_attributes
-from openmeta.learners._base import Learner, Properties, UnweightedLearner
+from openmeta.learners._base import Properties, UnweightedLearner
 from openmeta.learners._options import SEED, Estimator, Integer, Number, Option, Switch
 from openmeta.learners.prepared import as_learner
 from openmeta.learners.zeror import ZeroR
 
 
-class _Preprocessed(UnweightedLearner):
-    estimator: Any
-
-    def check_options(self) -> None:
-        super().check_options()
-        if isinstance(self.estimator, Learner):
-            self.estimator.check_options()
-
-
-class Downsample(_Preprocessed):
+class Downsample(UnweightedLearner):
     """Fits `estimator` to a stratified sample of the training rows, which keep their order.
 
     For one seed, each sample holds all the smaller ones, so a learning curve shows what the added rows did. A class
@@ -60,7 +51,7 @@ class Downsample(_Preprocessed):
         return self.estimator_.predict_proba(table)
 
 
-class CFS(_Preprocessed):
+class CFS(UnweightedLearner):
     """Fits `estimator` to the attributes that correlation-based feature selection picks (Hall 1998).
 
     The merit of k attributes is k c / sqrt(k + k (k - 1) r), where c is their mean correlation with the class and r

@@ -9,9 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 from openmeta.data.table import Table
 from openmeta.data.task import Task
 from openmeta.errors import InputError
-from openmeta.filtering.reuse import Fold, Model, Sample
 from openmeta.filtering.trial import Trial
-from openmeta.learners._base import Learner, Properties, UnweightedLearner
+from openmeta.fit_cache import Fold, Model, Sample
+from openmeta.learners._base import Properties, UnweightedLearner
 from openmeta.learners._options import Choice, Integer
 from openmeta.learners.prepared import Prepared, has_only_margins
 from openmeta.memo import remembering
@@ -48,11 +48,6 @@ class Wrapper(UnweightedLearner):
         inner = self.estimator_ if isinstance(self.estimator, Wrapper) and hasattr(self, "model_") else None
         own = [(self, self.trials_)] if hasattr(self, "trials_") else []
         return [*own, *(inner.searches() if isinstance(inner, Wrapper) else [])]
-
-    def check_options(self) -> None:
-        super().check_options()
-        if isinstance(self.estimator, Learner):
-            self.estimator.check_options()
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         with remembering():

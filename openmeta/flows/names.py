@@ -36,6 +36,14 @@ _BY_WEKA_NAME = {
 # Importing these has effects, or needs other packages.
 _SKLEARN_INTERNALS = {"conftest", "tests", "externals", "experimental", "_build_utils", "_testing"}
 _HELPER_MODULES = ("sklearn.model_selection", "sklearn.feature_selection", "sklearn.compose", "sklearn.metrics")
+_DEEPER_MODULES = {"feature_extraction.text", "gaussian_process.kernels", "metrics.pairwise"}
+_only_public_sklearn = False
+
+
+def allow_only_public_sklearn() -> None:
+    """Let expressions name only our learners and scikit-learn's public modules, for the rest of this process."""
+    global _only_public_sklearn
+    _only_public_sklearn = True
 
 
 def short_name(name: str) -> str | None:
@@ -67,6 +75,11 @@ def find(name: str, packages: Collection[str] | None = None) -> Any:
     package = module_name.partition(".")[0]
     if not module_name or package == "weka":
         raise _unknown_flow(class_name)
+    if _only_public_sklearn:
+        packages = {"sklearn"}
+        public = {*import_module("sklearn").__all__, *_DEEPER_MODULES} - {"datasets", "experimental", "externals"}
+        if package == "sklearn" and module_name.removeprefix("sklearn.") not in public:
+            raise InputError(f"{name} is not from a public module of scikit-learn, so it is not built")
     if packages is not None and package not in packages:
         raise InputError(f"{name} is not from {' or '.join(sorted(packages))}, so it is not built")
     is_internal = package == "sklearn" and not _SKLEARN_INTERNALS.isdisjoint(module_name.split("."))

@@ -14,8 +14,8 @@ from openmeta.flows.describe import DEFAULT_SEED, describe
 from openmeta.flows.expression import parse
 from openmeta.flows.setup import Setup
 from openmeta.learners._base import Learner
-from openmeta.learners._options import Number
-from openmeta.learners.identity import estimators_in, is_estimator, kind_of
+from openmeta.learners._options import Number, kind_of
+from openmeta.learners.identity import estimators_in, is_estimator
 
 
 @dataclass(frozen=True, eq=False)

@@ -100,6 +100,8 @@ class Learner(ClassifierMixin, BaseEstimator):
         """Raise `InputError` for a parameter value that is not allowed. Extend it for combinations."""
         for name, option in self.options.items():
             option.check(getattr(self, name), f"{name} of {type(self).__name__}")
+        if isinstance(inner := getattr(self, "estimator", None), Learner):
+            inner.check_options()
 
     @classmethod
     @cache

@@ -103,14 +103,20 @@ class Estimator(Option):
     def _allows(self, value: Any) -> bool:
         if not hasattr(value, "fit") or not hasattr(value, "predict") or isinstance(value, type):
             return False
-        try:
-            kind = get_tags(value).estimator_type
-        except (AttributeError, TypeError, ValueError):  # It does not say.
-            return True
-        return kind in ("classifier", None) or (self.may_regress and kind == "regressor")
+        return kind_of(value) in ("classifier", None, *["regressor"] * self.may_regress)
 
     def _describe(self) -> str:
         return "a classifier"
+
+
+def kind_of(estimator: Any) -> str | None:
+    """Return an estimator's kind, such as `classifier`, or None if it does not say."""
+    try:
+        return get_tags(estimator).estimator_type
+    except AttributeError:
+        return None
+    except Exception as error:  # One that holds others asks them in turn, whatever they are.
+        raise InputError(f"{type(estimator).__name__} cannot be used: {' '.join(str(error).split()):.200}") from None
 
 
 SEED = Integer(0, 2**32 - 1, weka="S", also=(None,))

@@ -16,9 +16,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import get_tags
 
-from openmeta.errors import InputError
 from openmeta.learners._base import Learner
 
 _DATA = (
@@ -49,16 +47,6 @@ def fingerprint(estimator: Any) -> str:
 
 def is_estimator(value: Any) -> bool:
     return hasattr(value, "get_params") and not isinstance(value, type)
-
-
-def kind_of(estimator: Any) -> str | None:
-    """Such as `classifier`; None for an estimator that does not say."""
-    try:
-        return get_tags(estimator).estimator_type
-    except AttributeError:
-        return None
-    except Exception as error:  # One that holds others asks them in turn, whatever they are.
-        raise InputError(f"{type(estimator).__name__} cannot be used: {' '.join(str(error).split()):.200}") from None
 
 
 def parameters_of(instance: Any) -> dict[str, Any] | None:

@@ -59,8 +59,6 @@ class LWL(Learner):
         super().check_options()
         if self.estimator is not None and not takes_weights(self.estimator):
             raise InputError(f"estimator of LWL must take sample weights, but {type(self.estimator).__name__} does not")
-        if isinstance(self.estimator, Learner):
-            self.estimator.check_options()
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         # Copies, since the caller may go on to change the arrays.

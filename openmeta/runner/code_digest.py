@@ -1,4 +1,4 @@
-"""What tells two checkouts of one release apart."""
+"""A digest of the source, which tells two checkouts of one release apart."""
 
 import hashlib
 from pathlib import Path
@@ -7,9 +7,9 @@ _RUN_BY_WORKERS = ("data", "learners", "filtering", "tuning", "runner")
 
 
 def code_digest() -> str:
-    """Of the source on disk that decides a worker's answers, whatever its line endings."""
+    """Return a digest of the source on disk that decides a worker's answers, whatever its line endings."""
     package, digest = Path(__file__).parents[1], hashlib.sha256()
     files = [path for name in _RUN_BY_WORKERS for path in (package / name).rglob("*.py")]
-    for path in sorted(files, key=Path.as_posix):
+    for path in sorted([*files, package / "fit_cache.py", package / "memo.py"], key=Path.as_posix):
         digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
     return digest.hexdigest()[:12]

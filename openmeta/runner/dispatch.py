@@ -1,4 +1,4 @@
-"""Handing jobs to workers, here or on a cluster, and their answers to the ledger."""
+"""Sending jobs to workers, here or on a cluster, and passing their results to the recorder."""
 
 import time
 from collections import deque
@@ -10,9 +10,9 @@ from typing import Generic, Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
 from openmeta.errors import OpenMetaError
-from openmeta.runner.ledger import Job, Ledger, OpenCell
-from openmeta.runner.orders import Broken, Ended, Failure, Folded, Learnt, Limits, Message, Order
-from openmeta.runner.packing import pack_estimator
+from openmeta.runner.messages import Failure, FoldDone, JobEnded, Limits, MemoEntries, Message, Request, WorkerError
+from openmeta.runner.recorder import Job, OpenCell, Recorder
+from openmeta.runner.serialisation import pack_estimator
 from openmeta.runner.work import FoldResult
 
 _Item = TypeVar("_Item")
@@ -24,14 +24,14 @@ _MOST_LOSSES = 4
 class Workers(Protocol):
     def has_room(self) -> bool: ...
 
-    def start(self, job: Job, order: Order) -> None: ...
+    def start(self, job: Job, request: Request) -> None: ...
 
     def messages(self) -> Iterator[tuple[Job, Message]]:
-        """Those that have come, after a short wait for the first. `Ended` is the last of each job."""
+        """Yield the messages that have come, after a short wait for the first. `JobEnded` is the last of each job."""
 
 
 class Inbox(Generic[_Item]):
-    """From any thread to the one that writes."""
+    """A queue from any thread to the one that writes to the database."""
 
     def __init__(self) -> None:
         self._items: SimpleQueue[_Item] = SimpleQueue()
@@ -47,8 +47,8 @@ class Inbox(Generic[_Item]):
         return items
 
 
-class _Line:
-    """Jobs in order, but two that share work never run at once, or both would do it."""
+class _JobQueue:
+    """Hands out jobs in order. Two that share work never run at once, or both would do it."""
 
     def __init__(self, jobs: Iterator[Job]) -> None:
         self._jobs = jobs
@@ -101,39 +101,39 @@ class _Line:
             del self._behind[job.scope]
 
 
-def dispatch(jobs: Iterator[Job], workers: Workers, ledger: Ledger, limits: Limits, deadline: float | None) -> None:
-    """Until the jobs are done, or the monotonic clock passes `deadline`. Only those that fit are ever made or sent."""
-    line = _Line(jobs)
+def dispatch(jobs: Iterator[Job], workers: Workers, recorder: Recorder, limits: Limits, deadline: float | None) -> None:
+    """Send jobs as workers have room, until all are done or the monotonic clock passes `deadline`."""
+    queue = _JobQueue(jobs)
     losses: WeakKeyDictionary[Job, int] = WeakKeyDictionary()  # A job holds its dataset.
     packed = lru_cache(maxsize=1024)(pack_estimator)
 
     def fill() -> None:
-        while workers.has_room() and (job := line.take()):
+        while workers.has_room() and (job := queue.take()):
             opened = job.open_cell
-            estimator, memo = packed(opened.cell.flow), ledger.memo_of(job)
+            estimator, memo = packed(opened.cell.flow), recorder.memo_of(job)
             positions = tuple(each for each in job.positions if each not in opened.results)  # It may be a second try.
-            workers.start(job, Order(opened.task.hash, estimator, positions, memo, limits, opened.seconds_spent))
+            workers.start(job, Request(opened.task.hash, estimator, positions, memo, limits, opened.seconds_spent))
 
-    def end(job: Job, ended: Ended) -> None:
-        line.give_back(job, is_done=not ended.lost)
+    def end(job: Job, ended: JobEnded) -> None:
+        queue.give_back(job, is_done=not ended.lost)
         if ended.lost:
             losses[job] = losses.get(job, 0) + 1
             if losses[job] == _MOST_LOSSES:
-                ledger.take(job.open_cell, Failure(f"{ended.lost}, in each of {_MOST_LOSSES} tries"))
+                recorder.record(job.open_cell, Failure(f"{ended.lost}, in each of {_MOST_LOSSES} tries"))
 
     fill()
-    while not line.is_finished and (deadline is None or time.monotonic() < deadline):
-        folds: list[tuple[OpenCell, Folded]] = []
+    while not queue.is_finished and (deadline is None or time.monotonic() < deadline):
+        folds: list[tuple[OpenCell, FoldDone]] = []
         try:
             for job, message in workers.messages():
-                if isinstance(message, Broken):
+                if isinstance(message, WorkerError):
                     raise OpenMetaError(message.reason)
-                if isinstance(message, Learnt):
-                    ledger.learn(job, message.entries)
-                elif isinstance(message, Folded):
+                if isinstance(message, MemoEntries):
+                    recorder.save_memo(job, message.entries)
+                elif isinstance(message, FoldDone):
                     folds.append((job.open_cell, message))
                 elif isinstance(message, Failure):
-                    ledger.take(job.open_cell, message)
+                    recorder.record(job.open_cell, message)
                 else:
                     end(job, message)
             fill()  # Workers go on while the parent scores and stores.
@@ -142,4 +142,4 @@ def dispatch(jobs: Iterator[Job], workers: Workers, ledger: Ledger, limits: Limi
                 result = FoldResult.from_bytes(folded.result)
                 if result.position not in opened.results:
                     opened.seconds_spent += folded.seconds
-                    ledger.take(opened, limits.passed(opened.seconds_spent) or result)
+                    recorder.record(opened, limits.exceeded(opened.seconds_spent) or result)

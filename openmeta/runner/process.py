@@ -12,7 +12,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -20,7 +20,7 @@ from typing import IO, Any
 
 import psutil
 
-from openmeta.runner.orders import Broken, Ended, Failure, Folded, Learnt, Message, Order
+from openmeta.runner.messages import Failure, JobEnded, JobStarted, Message, Request, WorkerError
 
 _ONE_THREAD = (
     "OMP_NUM_THREADS",
@@ -31,11 +31,12 @@ _ONE_THREAD = (
     "LOKY_MAX_CPU_COUNT",  # what scikit-learn makes of n_jobs=-1
 )
 _SECONDS_BETWEEN_CHECKS = 0.05
-_SECONDS_BETWEEN_CENSUSES = 1.0  # Finding children reads every process of the machine.
+_SECONDS_BETWEEN_CHILD_SEARCHES = 1.0  # Finding children reads every process of the machine.
 # Work that nobody waits for may still end sooner than a new process starts.
 _GRACE_SECONDS = 2.0
 # Hang-up, kill and terminate, as a batch system sends them when its time is up: not the learner's own doing.
 _SIGNALS_FROM_OUTSIDE = (1, 9, 15)
+_DIED = object()
 
 
 def usable_cores() -> tuple[int, ...]:
@@ -45,7 +46,7 @@ def usable_cores() -> tuple[int, ...]:
 
 
 class WorkerProcess:
-    """One thread at a time gives it orders; any thread may close it."""
+    """A worker process. One thread at a time sends it requests; any thread may close it."""
 
     def __init__(self) -> None:
         self._is_closed = False
@@ -53,53 +54,44 @@ class WorkerProcess:
         self._task_hash: str | None = None
         self._start()
 
-    def do(self, order: Order, task: Any, is_wanted: Callable[[], bool]) -> Iterator[Message]:
-        """`task` is the task, or the path of its pickle. It is sent only if the last order was about another."""
-        last = None
-        for last in self._do(order, task, is_wanted):
-            yield last
-        if not isinstance(last, Ended):
-            yield Ended()
+    def do(self, request: Request, task: Any, is_wanted: Callable[[], bool]) -> Iterator[Message]:
+        """Run a job and yield its messages. `task`, or the path of its pickle, is sent only when it changes."""
+        lost = yield from self._run(request, task, is_wanted)
+        yield JobEnded(lost)
 
-    def _do(self, order: Order, task: Any, is_wanted: Callable[[], bool]) -> Iterator[Message]:
+    def _run(self, request: Request, task: Any, is_wanted: Callable[[], bool]) -> Generator[Message, None, str | None]:
+        """Yield the worker's messages, and return how the job was lost, if it was."""
         with self._lock:
             if self._is_closed:
-                return
+                return None
             if self._process.poll() is not None:
                 self._stop()
                 self._start()
         was_used = self._task_hash is not None
-        self._send((order, None if self._task_hash == order.task_hash else task))
-        self._task_hash = order.task_hash
+        self._send((request, None if self._task_hash == request.task_hash else task))
+        self._task_hash = request.task_hash
         started: float | None = None  # not while it loads and compiles
-        last_fold = last_wanted = time.monotonic()
+        last_wanted = time.monotonic()
         while True:
-            kind, content = self._receive()
+            message = self._receive()
             now = time.monotonic()
-            if kind == "idle":
-                return
-            if kind == "died":
-                yield self._cause_of_death(has_started=started is not None)
-                return
-            if kind == "started":
-                started = last_fold = now
-            elif kind == "learnt":
-                yield Learnt(content)
-            elif kind == "failed":
-                yield Failure(content)
-            elif kind == "broken":
-                yield Broken(content)
-            elif kind == "fold":
-                yield Folded(content, now - last_fold)
-                last_fold = now
+            if isinstance(message, JobEnded):
+                return None
+            if message is _DIED:
+                return (yield from self._cause_of_death(has_started=started is not None))
+            if isinstance(message, JobStarted):
+                started = now
+            elif message is not None:
+                yield message
             last_wanted = now if is_wanted() else last_wanted
-            failure = None if started is None else self._passed(order, now - started)
+            failure = None if started is None else self._exceeded(request, now - started)
             if failure or now - last_wanted > _GRACE_SECONDS:
                 self._stop()
                 # The memory may be what earlier work left behind, so only a new process can fail a cell for it.
-                is_in_doubt = was_used and failure is not None and failure.is_of_memory
-                yield from self._do(order, task, is_wanted) if is_in_doubt else filter(None, [failure])
-                return
+                if was_used and failure and failure.is_of_memory:
+                    return (yield from self._run(request, task, is_wanted))
+                yield from filter(None, [failure])
+                return None
 
     def close(self) -> None:
         with self._lock:
@@ -124,7 +116,7 @@ class WorkerProcess:
         self._task_hash = None
         self._members: list[psutil.Process] = []
         self._family_since = -math.inf
-        self._replies: SimpleQueue[tuple[str, Any]] = SimpleQueue()
+        self._replies: SimpleQueue[Any] = SimpleQueue()
         threading.Thread(target=_listen, args=(self._process.stdout, self._replies), daemon=True).start()
         self._send(sys.path)
 
@@ -144,37 +136,39 @@ class WorkerProcess:
             pickle.dump(content, self._process.stdin, pickle.HIGHEST_PROTOCOL)
             self._process.stdin.flush()
 
-    def _receive(self) -> tuple[str | None, Any]:
+    def _receive(self) -> Any:
         try:
             return self._replies.get(timeout=_SECONDS_BETWEEN_CHECKS)
         except Empty:
-            return None, None
+            return None
 
-    def _passed(self, order: Order, seconds: float) -> Failure | None:
+    def _exceeded(self, request: Request, seconds: float) -> Failure | None:
         mebibytes = 0.0
-        if order.limits.mebibytes is not None:
+        if request.limits.mebibytes is not None:
             with suppress(psutil.Error):
                 mebibytes = sum(each.memory_info().rss for each in self._family()) / 2**20
-        return order.limits.passed(order.seconds_spent + seconds, mebibytes)
+        return request.limits.exceeded(request.seconds_spent + seconds, mebibytes)
 
     def _family(self) -> list[psutil.Process]:
-        """With a learner's own processes; on Windows, also with the real worker below its launcher."""
-        if time.monotonic() - self._family_since > _SECONDS_BETWEEN_CENSUSES:
+        """Return the worker and its descendants: a learner's own, and on Windows the real worker below its launcher."""
+        if time.monotonic() - self._family_since > _SECONDS_BETWEEN_CHILD_SEARCHES:
             process = psutil.Process(self._process.pid)
             self._members, self._family_since = [process, *process.children(recursive=True)], time.monotonic()
         return [each for each in self._members if each.is_running()]
 
-    def _cause_of_death(self, has_started: bool) -> Message:
+    def _cause_of_death(self, has_started: bool) -> Generator[Message, None, str | None]:
         status = self._process.wait()
         if -status in _SIGNALS_FROM_OUTSIDE:
-            return Ended(lost=f"its worker process was killed (signal {-status}), perhaps for lack of memory")
+            return f"its worker process was killed (signal {-status}), perhaps for lack of memory"
         if not has_started and status >= 0:
-            return Broken(f"a worker process ended with status {status} before its work; see its error output")
-        return Failure(f"the worker process died ({f'signal {-status}' if status < 0 else f'status {status}'})")
+            yield WorkerError(f"a worker process ended with status {status} before its work; see its error output")
+        else:
+            yield Failure(f"the worker process died ({f'signal {-status}' if status < 0 else f'status {status}'})")
+        return None
 
 
-def _listen(source: IO[bytes], replies: "SimpleQueue[tuple[str, Any]]") -> None:
+def _listen(source: IO[bytes], replies: "SimpleQueue[Any]") -> None:
     with source, suppress(EOFError, OSError, pickle.UnpicklingError):
         while True:
             replies.put(pickle.load(source))
-    replies.put(("died", None))
+    replies.put(_DIED)

@@ -1,4 +1,4 @@
-"""What runs inside a Dask worker: it keeps datasets, and passes each order on to a worker process of ours.
+"""What runs inside a Dask worker: it keeps datasets, and passes each request on to a worker process of ours.
 
 Only another process can be stopped at a limit, and a learner that crashes there does not take the Dask worker along.
 """
@@ -19,16 +19,16 @@ from distributed import WorkerPlugin, get_worker
 
 from openmeta._version import __version__
 from openmeta.runner.code_digest import code_digest
-from openmeta.runner.orders import Broken, Ended, Learnt, Message, Order
+from openmeta.runner.messages import JobEnded, MemoEntries, Message, Request, WorkerError
 from openmeta.runner.process import WorkerProcess, usable_cores
 
 _SECONDS_BETWEEN_STREAMS = 5.0
 _PLUGIN = "openmeta"
-_LOST = Ended(lost="Dask cancelled it")
+_LOST = JobEnded(lost="Dask cancelled it")
 
 
 class _Processes(WorkerPlugin):
-    """They outlast a command, since starting one takes seconds, and end with the Dask worker or a change of code."""
+    """Our processes in a Dask worker. They outlast a command, since starting one takes seconds."""
 
     def __init__(self, code: str) -> None:
         self.code = code
@@ -45,7 +45,7 @@ class _Processes(WorkerPlugin):
         try:
             yield process
         except BaseException:
-            process.close()  # Or the next order would get this one's answers.
+            process.close()  # Or the next request would get this one's answers.
             raise
         else:
             with self._changed:
@@ -86,38 +86,38 @@ def describe(worker: Any, libraries: list[str]) -> dict[str, Any]:
     }
 
 
-def serve(packed_orders: bytes, packed_task: bytes | None, slots: int, topic: str) -> bytes:
-    """Each order's messages. Those for the memo also go out as events meanwhile, so that a long search is kept."""
-    worker, orders = get_worker(), pickle.loads(packed_orders)
+def serve(packed_requests: bytes, packed_task: bytes | None, slots: int, topic: str) -> bytes:
+    """Each request's messages. Those for the memo also go out as events meanwhile, so that a long search is kept."""
+    worker, requests = get_worker(), pickle.loads(packed_requests)
     key = worker.get_current_task()
     try:
-        path = _keep(worker, orders[0], packed_task)
+        path = _keep(worker, requests[0], packed_task)
     except OSError as error:
-        return pickle.dumps([[Broken(f"the Dask worker {worker.name} cannot keep a dataset: {error}")]])
+        return pickle.dumps([[WorkerError(f"the Dask worker {worker.name} cannot keep a dataset: {error}")]])
     if not path.exists():  # The worker has started anew at its old address, or its scratch folder was cleared.
-        return pickle.dumps([[Ended(lost="its Dask worker no longer had the dataset")]] * len(orders))
+        return pickle.dumps([[JobEnded(lost="its Dask worker no longer had the dataset")]] * len(requests))
 
     def is_wanted() -> bool:
         return getattr(worker.state.tasks.get(key), "state", "cancelled") != "cancelled"
 
-    def answer(order: Order, process: WorkerProcess) -> list[Message]:
+    def answer(request: Request, process: WorkerProcess) -> list[Message]:
         messages: list[Message] = []
         entries: dict[str, bytes] = {}
         last_stream = time.monotonic()
-        for message in process.do(order, path, is_wanted) if is_wanted() else [_LOST]:
-            if isinstance(message, Broken):
-                messages.append(Broken(f"on the Dask worker {worker.name}, {message.reason}"))
-            elif not isinstance(message, Learnt):
+        for message in process.do(request, path, is_wanted) if is_wanted() else [_LOST]:
+            if isinstance(message, WorkerError):
+                messages.append(WorkerError(f"on the Dask worker {worker.name}, {message.reason}"))
+            elif not isinstance(message, MemoEntries):
                 messages.append(message)
             else:
                 entries |= message.entries
                 if time.monotonic() - last_stream > _SECONDS_BETWEEN_STREAMS:
-                    worker.log_event(topic, {"parcel": key, "entries": entries})
+                    worker.log_event(topic, {"batch": key, "entries": entries})
                     entries, last_stream = {}, time.monotonic()
-        return [Learnt(entries), *messages] if entries else messages
+        return [MemoEntries(entries), *messages] if entries else messages
 
     with _processes_of(worker).borrow(slots) as process:
-        return pickle.dumps([answer(order, process) for order in orders])
+        return pickle.dumps([answer(request, process) for request in requests])
 
 
 def _folder(worker: Any) -> Path:
@@ -125,8 +125,8 @@ def _folder(worker: Any) -> Path:
     return Path(worker.local_directory) / "openmeta"
 
 
-def _keep(worker: Any, order: Order, packed_task: bytes | None) -> Path:
-    path = _folder(worker) / f"{order.task_hash}.task"
+def _keep(worker: Any, request: Request, packed_task: bytes | None) -> Path:
+    path = _folder(worker) / f"{request.task_hash}.task"
     if packed_task is not None and not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(f".{threading.get_ident()}")

@@ -15,13 +15,13 @@ from threadpoolctl import threadpool_limits
 from openmeta.errors import InputError
 from openmeta.runner.dispatch import dispatch
 from openmeta.runner.fold_memo import fold_memo
-from openmeta.runner.ledger import Job, Ledger
-from openmeta.runner.orders import Limits
-from openmeta.runner.packing import libraries_of
+from openmeta.runner.messages import Limits
 from openmeta.runner.plan import Cell, large_tasks, largest_first
 from openmeta.runner.pool import Pool
 from openmeta.runner.process import usable_cores
 from openmeta.runner.progress import Progress, duration
+from openmeta.runner.recorder import Job, Recorder
+from openmeta.runner.serialisation import libraries_of
 from openmeta.runner.warmup import warm_up
 from openmeta.runner.work import needs_all_splits, work
 from openmeta.store.store import Store
@@ -69,19 +69,19 @@ def run_cells(
         for flow in flows:
             warm_up(flow.estimator)
     with Progress(len(cells), sum(cell.seconds for cell in cells)) as progress:
-        ledger = Ledger(store, progress, on_run)
+        recorder = Recorder(store, progress, on_run)
         if options.scheduler is None:
-            _run_on_this_machine(ledger, ordered, options.jobs, limits, deadline)
+            _run_on_this_machine(recorder, ordered, options.jobs, limits, deadline)
         else:
             from openmeta.runner.cluster import Cluster  # Dask takes a second to import.
 
             with Cluster(options.scheduler, libraries_of(flows)) as cluster:
-                dispatch(ledger.jobs(ordered, max(cluster.cores, 1)), cluster, ledger, limits, deadline)
-    if left := len(cells) - len(ledger.run_ids):
+                dispatch(recorder.jobs(ordered, max(cluster.cores, 1)), cluster, recorder, limits, deadline)
+    if left := len(cells) - len(recorder.run_ids):
         logger.warning(
             "the budget is spent, and %d cell(s) are still missing; the same command goes on from here", left
         )
-    return ledger.run_ids
+    return recorder.run_ids
 
 
 def describe_cost(cells: Sequence[Cell]) -> str:
@@ -91,26 +91,26 @@ def describe_cost(cells: Sequence[Cell]) -> str:
 
 
 def _run_on_this_machine(
-    ledger: Ledger, cells: Sequence[Cell], cores_asked: int | None, limits: Limits, deadline: float | None
+    recorder: Recorder, cells: Sequence[Cell], cores_asked: int | None, limits: Limits, deadline: float | None
 ) -> None:
     cores = cores_asked or len(usable_cores())
-    if cores_asked is None and cores > 1 and (large := large_tasks(ledger.store) & {cell.task_id for cell in cells}):
+    if cores_asked is None and cores > 1 and (large := large_tasks(recorder.store) & {cell.task_id for cell in cells}):
         logger.info("%d large task(s) get one job, since each worker would copy the data; --jobs overrides", len(large))
-        _run_on_this_machine(ledger, [cell for cell in cells if cell.task_id in large], 1, limits, deadline)
+        _run_on_this_machine(recorder, [cell for cell in cells if cell.task_id in large], 1, limits, deadline)
         cells = [cell for cell in cells if cell.task_id not in large]
-    jobs: Iterator[Job] | None = ledger.jobs(cells, cores)
+    jobs: Iterator[Job] | None = recorder.jobs(cells, cores)
     # Only another process can be stopped in the middle of a fold.
     if jobs and limits == Limits() and deadline is None:
         if cores == 1:
-            jobs = _run_here(ledger, jobs, math.inf)
+            jobs = _run_here(recorder, jobs, math.inf)
         elif cores_asked is None and sum(cell.seconds for cell in cells) < _WORTH_WORKERS_SECONDS:
-            jobs = _run_here(ledger, jobs, _WORTH_WORKERS_SECONDS)
+            jobs = _run_here(recorder, jobs, _WORTH_WORKERS_SECONDS)
     if jobs:
         with Pool(min(cores, 10 * len(cells))) as pool:
-            dispatch(jobs, pool, ledger, limits, deadline)
+            dispatch(jobs, pool, recorder, limits, deadline)
 
 
-def _run_here(ledger: Ledger, jobs: Iterator[Job], patience: float) -> Iterator[Job] | None:
+def _run_here(recorder: Recorder, jobs: Iterator[Job], patience: float) -> Iterator[Job] | None:
     """Work in this process, and return the jobs that are left if they outlast `patience` seconds."""
     started = time.monotonic()
     with threadpool_limits(1):
@@ -120,7 +120,7 @@ def _run_here(ledger: Ledger, jobs: Iterator[Job], patience: float) -> Iterator[
             may_be_long = opened.shares_work and not needs_all_splits(estimator)
             if patience < math.inf and (may_be_long or time.monotonic() - started > patience):
                 return chain([job], jobs)
-            with fold_memo(ledger.memo_of(job), partial(ledger.learn, job)):
+            with fold_memo(recorder.memo_of(job), partial(recorder.save_memo, job)):
                 for outcome in work(opened.task, estimator, job.positions):
-                    ledger.take(opened, outcome)
+                    recorder.record(opened, outcome)
     return None

@@ -11,10 +11,10 @@ import numpy as np
 
 from openmeta.data.task import Split, Task
 from openmeta.errors import OpenMetaError
-from openmeta.filtering.reuse import counting_savings
+from openmeta.fit_cache import counting_savings
 from openmeta.learners.prepared import as_learner
 from openmeta.memo import pack, unpack
-from openmeta.runner.orders import Failure
+from openmeta.runner.messages import Failure
 from openmeta.runner.trials import trials_of
 
 

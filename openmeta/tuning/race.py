@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from openmeta.filtering.reuse import Candidate, Fold, Sample
 from openmeta.filtering.trial import Trial
+from openmeta.fit_cache import Candidate, Fold, Sample
 from openmeta.tuning.spaces import Space
 
 

@@ -13,9 +13,9 @@ from ConfigSpace import Configuration
 
 from openmeta.data.table import Table
 from openmeta.errors import InputError
-from openmeta.filtering.reuse import Fold, Model, Sample
 from openmeta.filtering.trial import Trial
 from openmeta.filtering.wrapper import FOLDS, PROTOCOL, RANDOM_STATE, ChoosingWrapper
+from openmeta.fit_cache import Fold, Model, Sample
 from openmeta.learners._options import Choice, Estimator, Integer, Number, Option, Switch
 from openmeta.tuning import proposals
 from openmeta.tuning.race import Race

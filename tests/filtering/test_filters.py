@@ -15,7 +15,7 @@ from openmeta.errors import InputError
 from openmeta.filtering import AFilter, Cleanlab, GFilter, Relabel, Vote, Weighted
 from openmeta.filtering.filters import survivors
 from openmeta.filtering.members import member_names
-from openmeta.filtering.reuse import Sample, counting_savings, remembered
+from openmeta.fit_cache import Sample, counting_savings, remembered
 from openmeta.memo import remembering
 from tests.filtering.toys import Near, Reads, blobs, dataset_of, fits, fits_of, judges, task_of
 

@@ -100,7 +100,7 @@ def test_quick_jobs_travel_together(lab, cluster):
 @pytest.mark.skipif(len(usable_cores()) < 2, reason="two jobs must run at once")
 def test_a_job_that_proves_slow_gives_back_those_that_travelled_with_it(lab, cluster, tmp_path, monkeypatch):
     monkeypatch.setattr("openmeta.runner.cluster._OVERDUE_SECONDS", 0.5)
-    monkeypatch.setattr("openmeta.runner.parcels.Packer._expected_seconds", lambda self, job: 0.01)
+    monkeypatch.setattr("openmeta.runner.batches.Batcher._expected_seconds", lambda self, job: 0.01)
     lab.add(toy_frame(2), "class", name="one fold", procedure="holdout33")
     log = str(tmp_path / "log")
     flows = [Unruly("wait for company", log), Unruly(log=f"{log}.company")]
@@ -113,15 +113,15 @@ def test_a_job_that_is_always_lost_takes_no_other_with_it(lab, cluster, tmp_path
 
     def lose_the_fatal_one(self, arrivals):
         for key, answers in arrivals:
-            jobs = self._sent[key].parcel.jobs if key in self._sent else []
+            jobs = self._sent[key].batch.jobs if key in self._sent else []
             is_fatal = any(job.open_cell.cell.flow.estimator.min_bucket == 25 for job in jobs)
             sizes.extend([len(jobs)] * is_fatal)
-            yield from opened(self, [(key, _to_each(self._sent[key].parcel, _LOST) if is_fatal else answers)])
+            yield from opened(self, [(key, _to_each(self._sent[key].batch, _LOST) if is_fatal else answers)])
 
     opened, sizes = Cluster._opened, []
     monkeypatch.setattr(Cluster, "_opened", lose_the_fatal_one)
-    monkeypatch.setattr("openmeta.runner.parcels._planned_seconds", lambda job: 1e-3)
-    monkeypatch.setattr("openmeta.runner.parcels._SECONDS_PER_PARCEL", 1000)
+    monkeypatch.setattr("openmeta.runner.batches._planned_seconds", lambda job: 1e-3)
+    monkeypatch.setattr("openmeta.runner.batches._SECONDS_PER_BATCH", 1000)
     lab.add(toy_frame(2), "class", name="one fold", procedure="holdout33")
     runs = lab.run("one fold", [f"oner(min_bucket={bucket})" for bucket in range(1, 51)], scheduler=cluster.address)
     assert runs.query("status == 'failed'")["setup"].tolist() == ["oner(min_bucket=25)"]
@@ -129,7 +129,7 @@ def test_a_job_that_is_always_lost_takes_no_other_with_it(lab, cluster, tmp_path
 
 
 def test_a_worker_with_other_code_of_one_release_is_refused(lab, cluster, monkeypatch):
-    monkeypatch.setattr("openmeta.runner.roster.code_digest", lambda: "edited")
+    monkeypatch.setattr("openmeta.runner.cluster_workers.code_digest", lambda: "edited")
     with pytest.raises(OpenMetaError, match=r"is refused: its openmeta \S+ has other code than this command's"):
         lab.run("toy", "zeror", scheduler=cluster.address)
 
@@ -189,7 +189,7 @@ def test_a_worker_that_has_lost_its_datasets_gets_them_again(lab, cluster, monke
         shutil.rmtree(Path(dask_worker.local_directory) / "openmeta", ignore_errors=True)
 
     def start(self, job, order):
-        if any(order.task_hash in member.tasks for member in self._roster.members.values()) and not cleared:
+        if any(order.task_hash in member.tasks for member in self._workers.members.values()) and not cleared:
             cleared.append(self._client.run(clear))
         really_start(self, job, order)
 
@@ -281,7 +281,7 @@ def test_a_scheduler_that_falls_silent_counts_as_lost(lab, tmp_path, monkeypatch
     from openmeta.runner.cluster import Cluster
 
     def freeze_the_scheduler(self):
-        monkeypatch.setattr("openmeta.runner.roster._LONGEST_SILENCE", 0.5)
+        monkeypatch.setattr("openmeta.runner.cluster_workers._LONGEST_SILENCE", 0.5)
         monkeypatch.setattr("openmeta.runner.cluster._SECONDS_TO_CONNECT", 1)
         psutil.Process(frozen.processes["scheduler"].pid).suspend()
         return messages(self)

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from openmeta.flows.resolve import resolve
+from openmeta.runner.cluster_workers import ClusterWorkers, DaskWorker
 from openmeta.runner.dispatch import dispatch
-from openmeta.runner.ledger import Ledger
-from openmeta.runner.orders import Ended, Folded, Limits
+from openmeta.runner.messages import FoldDone, JobEnded, Limits
 from openmeta.runner.plan import Cell, largest_first
 from openmeta.runner.progress import Progress
-from openmeta.runner.roster import Member, Roster
+from openmeta.runner.recorder import Recorder
 from openmeta.runner.work import FoldResult
 from tests.toy import toy_frame
 
@@ -35,8 +35,8 @@ class Clerks:
         self.losses -= 1
         for position in job.positions if self.losses < 0 else ():
             rows = len(job.open_cell.task.splits.folds[position].test)
-            yield job, Folded(FoldResult(position, np.full((rows, 2), 0.5), 0, 0).to_bytes(), self.seconds)
-        yield job, Ended(lost="mislaid" if self.losses >= 0 else None)
+            yield job, FoldDone(FoldResult(position, np.full((rows, 2), 0.5), 0, 0).to_bytes(), self.seconds)
+        yield job, JobEnded(lost="mislaid" if self.losses >= 0 else None)
 
 
 @pytest.fixture
@@ -46,8 +46,8 @@ def run(lab):
 
     def run(clerks, seconds_by_flow, tasks=(1,), timeout=None):
         cells = [Cell(task, resolve(flow), cost, False) for flow, cost in seconds_by_flow.items() for task in tasks]
-        ledger = Ledger(lab._store, Progress(len(cells), 1))
-        dispatch(ledger.jobs(largest_first(cells), clerks.size), clerks, ledger, Limits(timeout), None)
+        recorder = Recorder(lab._store, Progress(len(cells), 1))
+        dispatch(recorder.jobs(largest_first(cells), clerks.size), clerks, recorder, Limits(timeout), None)
         return lab.sql("SELECT * FROM results")
 
     return run
@@ -80,19 +80,19 @@ def test_a_lost_job_goes_out_again_but_not_for_ever(run, losses, status):
 
 
 def test_workers_on_one_machine_share_its_cores():
-    roster = Roster(None, {})
+    registry = ClusterWorkers(None, {})
     shapes = {"a": (8, "big", 8), "b": (8, "big", 8), "c": (1, "big", 8), "d": (16, "small", 2), "e": (2, "idle", 64)}
-    roster.members = {name: Member(name, *shape, set()) for name, shape in shapes.items()}
-    roster._share_cores()
-    assert [member.slots for member in roster.members.values()] == [4, 3, 1, 2, 2]
+    registry.members = {name: DaskWorker(name, *shape, set()) for name, shape in shapes.items()}
+    registry._share_cores()
+    assert [member.slots for member in registry.members.values()] == [4, 3, 1, 2, 2]
 
 
 @pytest.mark.parametrize(("seconds", "most"), [(math.inf, 2), (30, 2), (0.001, 4)])
-def test_the_scheduler_holds_two_parcels_per_core_at_most(seconds, most):
-    member = Member("a", 2, "machine", 2, set(), slots=2)
+def test_the_scheduler_holds_two_batches_per_core_at_most(seconds, most):
+    member = DaskWorker("a", 2, "machine", 2, set(), slots=2)
     while member.has_room:
-        member.parcels[str(len(member.parcels))] = seconds
-    assert len(member.parcels) == most
+        member.batches[str(len(member.batches))] = seconds
+    assert len(member.batches) == most
 
 
 def test_folds_that_came_before_a_loss_count_once_and_are_not_done_again(run):
@@ -107,7 +107,7 @@ def test_folds_that_came_before_a_loss_count_once_and_are_not_done_again(run):
                 yield next(super().messages())
             if len(asked) < 3:
                 self.out.clear()
-                yield job, Ended(lost="mislaid")
+                yield job, JobEnded(lost="mislaid")
             else:
                 yield from super().messages()
 
@@ -130,5 +130,5 @@ def test_what_has_finished_is_kept_when_the_next_job_cannot_go_out(lab, run):
 
 def test_cells_of_tasks_that_take_turns_share_one_copy_of_each(lab, run):
     cells = [Cell(task, resolve(f"knn(k={k})"), 0, False) for k in (1, 2, 3) for task in (1, 2, 3)]
-    jobs = list(Ledger(lab._store, Progress(9, 1)).jobs(cells, 1))
+    jobs = list(Recorder(lab._store, Progress(9, 1)).jobs(cells, 1))
     assert len({id(job.open_cell.task) for job in jobs}) == 3

@@ -7,9 +7,9 @@ import psutil
 import pytest
 
 from openmeta.flows.resolve import resolve
-from openmeta.runner.orders import Ended, Folded, Limits, Order
-from openmeta.runner.packing import pack_estimator
+from openmeta.runner.messages import FoldDone, JobEnded, Limits, Request
 from openmeta.runner.process import WorkerProcess
+from openmeta.runner.serialisation import pack_estimator
 from tests.dask_cluster import wait_until
 from tests.toy import Unruly, toy_task
 
@@ -31,11 +31,11 @@ def test_what_an_earlier_cell_left_in_memory_fails_no_other():
     task, process = toy_task(), WorkerProcess()
 
     def kinds(estimator, limits):
-        order = Order(task.hash, pack_estimator(resolve(estimator)), (0,), {}, limits, 0)
+        order = Request(task.hash, pack_estimator(resolve(estimator)), (0,), {}, limits, 0)
         return [type(message) for message in process.do(order, task, lambda: True)]
 
     try:
-        assert kinds(Hoarder(), Limits()) == kinds(Unruly(), Limits(mebibytes=600)) == [Folded, Ended]
+        assert kinds(Hoarder(), Limits()) == kinds(Unruly(), Limits(mebibytes=600)) == [FoldDone, JobEnded]
     finally:
         process.close()
 
@@ -46,7 +46,7 @@ def test_a_learner_that_is_stopped_leaves_no_process_behind(tmp_path):
     estimator = pack_estimator(resolve(Parent(log=str(tmp_path / "log"))))
     process = WorkerProcess()
     try:
-        list(process.do(Order(task.hash, estimator, (0,), {}, Limits(), 0), task, lambda: not note.exists()))
+        list(process.do(Request(task.hash, estimator, (0,), {}, Limits(), 0), task, lambda: not note.exists()))
     finally:
         process.close()
 

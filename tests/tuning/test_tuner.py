@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 
 from openmeta.errors import InputError
 from openmeta.filtering import GFilter
-from openmeta.filtering.reuse import Candidate
+from openmeta.fit_cache import Candidate
 from openmeta.learners._catalogue import learner_class
 from openmeta.memo import remembering
 from openmeta.tuning import Tuner, proposals

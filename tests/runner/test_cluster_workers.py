@@ -7,8 +7,8 @@ import pytest
 
 from openmeta import __version__
 from openmeta.errors import OpenMetaError
+from openmeta.runner.cluster_workers import ClusterWorkers
 from openmeta.runner.code_digest import code_digest
-from openmeta.runner.roster import Roster
 
 
 class Told:
@@ -37,31 +37,31 @@ class Told:
 
 def test_a_worker_that_returns_at_its_address_is_vetted_again():
     told = Told("a", "b")
-    roster = Roster(told, {})
-    roster.refresh()
+    registry = ClusterWorkers(told, {})
+    registry.refresh()
     told.start("a", "second", version="0.0.1")
-    roster.refresh()
-    assert list(roster.members) == ["b"]
+    registry.refresh()
+    assert list(registry.members) == ["b"]
     told.start("a", "third")
-    roster.refresh()
-    assert list(roster.members) == ["b", "a"]
+    registry.refresh()
+    assert list(registry.members) == ["b", "a"]
 
 
 def test_a_paused_worker_gets_no_job_and_in_the_end_counts_as_gone():
     told = Told("a")
-    roster = Roster(told, {})
+    registry = ClusterWorkers(told, {})
     for status in ("running", "paused", "running", "closing_gracefully"):
         told.workers["a"]["status"] = status
-        roster.refresh()
-        assert roster.members["a"].has_room == (status == "running")
-    roster.members["a"].paused_since -= 31
-    roster.refresh()
-    assert not roster.members
+        registry.refresh()
+        assert registry.members["a"].has_room == (status == "running")
+    registry.members["a"].paused_since -= 31
+    registry.refresh()
+    assert not registry.members
 
 
 def test_another_python_is_refused_before_it_gets_any_of_our_code():
     told = Told()
     told.start("a", python=("3", "9", "1"))
     with pytest.raises(OpenMetaError, match=r"a is refused: it has Python 3\.9, and this command has Python 3"):
-        Roster(told, {}).refresh()
+        ClusterWorkers(told, {}).refresh()
     assert not told.introduced

@@ -1,63 +1,63 @@
-"""Packing quick jobs together, since a Dask task costs about ten milliseconds however little it does."""
+"""Batching quick jobs, since a Dask task costs about ten milliseconds however little it does."""
 
 import math
 from collections import defaultdict, deque
 from dataclasses import dataclass
 from weakref import WeakSet
 
-from openmeta.runner.ledger import Job
-from openmeta.runner.orders import Order
+from openmeta.runner.messages import Request
+from openmeta.runner.recorder import Job
 
-_SECONDS_PER_PARCEL = 0.5
+_SECONDS_PER_BATCH = 0.5
 _MOST_JOBS = 100
 _JOBS_REMEMBERED = 20
 
 
 @dataclass(eq=False)
-class Parcel:
+class Batch:
     """Jobs on one task, which one process does in turn."""
 
     jobs: list[Job]
-    orders: list[Order]
+    requests: list[Request]
     seconds: float  # as expected; infinite if nothing is known
     is_open: bool = False
 
 
-class Packer:
-    """Parcels that wait to be sent. It judges a job by its flow's last ones, since a plan's estimate can be far out."""
+class Batcher:
+    """Groups jobs into batches. A job is judged by its flow's last ones, since a plan's estimate can be far out."""
 
     def __init__(self) -> None:
-        self.waiting: deque[Parcel] = deque()
+        self.waiting: deque[Batch] = deque()
         # By flow, the seconds that jobs took and those that were planned for them.
         self._times: dict[str, deque[tuple[float, float]]] = defaultdict(lambda: deque(maxlen=_JOBS_REMEMBERED))
         self._erratic: set[str] = set()
         self._suspects: WeakSet[Job] = WeakSet()
 
-    def add(self, job: Job, order: Order) -> None:
+    def add(self, job: Job, request: Request) -> None:
         seconds = self._expected_seconds(job)
         # Work that is shared is dear for its first job alone, and others wait for that one.
         may_share = job.scope is None
         last = self.waiting[-1] if self.waiting else None
-        if may_share and last and _takes(last, order, seconds):
+        if may_share and last and _takes(last, request, seconds):
             last.jobs.append(job)
-            last.orders.append(order)
+            last.requests.append(request)
             last.seconds += seconds
         else:
-            self.waiting.append(Parcel([job], [order], seconds, is_open=may_share))
+            self.waiting.append(Batch([job], [request], seconds, is_open=may_share))
 
     def record(self, job: Job, seconds: float) -> None:
         self._times[_flow_of(job)].append((seconds, _planned_seconds(job)))
 
-    def take_back(self, parcel: Parcel, was_slow: bool) -> None:
-        """Its jobs go out again singly. If it was slow itself, so do all later ones of its flows."""
+    def take_back(self, batch: Batch, was_slow: bool) -> None:
+        """Queue its jobs again singly. If it was slow itself, later jobs of its flows are not batched either."""
         if was_slow:
-            self._erratic.update(map(_flow_of, parcel.jobs))
-        pairs = zip(reversed(parcel.jobs), reversed(parcel.orders), strict=True)
-        self.waiting.extendleft(Parcel([job], [order], math.inf) for job, order in pairs)
+            self._erratic.update(map(_flow_of, batch.jobs))
+        pairs = zip(reversed(batch.jobs), reversed(batch.requests), strict=True)
+        self.waiting.extendleft(Batch([job], [request], math.inf) for job, request in pairs)
 
-    def suspect(self, parcel: Parcel) -> None:
-        """It was lost with its worker, which one of its jobs may have killed. From now on, each travels alone."""
-        self._suspects.update(parcel.jobs)
+    def suspect(self, batch: Batch) -> None:
+        """Send the jobs of a lost batch singly from now on, since one of them may have killed its worker."""
+        self._suspects.update(batch.jobs)
 
     def _expected_seconds(self, job: Job) -> float:
         times = self._times[_flow_of(job)]
@@ -67,9 +67,9 @@ class Packer:
         return _planned_seconds(job) * taken / planned
 
 
-def _takes(parcel: Parcel, order: Order, seconds: float) -> bool:
-    has_room = len(parcel.jobs) < _MOST_JOBS and parcel.seconds + seconds <= _SECONDS_PER_PARCEL
-    return parcel.is_open and has_room and parcel.orders[0].task_hash == order.task_hash
+def _takes(batch: Batch, request: Request, seconds: float) -> bool:
+    has_room = len(batch.jobs) < _MOST_JOBS and batch.seconds + seconds <= _SECONDS_PER_BATCH
+    return batch.is_open and has_room and batch.requests[0].task_hash == request.task_hash
 
 
 def _flow_of(job: Job) -> str:

@@ -16,7 +16,7 @@ from openmeta.runner.code_digest import code_digest
 
 logger = logging.getLogger(__name__)
 
-# A parcel's way to a worker and back takes tens of milliseconds, so the next one waits there behind quick work. Not
+# A batch's way to a worker and back takes tens of milliseconds, so the next one waits there behind quick work. Not
 # behind slow work, or it could wait while another worker has nothing to do.
 _QUICK_SECONDS = 3.0
 # Dask pauses a worker that is short of memory, often briefly. A job that is pinned to it waits for as long.
@@ -27,7 +27,9 @@ _PYTHON = ".".join(platform.python_version_tuple()[:2])
 
 
 @dataclass(eq=False)
-class Member:
+class DaskWorker:
+    """A worker that has been taken in, and the batches that it has."""
+
     address: str
     threads: int
     machine: str
@@ -36,19 +38,19 @@ class Member:
     folder: str = ""  # new with each start, while the address may be the same
     paused_since: float | None = None  # or retiring
     slots: int = 0
-    parcels: dict[str, float] = field(default_factory=dict)  # their expected seconds by key, oldest first
+    batches: dict[str, float] = field(default_factory=dict)  # their expected seconds by key, oldest first
 
     @property
     def has_room(self) -> bool:
         if self.paused_since is not None:
             return False
-        quick = sum(seconds < _QUICK_SECONDS for seconds in islice(self.parcels.values(), self.slots))
-        return len(self.parcels) < self.slots + quick
+        quick = sum(seconds < _QUICK_SECONDS for seconds in islice(self.batches.values(), self.slots))
+        return len(self.batches) < self.slots + quick
 
 
-class Roster:
+class ClusterWorkers:
     def __init__(self, client: Client, libraries: dict[str, str]) -> None:
-        self.members: dict[str, Member] = {}
+        self.members: dict[str, DaskWorker] = {}
         self._client, self._libraries = client, libraries
         self._refusals: dict[tuple[str, str], str] = {}  # by address and folder
         self._is_waiting = False
@@ -63,7 +65,7 @@ class Roster:
             for address, worker in workers.items()
             if worker["status"] == "running" and address not in members and not self._refusal(address, worker)
         }
-        refusals = self._greet(new) if new else []
+        refusals = self._inspect(new) if new else []
         if workers and all(reasons := [self._refusal(*each) for each in workers.items()]):
             others = f"; {len(workers) - 1} more are refused too" if len(workers) > 1 else ""
             raise OpenMetaError(f"{reasons[0]}{others}")
@@ -75,8 +77,8 @@ class Roster:
             logger.warning("the Dask cluster has no worker; waiting for one")
         self._is_waiting = not self.members
 
-    def doubt(self, member: Member) -> None:
-        """It counts as gone, until it answers a new greeting."""
+    def drop(self, member: DaskWorker) -> None:
+        """Drop a worker that did not answer. It is taken in again if it passes a new inspection."""
         del self.members[member.address]
         self._share_cores()
         self.refresh()
@@ -84,8 +86,8 @@ class Roster:
     def _refusal(self, address: str, worker: dict[str, Any]) -> str | None:
         return self._refusals.get((address, worker["local_directory"]))
 
-    def _greet(self, workers: dict[str, dict[str, Any]]) -> list[str]:
-        """Returns the reasons for refusing any."""
+    def _inspect(self, workers: dict[str, dict[str, Any]]) -> list[str]:
+        """Take in the new workers whose versions match ours, and return the reasons for refusing the others."""
         libraries = list(self._libraries)
 
         # Nested, it travels with its code, and so can answer where openmeta is of another version or absent.
@@ -117,7 +119,7 @@ class Roster:
                 refusals.append(self._refusals[address, folder])
             else:
                 tasks = set(about["tasks"])
-                self.members[address] = Member(address, threads, about["machine"], about["cores"], tasks, folder)
+                self.members[address] = DaskWorker(address, threads, about["machine"], about["cores"], tasks, folder)
         return refusals
 
     def _fault(self, about: dict[str, Any] | Exception, python: str | None, code: str) -> str | None:
@@ -132,8 +134,8 @@ class Roster:
         return None
 
     def _share_cores(self) -> None:
-        """Workers on one machine may have more threads in all than it has cores; they get the cores in turn."""
-        machines: dict[str, list[Member]] = defaultdict(list)
+        """Deal out each machine's cores to its workers, which may have more threads in all."""
+        machines: dict[str, list[DaskWorker]] = defaultdict(list)
         for member in self.members.values():
             member.slots = 0
             machines[member.machine].append(member)
@@ -143,8 +145,8 @@ class Roster:
                 member.slots += 1
 
 
-def _stays(member: Member, worker: dict[str, Any] | None) -> bool:
-    """By what the scheduler says of the worker at its address. Notes a pause."""
+def _stays(member: DaskWorker, worker: dict[str, Any] | None) -> bool:
+    """Return whether the scheduler still has this worker, and note since when it is paused."""
     if worker is None or worker["local_directory"] != member.folder:
         return False
     now = time.monotonic()

@@ -1,4 +1,4 @@
-"""The parent's books: it hands out jobs, takes their results, and alone writes to the database."""
+"""Splitting cells into jobs, and storing their results. Only the parent process writes to the database."""
 
 import logging
 import platform
@@ -17,7 +17,7 @@ from openmeta.data.task import Dataset, Task
 from openmeta.learners.identity import estimators_in
 from openmeta.measures.scores import score
 from openmeta.memo import content_key
-from openmeta.runner.orders import Failure
+from openmeta.runner.messages import Failure
 from openmeta.runner.plan import Cell
 from openmeta.runner.progress import Progress
 from openmeta.runner.trials import member_shares
@@ -34,6 +34,8 @@ _CHECKPOINT_SECONDS = 0.25
 
 @dataclass(eq=False)
 class OpenCell:
+    """A cell that is being run, with the folds that it has so far."""
+
     cell: Cell
     task: Task
     results: dict[int, FoldResult] = field(default_factory=dict)
@@ -47,7 +49,7 @@ class OpenCell:
 
     @cached_property
     def shares_work(self) -> bool:
-        """Filters and tuners reuse what others did on the same fold."""
+        """Whether it holds a filter or tuner, which reuses what others did on the same fold."""
         parts = estimators_in(self.cell.flow.estimator)
         return any(getattr(getattr(part, "properties", None), "family", None) == "meta" for part in parts)
 
@@ -77,7 +79,9 @@ def memo_scope(dataset: Dataset, rows: np.ndarray | None = None) -> str:
     return content_key(dataset.hash, "" if rows is None else rows)[:12]
 
 
-class Ledger:
+class Recorder:
+    """Makes the jobs of cells, and stores each run as its last fold arrives."""
+
     def __init__(self, store: Store, progress: Progress, on_run: Callable[[int], None] | None = None) -> None:
         self.store, self._progress, self._on_run = store, progress, on_run
         self.run_ids: list[int] = []
@@ -86,7 +90,7 @@ class Ledger:
         self._warned: set[tuple[str, str]] = set()
 
     def jobs(self, cells: Sequence[Cell], cores: int) -> Iterator[Job]:
-        """Made as they are asked for. A cell that is long, or a large part of the work, goes out fold by fold."""
+        """Yield jobs as they are asked for. A cell that is long, or a large part of the work, goes out fold by fold."""
         split_above = min(1.0, sum(cell.seconds for cell in cells) / (8 * cores))
         for cell in cells:
             # Under a budget the tasks take turns, and thousands of waiting cells must not each hold a copy.
@@ -106,11 +110,12 @@ class Ledger:
     def memo_of(self, job: Job) -> dict[str, bytes]:
         return {} if job.scope is None else self.store.memo.entries(job.scope)
 
-    def learn(self, job: Job, entries: dict[str, bytes]) -> None:
+    def save_memo(self, job: Job, entries: dict[str, bytes]) -> None:
         if job.scope is not None:
             self.store.memo.add(job.scope, entries)
 
-    def take(self, opened: OpenCell, outcome: FoldResult | Failure) -> None:
+    def record(self, opened: OpenCell, outcome: FoldResult | Failure) -> None:
+        """Keep a fold's result, and store the run once its cell has all folds or has failed."""
         if opened.is_closed:
             return
         if isinstance(outcome, Failure):

@@ -1,4 +1,4 @@
-"""What passes between the parent and a worker. It imports nothing heavy, since Dask's own processes read it too."""
+"""The messages between the parent and a worker. Dask's own processes read it too, so it imports nothing heavy."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,8 @@ class Limits:
     seconds: float | None = None
     mebibytes: float | None = None
 
-    def passed(self, seconds: float, mebibytes: float = 0.0) -> "Failure | None":
+    def exceeded(self, seconds: float, mebibytes: float = 0.0) -> "Failure | None":
+        """Return the failure for the first limit that is exceeded, if any."""
         if self.seconds is not None and seconds > self.seconds:
             return Failure(f"timeout: it took more than {self.seconds:g} s")
         if self.mebibytes is not None and mebibytes > self.mebibytes:
@@ -19,7 +20,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Order:
+class Request:
     """All that a worker needs for some folds of one cell, but for the task itself."""
 
     task_hash: str
@@ -31,14 +32,19 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Learnt:
+class JobStarted:
+    """The worker has loaded and compiled what the job needs, so its limits count from now."""
+
+
+@dataclass(frozen=True)
+class MemoEntries:
     """New entries for the memo."""
 
     entries: dict[str, bytes]
 
 
 @dataclass(frozen=True)
-class Folded:
+class FoldDone:
     """A finished fold, and the seconds that it took by the clock."""
 
     result: bytes
@@ -47,24 +53,24 @@ class Folded:
 
 @dataclass(frozen=True)
 class Failure:
-    """The cell's fault: it becomes a failed run."""
+    """An error of the cell itself, which becomes a failed run."""
 
     reason: str
     is_of_memory: bool = False
 
 
 @dataclass(frozen=True)
-class Broken:
-    """The worker's fault, which the next cell would meet as well: it ends the command."""
+class WorkerError:
+    """An error of the worker, which the next cell would meet as well. It ends the command."""
 
     reason: str
 
 
 @dataclass(frozen=True)
-class Ended:
-    """The last word on an order. One that was lost with its worker goes out again."""
+class JobEnded:
+    """The last message about a job. A job that was lost with its worker is sent again."""
 
-    lost: str | None = None  # how
+    lost: str | None = None  # how it was lost
 
 
-Message = Learnt | Folded | Failure | Broken | Ended
+Message = MemoEntries | FoldDone | Failure | WorkerError | JobEnded

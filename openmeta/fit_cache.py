@@ -1,4 +1,4 @@
-"""Fitting once: results are kept in the memo under a key of their data, rows and learner. Models never are."""
+"""The cache of fits: results are kept in the memo under a key of their data, rows and learner. Models are not."""
 
 import json
 import struct

@@ -5,7 +5,7 @@ import pytest
 
 from openmeta.errors import OpenMetaError
 from openmeta.flows.resolve import resolve
-from openmeta.runner.packing import pack_estimator, unpack_estimator
+from openmeta.runner.serialisation import pack_estimator, unpack_estimator
 from tests.toy import toy_frame
 
 ESTIMATOR = """
