@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
 from importlib import metadata
-from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -24,7 +23,6 @@ from openmeta.runner.trials import member_shares
 from openmeta.runner.work import FoldResult, needs_all_splits
 from openmeta.store.runs import Run
 from openmeta.store.store import Store
-from openmeta.store.trials import put_trials
 
 logger = logging.getLogger(__name__)
 
@@ -149,7 +147,6 @@ class Recorder:
             )
             if not failure:
                 store.memo.forget(opened.checkpoints)
-                put_trials(store.database, run_id, _trials(opened))
         self.run_ids.append(run_id)
         if failure:
             task = store.tasks.name(cell.task_id)
@@ -168,15 +165,13 @@ def _scored(opened: OpenCell) -> dict[str, object]:
     rows = np.concatenate([split.test for split in splits])
     predictions = Predictions(repeat, fold, sample, rows, probabilities.argmax(axis=1).astype(np.int32), probabilities)
     scores = score(predictions, opened.task.dataset)
+    trials = [trial for result in results for trial in result.trials]
     return {
         "predictions": predictions,
-        "measures": scores.pooled | _times(results) | member_shares(_trials(opened)),
+        "measures": scores.pooled | _times(results) | member_shares(trials),
+        "trials": trials,
         "folds": {key: scores.folds.get(key, {}) | _times([result]) for key, result in zip(keys, results, strict=True)},
     }
-
-
-def _trials(opened: OpenCell) -> list[dict[str, Any]]:
-    return [trial for position in sorted(opened.results) for trial in opened.results[position].trials]
 
 
 def _times(results: Sequence[FoldResult]) -> dict[str, float]:
