@@ -65,13 +65,12 @@ def create_app(store: Store, *, loopback: bool = True, open_reading: bool = Fals
 
     async def answer(request: Request) -> Response:
         path = request.scope["path"]
+        method = "GET" if request.method == "HEAD" else request.method  # An S3 client asks for a file's size first.
         routes = _API if path.startswith(API_PATH) else downloads.route
         segments = [each for each in path.removeprefix(API_PATH).split("/") if each]
 
         def user(key: str) -> str | None:
-            return access.user(
-                key, request.method != "GET", request.headers.get("host", ""), request.headers.get("origin")
-            )
+            return access.user(key, method != "GET", request.headers.get("host", ""), request.headers.get("origin"))
 
         try:
             if request.method == "POST":
@@ -86,7 +85,7 @@ def create_app(store: Store, *, loopback: bool = True, open_reading: bool = Fals
                 name, fields, files = user(request.query_params.get("api_key", "")), {}, {}
             call = Call(store, registry, str(request.base_url).rstrip("/"), name, fields, files)
             loop = asyncio.get_running_loop()
-            return _response(await loop.run_in_executor(workers, routes.answer, call, request.method, segments))
+            return _response(await loop.run_in_executor(workers, routes.answer, call, method, segments))
         except ApiError as error:
             return _response(error.body, error.status)
         except (HTTPException, ClientDisconnect, ValueError) as error:
@@ -103,7 +102,7 @@ def create_app(store: Store, *, loopback: bool = True, open_reading: bool = Fals
     app.add_exception_handler(OpenMetaError, failure)
     app.add_middleware(GZipMiddleware, minimum_size=0, compresslevel=1)
     app.add_route(API_PATH + "/{rest:path}", answer, ["GET", "POST", "DELETE"])
-    for prefix in ("/data/download", "/data/v1/download", "/api_splits"):
+    for prefix in ("/data/download", "/data/v1/download", "/datasets", "/api_splits"):
         app.add_route(prefix + "/{rest:path}", answer, ["GET"])
     app.include_router(explorer_router(access))
     return _identified(app, hub_identity(store))
@@ -148,5 +147,6 @@ def _response(reply: bytes | Plain, status: int = 200) -> Response:
     if isinstance(reply, bytes):
         return Response(reply, status, _HEADERS, "text/xml")
     if isinstance(reply.content, Path):
-        return FileResponse(reply.content, headers=_HEADERS, media_type="text/plain")
+        kind = "application/octet-stream" if reply.content.suffix == ".pq" else "text/plain"
+        return FileResponse(reply.content, headers=_HEADERS, media_type=kind)
     return Response(reply.content, reply.status, _HEADERS, "text/plain")

@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from openmeta.data.arff import write_arff
 from openmeta.data.readers import dataset_from_frame
@@ -35,7 +36,7 @@ _KEPT_FIELDS = ("description", "licence", "citation", "original_data_url", "pape
 @route("GET", "data/#")
 def get(call: Call, dataset_id: int) -> bytes:
     row, upload = call.row(111, f"{_SELECT} WHERE id = ?", dataset_id), call.upload_of("data", dataset_id)
-    file = dataset_file(call, dataset_id)
+    file, folder = dataset_file(call, dataset_id), f"{dataset_id // 10_000:04}/{dataset_id:04}"
     content = {
         "id": dataset_id,
         "name": row["name"],
@@ -46,6 +47,7 @@ def get(call: Call, dataset_id: int) -> bytes:
         "upload_date": upload.created.replace(" ", "T"),
         "licence": upload.details.get("licence", "Unspecified"),
         "url": file_url(call, "dataset", dataset_id),
+        "parquet_url": file and f"{call.address}/datasets/{folder}/dataset_{dataset_id}.pq",
         "file_id": file_id("dataset", dataset_id),
         "default_target_attribute": row["target"],
         "citation": upload.details.get("citation"),
@@ -55,6 +57,7 @@ def get(call: Call, dataset_id: int) -> bytes:
         "paper_url": upload.details.get("paper_url"),
         "status": row["status"],
         "processing_date": upload.created,
+        "error": upload.details.get("error"),
         "md5_checksum": file and _checksum(file, file.stat().st_mtime_ns),
     }
     return xml.document("data_set_description", content)
@@ -64,6 +67,8 @@ def get(call: Call, dataset_id: int) -> bytes:
 def features(call: Call, dataset_id: int) -> bytes:
     if call.row(271, "SELECT target FROM dataset WHERE id = ?", dataset_id)[0] is None:
         raise ApiError(273)
+    if "error" in call.upload_of("data", dataset_id).details:
+        raise ApiError(274)
     dataset = call.store.tasks.load_dataset(dataset_id)
     missing = [*np.isnan(dataset.X.values).sum(axis=0), np.count_nonzero(dataset.y < 0)]
     described = [
@@ -119,6 +124,8 @@ def upload(call: Call) -> bytes:
         raise ApiError(141, "This hub fetches nothing from other hosts; upload the file itself.")
     if xml.text(description, "format").lower() not in ("arff", "sparse_arff"):
         raise ApiError(133)
+    if xml.text(description, "visibility") not in ("", "public"):
+        raise ApiError(131, "This hub has no private datasets: whoever may read it would see this one.")
     frame, name = call.table("dataset", 145), xml.text(description, "name")
     unused = [column for column in unused_columns(description) if column in frame]
     try:
@@ -129,12 +136,28 @@ def upload(call: Call) -> bytes:
     with call.store.transaction():
         write_dataset(call.store.folder / "datasets" / f"{dataset.hash}.parquet", dataset)
         dataset_id = call.value("SELECT id FROM dataset WHERE hash = ?", dataset.hash)
-        if dataset_id is None:
-            dataset_id = call.write("INSERT INTO dataset (name, hash) VALUES (?, ?)", name, dataset.hash)
+        status = call.value(f"SELECT {STATUS} FROM dataset WHERE id = ?", dataset_id)
+        if status == "deactivated" and call.upload_of("data", dataset_id).uploader != call.user():
+            raise ApiError(130, f"Dataset {dataset_id} is this very table, and its owner has deactivated it.")
+        if status != "active":
+            dataset_id = dataset_id or call.write("INSERT INTO dataset (name, hash) VALUES (?, ?)", name, dataset.hash)
             kept = {field: value for field in _KEPT_FIELDS if (value := xml.text(description, field))}
+            if error := _processing_error(frame):
+                kept |= {"status": "in_preparation", "error": error}
             call.record_upload("data", dataset_id, xml.texts(description, "tag"), **kept)
         call.write("UPDATE dataset SET target = ? WHERE id = ?", dataset.target.name, dataset_id)
     return xml.document("upload_data_set", {"id": dataset_id})
+
+
+def _processing_error(frame: pd.DataFrame) -> str | None:
+    """Return why OpenML would never activate this table: its features must pass `openml.data.features.xsd`."""
+    for name, dtype in frame.dtypes.items():
+        labels = dtype.categories if isinstance(dtype, pd.CategoricalDtype) else ()
+        for element, text, longest in [("name", name, 64), *(("nominal_value", each, 256) for each in labels)]:
+            if not (text.isascii() and 1 <= len(text) <= longest):
+                rule = f"must be 1 to {longest} characters of Basic Latin"
+                return f"Problem validating uploaded description file: the {element} '{text[:300]}' {rule}."
+    return None
 
 
 @route("POST", "data/status/update")
@@ -143,8 +166,12 @@ def set_status(call: Call) -> bytes:
     if status not in ("active", "deactivated"):
         raise ApiError(691)
     with call.store.transaction():
-        call.row(692, "SELECT 1 FROM dataset WHERE id = ?", dataset_id)
+        (current,) = call.row(692, f"SELECT {STATUS} FROM dataset WHERE id = ?", dataset_id)
         call.require_owner("data", dataset_id, 693)
+        if status == "active" and "error" in call.upload_of("data", dataset_id).details:
+            raise ApiError(696)
+        if status == current:
+            raise ApiError(694)
         return call.set_status("data", dataset_id, status)
 
 
@@ -156,25 +183,28 @@ def delete(call: Call, dataset_id: int) -> bytes:
         if call.value("SELECT 1 FROM task WHERE dataset_id = ?", dataset_id):
             raise ApiError(354)
         reply = call.delete("data", "dataset", dataset_id)
-    for path in (f"datasets/{content_hash}.parquet", f"served/{content_hash}.arff"):
+    for path in (f"datasets/{content_hash}.parquet", f"served/{content_hash}.arff", f"served/{content_hash}.pq"):
         (call.store.folder / path).unlink(missing_ok=True)
     return reply
 
 
-def dataset_file(call: Call, dataset_id: int) -> Path | None:
-    """None if the cache has only results on this dataset."""
+def dataset_file(call: Call, dataset_id: int, suffix: str = "arff") -> Path | None:
+    """Return the dataset as an `arff` or a `pq` file, or None if the cache has only results on it."""
     rows = call.rows("SELECT name, hash FROM dataset WHERE id = ? AND target IS NOT NULL", dataset_id)
     if not rows:
         return None
     name, content_hash = rows[0]
-    return served_file(
-        call, content_hash, lambda: write_arff(call.store.tasks.load_dataset(dataset_id).to_frame(), word(name, 128))
-    )
+
+    def make() -> bytes:
+        frame = call.store.tasks.load_dataset(dataset_id).to_frame()
+        return frame.to_parquet(index=False) if suffix == "pq" else write_arff(frame, word(name, 128))
+
+    return served_file(call, f"{content_hash}.{suffix}", make)
 
 
-def served_file(call: Call, content_hash: str, make: Callable[[], bytes]) -> Path:
-    """An ARFF copy of a file of the cache, made when it is first asked for."""
-    path = call.store.folder / "served" / f"{content_hash}.arff"
+def served_file(call: Call, name: str, make: Callable[[], bytes]) -> Path:
+    """Return a copy of a file of the cache in OpenML's format, made when it is first asked for."""
+    path = call.store.folder / "served" / name
     if not path.exists():
         with replacing(path) as aside:
             aside.write_bytes(make())

@@ -41,6 +41,12 @@ def file(call: Call, number: int, _name: list[str]) -> Plain:
     )
 
 
+@route("GET", "datasets/#/#/?")
+def parquet(call: Call, _folder: int, dataset_id: int, _name: str) -> Plain:
+    path = datasets.dataset_file(call, dataset_id, "pq")
+    return _NO_FILE if path is None else Plain(path)
+
+
 @route("GET", "api_splits/get/#/*")
 def splits(call: Call, task_id: int, _name: list[str]) -> Plain:
     splits_hash = call.value("SELECT splits_hash FROM task WHERE id = ?", task_id)
@@ -48,6 +54,8 @@ def splits(call: Call, task_id: int, _name: list[str]) -> Plain:
         return Plain(b"The hub has no splits for this task.", 412)
     return Plain(
         datasets.served_file(
-            call, splits_hash, lambda: write_arff(splits_to_frame(call.store.tasks.load(task_id).splits), "splits")
+            call,
+            f"{splits_hash}.arff",
+            lambda: write_arff(splits_to_frame(call.store.tasks.load(task_id).splits), "splits"),
         )
     )

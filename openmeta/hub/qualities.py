@@ -25,6 +25,8 @@ _LISTED = (
 @route("GET", "data/qualities/#")
 def get(call: Call, dataset_id: int) -> bytes:
     call.row(361, "SELECT 1 FROM dataset WHERE id = ?", dataset_id)
+    if error := call.upload_of("data", dataset_id).details.get("error"):
+        raise ApiError(364, error)
     compute_missing(call, dataset_id)
     return _qualities_reply(_qualities(call, dataset_id))
 

@@ -80,6 +80,8 @@ def _check_evaluations(description: RunDescription, task: Task) -> None:
     if names := sorted({each.name for each in description.evaluations} - {*MEASURES}):
         raise ApiError(217, f"Measure(s): {', '.join(names)}")
     folds = {(split.repeat, split.fold, split.sample) for split in task.splits}
+    if task.splits.procedure == "loo":  # OpenML's record of this procedure has no number of folds.
+        folds = {(0, 0, 0)}
     for each in description.evaluations:
         place = (each.repeat, each.fold, each.sample)
         if place != (None, None, None) and (each.repeat, each.fold, each.sample or 0) not in folds:

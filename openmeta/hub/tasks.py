@@ -1,6 +1,9 @@
 """The routes of tasks and their procedures."""
 
 import json
+from dataclasses import replace
+
+import numpy as np
 
 from openmeta.data.splits import make_splits
 from openmeta.data.task import Task
@@ -140,8 +143,10 @@ def _draw(call: Call, task_type: str, inputs: dict[str, str]) -> Task:
     if inputs["target_feature"] != target:
         raise ApiError(622, f"problematic input: [target_feature], acceptable inputs: [{target}]")
     dataset = call.store.tasks.load_dataset(dataset_id)
+    # OpenML's engine splits unlabelled rows too, as if they were one more class.
+    labelled = replace(dataset, y=np.where(dataset.y < 0, len(dataset.classes), dataset.y))
     try:
-        return Task(dataset, make_splits(dataset, procedure))
+        return Task(dataset, make_splits(labelled, procedure))
     except InputError as error:
         raise ApiError(622, error) from None
 

@@ -16,6 +16,7 @@ READINGS = {
     f"{API}run/list/task/1": "<oml:run_id>",
     "/data/v1/download/4/dataset.arff": "setosa",
     "/data/download/6/predictions.arff": "setosa",
+    "/datasets/0000/0001/dataset_1.pq": "PAR1",
     "/api_splits/get/1/Task_1_splits.arff": "TRAIN",
     "/tasks": "iris",
     "/runs/1": "zeror",

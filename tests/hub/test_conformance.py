@@ -27,7 +27,6 @@ OTHER_ANSWER = {
     "no curation and no JSON": "data-edit data-fork json-error json-evaluation-list",
     "its database was not down": "database-down database-down-file",
 }
-ABSENT_ELEMENTS = {"data_set_description/parquet_url"}
 # These came from another database, in which the same ids meant other flows.
 NOT_REPLAYED = re.compile(r"weka-.*")
 FILE_IDS = {"/3/iris": f"/{file_id('dataset', 3)}/iris", "/20/predictions": f"/{file_id('predictions', 7)}/predictions"}
@@ -151,7 +150,7 @@ def test_replies_have_every_element_of_the_real_servers(replies):
             ):
                 assert reply.headers["Content-Type"] == call["content_type"]
                 absent |= shape(xml.parse(recorded(call))) - shape(xml.parse(reply.content))
-    assert absent == ABSENT_ELEMENTS
+    assert absent == set()
 
 
 def test_runs_are_scored_or_rejected_as_on_the_real_server(replies):

@@ -33,8 +33,9 @@ print(json.dumps({
 """
 
 
-def test_the_unmodified_client_works_with_the_hub_and_shares_our_scikit_learn_setup(store, hub, tmp_path):
-    key = create_key(hub.store, "ada")
+@pytest.mark.parametrize("has_keys", [False, True])
+def test_the_unmodified_client_works_with_the_hub_and_shares_our_scikit_learn_setup(store, hub, tmp_path, has_keys):
+    key = create_key(hub.store, "ada") if has_keys else "any"
     client = quick_client(hub.address, key)
     oner, bayes = run_flows(store, pull_tasks(store, client, [1]), "oner", GaussianNB())
     remote = publish(store, client, [oner, bayes]).set_index("run_id")["remote_id"]
@@ -46,6 +47,10 @@ def test_the_unmodified_client_works_with_the_hub_and_shares_our_scikit_learn_se
     command = [sys.executable, "-c", PROGRAM, hub.address, str(remote[oner]), key]
     seen = json.loads(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True, timeout=300).stdout)
 
+    # It asks for Parquet without its key, and takes the ARFF file when that is refused.
+    assert {each.suffix for each in (tmp_path / "openml").rglob("dataset*") if each.suffix in (".pq", ".arff")} == {
+        ".arff" if has_keys else ".pq"
+    }
     assert seen["ours"] == [store.runs.load(oner).measures["accuracy"], 150, "openmeta.oner"]
     assert (seen["suite"], seen["tasks"]) == ([1, 2], 2)
     assert seen["rows"][str(seen["id"])] == seen["rows"][str(remote[bayes])]
