@@ -14,7 +14,7 @@ import pandas as pd
 from openmeta.errors import InputError
 from openmeta.flows.listing import as_list
 from openmeta.lookup.filters import run_query, task_names
-from openmeta.lookup.flows import flow_names
+from openmeta.lookup.flows import flow_names, named_flows
 from openmeta.store import listings
 from openmeta.store.store import Store
 
@@ -182,9 +182,7 @@ class Lab:
         """One analysis, with `.summary`, `.table` and `.figure`. It shows itself in a notebook."""
         from openmeta.analysis.catalogue import analyze
 
-        if options.get("flows") is not None:
-            options["flows"] = flow_names(options["flows"])
-        return analyze(self._store, name, *flow_names(arguments), **options)
+        return analyze(self._store, name, *flow_names(arguments), **options | named_flows(options))
 
     def advise(
         self,

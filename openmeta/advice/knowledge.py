@@ -18,28 +18,21 @@ from openmeta.advice.features import COUNTS, QUALITIES
 from openmeta.advice.variants import variant_groups
 from openmeta.data.task import Dataset
 from openmeta.errors import InputError
-from openmeta.exchange.audit import SOUND
 from openmeta.exchange.equivalents import equivalent
 from openmeta.flows.names import short_name
 from openmeta.flows.resolve import resolve
+from openmeta.lookup.versions import choose_versions, dropped_versions
 from openmeta.qualities.catalogue import compute_qualities
 from openmeta.store.files import replacing
-from openmeta.store.runs import LOCAL
+from openmeta.store.runs import COUNTED, LOCAL
 from openmeta.store.store import Store
 
 SHIPPED = "shipped"
 TABLE = Path(__file__).with_name("table")
 _KEY_LENGTH = 12
-_DATASET_KEY = f"coalesce(substr(dataset.hash, 1, {_KEY_LENGTH}), 'id ' || dataset.id)"
-# Our latest run of a cell comes last.
-_RUNS = f"""
-SELECT coalesce(substr(task.hash, 1, {_KEY_LENGTH}), 'id ' || task.id) AS task, {_DATASET_KEY} AS dataset,
-    setup.expression AS setup, accuracy, cpu_seconds AS seconds, origin, run.id AS run_id, setup_id,
-    coalesce(task.procedure, task.name) AS procedure
-FROM run JOIN task ON task.id = task_id JOIN dataset ON dataset.id = dataset_id JOIN setup ON setup.id = setup_id
-WHERE status = 'ok' AND protocol = 'standard' AND accuracy BETWEEN 0 AND 1
-    AND run.id NOT IN (SELECT run_id FROM audit WHERE finding != '{SOUND}')
-ORDER BY origin = '{LOCAL}', run.id"""
+_DATASET_KEY = f"coalesce(substr(dataset_hash, 1, {_KEY_LENGTH}), 'id ' || dataset_id)"
+_TASKS = f"""SELECT task_id, dataset_id, coalesce(substr(task_hash, 1, {_KEY_LENGTH}), 'id ' || task_id) AS task,
+    {_DATASET_KEY} AS dataset, dataset AS name, coalesce(procedure, task) AS procedure FROM tasks"""
 _PROCEDURE = re.compile(r"(?:^|/)(?:holdout(\d+)|(\d+)x(\d+))$")
 _LEAST_TASKS_TO_TRANSLATE = 3
 
@@ -71,7 +64,14 @@ class Knowledge:
 
     @classmethod
     def stored(cls, store: Store) -> Knowledge:
-        runs = store.sql(_RUNS).astype({"accuracy": float, "seconds": float, "run_id": float})
+        query = COUNTED.but(measure="accuracy")
+        query = query.but(without_versions=dropped_versions(choose_versions(store, query)))
+        columns = "task_id, setup, accuracy, cpu_seconds AS seconds, origin, run_id, setup_id"
+        # Our latest run of a cell comes last.
+        runs = store.sql(f"{query.select(columns)} AND accuracy BETWEEN 0 AND 1 ORDER BY origin = '{LOCAL}', run_id")
+        tasks = store.sql(_TASKS).set_index("task_id")[["task", "dataset", "procedure"]]
+        runs = runs.astype({"task_id": int, "accuracy": float, "seconds": float, "run_id": float})
+        runs = tasks.loc[runs.pop("task_id")].reset_index(drop=True).join(runs)
         procedures = runs.pop("procedure")
         runs["seconds"] *= procedures.map({each: _to_ten_folds(each) for each in procedures.unique()}).astype(float)
         runs["setup"] = runs.pop("setup_id").map(_under_our_names(store)).astype(object).fillna(runs["setup"])
@@ -110,7 +110,7 @@ def describe(dataset: Dataset) -> pd.DataFrame:
 
 
 def key_of(store: Store, dataset_id: int) -> str:
-    return store.database.value(f"SELECT {_DATASET_KEY} FROM dataset WHERE id = ?", (dataset_id,))
+    return store.value(f"SELECT {_DATASET_KEY} FROM tasks WHERE dataset_id = ?", (dataset_id,))
 
 
 def stored_groups(store: Store, dataset_ids: Iterable[int]) -> np.ndarray:
@@ -134,13 +134,13 @@ def _joined(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
 def _stored_datasets(store: Store) -> pd.DataFrame:
     """Of others' qualities only the counts are taken, since the rest may be defined differently from ours."""
     names = store.sql(
-        f"SELECT {_DATASET_KEY} AS dataset, dataset.name, CAST(property.value AS TEXT) AS 'group' FROM dataset "
-        "LEFT JOIN task ON task.dataset_id = dataset.id "
-        "LEFT JOIN property ON property.task_id = task.id AND property.name = 'group'"
+        f"SELECT tasks.dataset, tasks.name, CAST(value AS TEXT) AS 'group' FROM ({_TASKS}) AS tasks "
+        "LEFT JOIN properties ON properties.task_id = tasks.task_id AND properties.name = 'group'"
     )
     values = store.sql(
-        f"SELECT {_DATASET_KEY} AS dataset, quality.name, value FROM quality JOIN dataset ON dataset.id = dataset_id "
-        "WHERE quality.name IN (SELECT value FROM json_each(CASE source WHEN ? THEN ? ELSE ? END)) "
+        f"SELECT tasks.dataset, qualities.name, value FROM qualities JOIN ({_TASKS} GROUP BY dataset_id) AS tasks "
+        "USING (dataset_id) "
+        "WHERE qualities.name IN (SELECT value FROM json_each(CASE source WHEN ? THEN ? ELSE ? END)) "
         "AND value NOT NULL AND (source = ? OR value >= 0) ORDER BY source != ?, source",
         (LOCAL, json.dumps(QUALITIES), json.dumps(COUNTS), LOCAL, LOCAL),
     ).drop_duplicates(["dataset", "name"])
@@ -165,9 +165,9 @@ def _to_ten_folds(procedure: str) -> float:
 
 def _under_our_names(store: Store) -> dict[int, str]:
     """Our expression for each Weka setup that has one. An import's only setup of a flow is taken for its default."""
-    rows = store.database.rows(
+    rows = store.rows(
         "SELECT setup_id, flow, count(*) OVER (PARTITION BY flow, origin) = 1 "
-        "AND setup_id NOT IN (SELECT setup_id FROM parameter) AND is_default IS NULL "
+        "AND setup_id NOT IN (SELECT setup_id FROM parameters) AND is_default IS NULL "
         "FROM results WHERE flow LIKE 'weka.%' GROUP BY setup_id, origin HAVING count(*) >= ?",
         (_LEAST_TASKS_TO_TRANSLATE,),
     )

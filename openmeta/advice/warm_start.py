@@ -21,6 +21,7 @@ from openmeta.flows.names import name_of
 from openmeta.flows.resolve import Flow, resolve
 from openmeta.learners.identity import estimators_in
 from openmeta.memo import content_key
+from openmeta.store.runs import COUNTED
 from openmeta.store.store import Store
 from openmeta.tuning.spaces import Space
 from openmeta.tuning.tuner import Tuner
@@ -30,8 +31,8 @@ logger = logging.getLogger(__name__)
 _MOST_SETTINGS = 9
 _MOST_WINNERS = 3
 _MOST_SETUPS = 500
-_WINNERS = """SELECT dataset_id, parameters FROM trials JOIN results USING (run_id)
-WHERE chooser = 'tune' AND selected AND trials.protocol = 'standard' AND trials.flow = ?
+_WINNERS = """SELECT dataset_id, parameters FROM trials JOIN ({runs}) USING (run_id)
+WHERE chooser = 'tune' AND selected
 GROUP BY dataset_id, parameters ORDER BY count(*) DESC, avg(score) DESC, parameters"""
 Settings = dict[str, Any]
 
@@ -68,7 +69,8 @@ class WarmStarts:
             settings, sources = json.loads(kept)
             if not self.knowledge.datasets.index.difference(others.datasets.index).isin(sources).any():
                 return settings
-        winners = self.store.sql(_WINNERS, [searched.flow]).drop_duplicates("dataset_id")
+        runs = COUNTED.but(flows=[searched.flow]).select("run_id, dataset_id")
+        winners = self.store.sql(_WINNERS.format(runs=runs)).drop_duplicates("dataset_id")
         by_dataset = {key_of(self.store, row.dataset_id): json.loads(row.parameters) for row in winners.itertuples()}
         settings, sources = best_settings(tuner, target, others, by_dataset)
         if not settings:

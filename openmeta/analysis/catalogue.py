@@ -25,6 +25,7 @@ from openmeta.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from openmeta.analysis.result import Result
+    from openmeta.analysis.scope import StandIns
     from openmeta.store.store import Store
 
 
@@ -58,6 +59,7 @@ class Analysis:
         from openmeta.analysis.scope import SHARED_OPTIONS
 
         own = {each.name: each for each in self._parameters if each.kind is each.KEYWORD_ONLY}
+        own.pop("stand_ins", None)  # A study gives these, and no user.
         takes_shared = any(each.kind is each.VAR_KEYWORD for each in self._parameters)
         return SHARED_OPTIONS | own if takes_shared else own
 
@@ -77,13 +79,12 @@ def _found() -> dict[str, Analysis]:
 ANALYSES = _found()
 
 
-def analyze(store: Store, name: str, /, *args: str, **options: Any) -> Result:
+def analyze(store: Store, name: str, /, *args: str, stand_ins: StandIns | None = None, **options: Any) -> Result:
     """Run one analysis. Options may be given as text, as a command line has them."""
-    from openmeta.analysis.revisions import load_named
-
-    checked = check_call(name, args, options)
-    load_named(store, [*args, *checked.get("flows", ())])
-    return find_analysis(name).function(store, *args, **checked)
+    analysis, checked = find_analysis(name), check_call(name, args, options)
+    if stand_ins and "tasks" in analysis.options:
+        checked["stand_ins"] = stand_ins
+    return analysis.function(store, *args, **checked)
 
 
 def find_analysis(name: str) -> Analysis:
@@ -118,7 +119,7 @@ def _converted(value: Any, annotation: Any, place: str) -> Any:
     """`value` as the annotated type: a scalar, a Literal, a Sequence or a union of these."""
     container, parts = get_origin(annotation), get_args(annotation)
     if container in (Union, UnionType):
-        if type(value) in parts:
+        if type(value) in parts or (str in parts and isinstance(value, str)):
             return value
         return _converted(value, next(part for part in parts if part is not NoneType), place)
     if container is Literal:
@@ -128,6 +129,8 @@ def _converted(value: Any, annotation: Any, place: str) -> Any:
     if container is Sequence:
         values = value if hasattr(value, "__iter__") and not isinstance(value, str) else [value]
         return [_converted(each, parts[0], place) for each in values]
+    if annotation is str and isinstance(value, str):
+        return value
     with suppress(KeyError, ValueError):
         if annotation is bool:
             return {"true": True, "false": False}[str(value).lower()]

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from openmeta.analysis.scope import Scope, among, counted, literal
+from openmeta.analysis.scope import Scope, counted
 from openmeta.errors import InputError, unknown
+from openmeta.store.sql import among, literal
 
 _ALPHA = 0.05
 

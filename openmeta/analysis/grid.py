@@ -9,9 +9,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from openmeta.analysis.runs import Runs, column_of, named_runs
-from openmeta.analysis.scope import Scope, among, counted, listed
-from openmeta.analysis.selection import PICK_NOTES, picked, run_notes
+from openmeta.analysis.picking import PICK_NOTES, picked
+from openmeta.analysis.runs import Runs, column_of, named_runs, run_notes
+from openmeta.analysis.scope import Scope, counted, listed
 from openmeta.errors import InputError
 
 Holes = Literal["trim", "datasets", "worst"]
@@ -63,7 +63,7 @@ def grid(
         values[measure] = table.reindex(runs.tasks.index).dropna(how="all").dropna(how="all", axis=1)
 
     has_result = values[scope.measure].notna()
-    kept = _trimmed(has_result) if holes == "trim" else has_result[has_result.all(axis=1) | (holes == "worst")]
+    kept = without_holes(has_result) if holes == "trim" else has_result[has_result.all(axis=1) | (holes == "worst")]
     if kept.empty:
         fewest = has_result.sum().sort_values(kind="stable")
         have = listed(f"{name} on {counted(count, 'task')}" for name, count in fewest.items())
@@ -76,8 +76,8 @@ def grid(
     return Grid(runs, values, (*notes, *run_notes(scope, chosen, scope.pick == "default")))
 
 
-def _trimmed(has_result: pd.DataFrame) -> pd.DataFrame:
-    """A tie costs a dataset, and so does any hole of the last two flows."""
+def without_holes(has_result: pd.DataFrame) -> pd.DataFrame:
+    """Return a large block without holes. A tie costs a row, and so does any hole of the last two columns."""
     is_hole = ~has_result.to_numpy()
     rows, columns = np.ones(len(is_hole), bool), np.ones(is_hole.shape[1], bool)
     in_row, in_column = is_hole.sum(axis=1), is_hole.sum(axis=0)
@@ -95,14 +95,11 @@ def _trimmed(has_result: pd.DataFrame) -> pd.DataFrame:
 def _hole_note(runs: Runs, has_result: pd.DataFrame, kept: pd.DataFrame, holes: Holes) -> str:
     scope, empty = runs.scope, int((~has_result).sum().sum())
     if not empty:
-        return "Every flow has a result on every dataset."
-    failures = scope.store.sql(
-        f"SELECT DISTINCT task_id, flow, setup{', is_default' if scope.pick == 'default' else ', 1 AS is_default'} "
-        f"FROM results WHERE status = 'failed' AND {among('task_id', has_result.index)} AND {scope.place()}"
+        return f"Each of the {counted(has_result.shape[1], 'flow')} compared has a result on every dataset."
+    failed_holes = sum(
+        name in has_result and task in has_result.index and not has_result.at[task, name]
+        for task, name in runs.failed_cells()
     )
-    failed = {(task, setup) for task, setup in zip(failures["task_id"], failures["setup"], strict=True)}
-    failed |= set(failures.loc[failures["is_default"] != 0, ["task_id", "flow"]].itertuples(index=False, name=None))
-    failed_holes = sum(name in has_result and not has_result.at[task, name] for task, name in failed)
     note = (
         f"Holes: {empty:,} of {has_result.size:,} cells ({failed_holes:,} where the flow failed, "
         f"{empty - failed_holes:,} not run or without this measure). By --holes {holes}, {_RULES[holes]}."

@@ -9,12 +9,12 @@ from typing import Any
 
 import pandas as pd
 
-from openmeta.analysis.revisions import load_named
-from openmeta.analysis.scope import SHARED_OPTIONS, Scope, among, counted, literal
+from openmeta.analysis.scope import SHARED_OPTIONS, Scope, counted
 from openmeta.analysis.selection import Selection, select
 from openmeta.errors import InputError, unknown
 from openmeta.qualities.catalogue import DEFINITIONS, is_landmarker
 from openmeta.store.runs import LOCAL
+from openmeta.store.sql import among, literal
 from openmeta.store.store import Store
 
 _log = logging.getLogger(__name__)
@@ -48,7 +48,6 @@ def meta_dataset(
     """
     for option in shared.keys() - SHARED_OPTIONS:
         raise unknown("option", option, [*SHARED_OPTIONS, "qualities", "landmarkers"], "of the meta-dataset")
-    load_named(store, flows)
     scope = Scope(store, **shared)
     return with_qualities(select(scope, flows, holes=True), qualities, landmarkers)[1]
 

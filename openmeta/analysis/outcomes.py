@@ -33,8 +33,7 @@ class Outcomes:
     @property
     def measure(self) -> str:
         """The measure as titles name it, so that no figure hides optimistic runs."""
-        optimistic = " (with optimistic runs)" if self.selection.is_optimistic else ""
-        return self.selection.scope.measure.replace("_", " ") + optimistic
+        return self.selection.label
 
     @property
     def note(self) -> str:

@@ -8,12 +8,15 @@ import pandas as pd
 
 from openmeta.analysis.hard_rows import draw_hardness
 from openmeta.analysis.result import Result
-from openmeta.analysis.scope import counted, literal
+from openmeta.analysis.scope import counted
 from openmeta.analysis.tables import id_ranges
 from openmeta.data.predictions import Predictions
 from openmeta.data.task import Dataset
 from openmeta.errors import InputError, unknown
+from openmeta.lookup.flows import flow_names, readings
 from openmeta.store.instances import put_instances
+from openmeta.store.runs import COUNTED, RunQuery
+from openmeta.store.sql import literal
 from openmeta.store.store import Store
 
 
@@ -49,18 +52,21 @@ def pulled_hardness(store: Store, task_id: int, members: Sequence[str] = ()) -> 
 
 
 def _judges(store: Store, task_id: int, members: Sequence[str]) -> list[int]:
-    runs = store.database.rows(
-        "SELECT min(run_id) AS run_id, flow, setup FROM results WHERE task_id = ? AND origin != 'local' "
-        "AND run_id IN (SELECT run_id FROM audits WHERE finding = 'sound') GROUP BY setup_id ORDER BY 1",
-        (task_id,),
-    )
-    if not runs:
+    sound = COUNTED.but(tasks=[task_id], is_local=False, audit="sound")
+
+    def first_runs(query: RunQuery) -> list[int]:
+        return store.column(f"{query.select('min(run_id)')} GROUP BY setup_id")
+
+    if not store.has_runs(sound):
         name = store.tasks.name(task_id)
         raise InputError(f"task {name} has no audited, pulled run; `openmeta pull runs --predictions` brings some")
-    names = {name for _, *both in runs for name in both}
-    if absent := [str(each) for each in members if str(each) not in names]:
-        raise unknown("flow", absent[0], sorted(names), "among the task's audited runs")
-    return [run_id for run_id, *both in runs if not members or {*both} & {*map(str, members)}]
+    run_ids = [] if members else first_runs(sound)
+    for name in flow_names(members):
+        if not (found := next(filter(None, (first_runs(each.narrow(sound)) for each in readings(store, name))), None)):
+            known = [*store.distinct(sound, "flow"), *store.distinct(sound, "setup")]
+            raise unknown("flow", name, known, "among the task's audited runs")
+        run_ids += found
+    return sorted(set(run_ids))
 
 
 def _vote(predictions: Predictions, shape: tuple[int, ...]) -> np.ndarray:

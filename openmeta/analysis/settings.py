@@ -9,15 +9,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from openmeta.analysis.runs import Runs, named_runs
-from openmeta.analysis.scope import Scope, counted, listed, literal
-from openmeta.analysis.selection import picked, run_notes
+from openmeta.analysis.grid import without_holes
+from openmeta.analysis.picking import picked
+from openmeta.analysis.runs import Runs, named_runs, run_notes
+from openmeta.analysis.scope import Scope, counted, listed
 from openmeta.errors import InputError, unknown
+from openmeta.lookup.flows import setup_of
+from openmeta.store.runs.query import PARAMETER_VALUE
 
 _SEEDS = ("random_state", "seed", "openml.seed")
 _MOST_VALUES = 40
 _BINS = 12
-_VALUE = "CASE type WHEN 'bool' THEN iif(value, 'true', 'false') ELSE coalesce(value, 'none') END"
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +58,8 @@ def read_settings(scope: Scope, flow: str, fixed: Sequence[str], parameter: str 
             raise
         raise InputError(str(error).replace(remedy, _sweep_remedy(scope, flow, parameter))) from None
     rows = scope.store.sql(
-        f"SELECT setup_id, name, {_VALUE} AS value FROM parameters WHERE setup_id IN (SELECT value FROM json_each(?))",
+        f"SELECT setup_id, name, {PARAMETER_VALUE} AS value FROM parameters "
+        "WHERE setup_id IN (SELECT value FROM json_each(?))",
         [json.dumps(runs.frame["setup_id"].unique().tolist())],
     )
     if rows.empty:
@@ -78,10 +81,9 @@ def _held(settings: Settings, condition: str) -> Settings:
     if not is_met.any():
         raise unknown("value", text, map(shown, column.dropna().unique()), f"of {name} among the runs")
     value = column[is_met].iloc[0]
-    meeting = f"name = {literal(name)} AND {_VALUE} = {literal(value) if isinstance(value, str) else value}"
     runs = replace(
         runs,
-        condition=f"{runs.condition}\n    AND setup_id IN (SELECT setup_id FROM parameters WHERE {meeting})",
+        query=runs.query.but(parameters=[*runs.query.parameters, (name, value)]),
         frame=runs.frame[runs.frame["setup_id"].isin(column.index[column == value])],
         notes=(*runs.notes, f"Only runs with {name}={shown(value)} count."),
     )
@@ -103,11 +105,9 @@ def _sweep_remedy(scope: Scope, flow: str, parameter: str | None) -> str:
 
 def _path(flow: str, parameter: str) -> str:
     """The parameter as `Settings.find` will read it, once there are runs."""
-    from openmeta.flows.resolve import resolve
-
     try:
-        known = resolve(flow, packages=["sklearn"]).setup.parameters
-    except InputError:  # The user's own, which is not imported for this.
+        known = setup_of(flow).parameters
+    except InputError:
         return parameter
     return _find(flow, parameter, list(known))
 
@@ -146,6 +146,16 @@ class Curves:
         gains = self.runs.scope.sign(self.runs.scope.measure) * self.scores
         return (100 * gains.rsub(gains.max(axis=1), axis=0)).round(7)
 
+    def comparable(self, task_ids: pd.Index | None = None) -> pd.DataFrame:
+        """Return the shortfalls of a block without holes, so that every value is judged on the same datasets."""
+        behind = self.shortfalls if task_ids is None else self.shortfalls.loc[task_ids].dropna(how="all", axis=1)
+        block = without_holes(behind.notna())
+        return (
+            behind.loc[block.index, block.columns]
+            if len(block)
+            else behind.iloc[[behind.count(axis=1).argmax()]].dropna(axis=1)
+        )
+
     @property
     def best(self) -> pd.Series:
         """Of equally good values the middle one; none where all are equal."""
@@ -163,7 +173,7 @@ def curves(settings: Settings, parameter: str) -> Curves:
     notes = list(runs.notes)
     held = _one_at_a_time(settings, name, frame) if scope.pick == "default" else None
     if held is None:
-        which = "best" if scope.pick == "best" else "median"
+        which = "best" if scope.pick in ("best", "optimistic") else "median"
         notes.append(f"The other parameters vary: of a dataset's runs at one value of {short}, the {which} counts.")
     else:
         frame = frame[frame["setup_id"].isin(held)]
@@ -183,9 +193,14 @@ def curves(settings: Settings, parameter: str) -> Curves:
         names = listed(runs.tasks.loc[scores.index[is_flat], "dataset"])
         notes.append(f"Left out, as every value scores the same there: {counted(is_flat.sum(), scope.per)} ({names}).")
         scores = scores[~is_flat].dropna(how="all", axis=1)
+    found = Curves(runs, short, scores, ())
     if holes := int(scores.isna().sum().sum()):
-        notes.append(f"Holes: {holes:,} of {scores.size:,} cells are empty, and left out of their value's statistics.")
-    return Curves(runs, short, scores, (*notes, *run_notes(scope, frame[frame["task_id"].isin(scores.index)])))
+        datasets, values = found.comparable().shape
+        notes.append(
+            f"Holes: {holes:,} of {scores.size:,} cells are empty. Means and medians are over the "
+            f"{counted(datasets, scope.per)} and {counted(values, 'value')} that have none."
+        )
+    return replace(found, notes=(*notes, *run_notes(scope, frame[frame["task_id"].isin(scores.index)])))
 
 
 def _one_at_a_time(settings: Settings, name: str, frame: pd.DataFrame) -> pd.Index | None:

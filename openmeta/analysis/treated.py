@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 from scipy.stats import wilcoxon
 
-from openmeta.analysis.scope import Scope, among, counted
+from openmeta.analysis.scope import Scope, counted
 from openmeta.analysis.selection import Selection, select
 from openmeta.errors import InputError, unknown
 from openmeta.flows.expression import Call, Word, parse, render
 from openmeta.flows.names import TREATING
-from openmeta.flows.resolve import resolve
+from openmeta.lookup.flows import readings, setup_of
+from openmeta.store.runs import RunQuery
 
 ALPHA = 0.05
 DEFAULT = "default"
@@ -59,7 +60,7 @@ class Treated:
     @property
     def sql(self) -> str:
         columns = f"run_id, task, dataset, setup, protocol, {self.selection.scope.score}, cpu_seconds"
-        return f"SELECT {columns}\nFROM results WHERE {among('run_id', self.run_ids)}"
+        return RunQuery(runs=self.run_ids).select(columns)
 
     def scores(self, learner: str, column: str = "score") -> pd.DataFrame:
         """A row per task and a column per treatment."""
@@ -93,10 +94,9 @@ def arrange(scope: Scope, flows: Sequence[str], learners: Sequence[str], treatme
     """Of `flows`, or of all setups. Accuracies become per cent."""
     if scope.pick != "default":
         raise InputError("treatments compares setups as they ran, so --pick does not apply; name them with --flow")
-    setups = scope.distinct("setup", f"{scope.usable} AND {scope.place()}")
-    if flows:
-        named = (flow if flow in setups else resolve(flow, packages=["sklearn"]).setup.expression for flow in flows)
-        setups = [setup for setup in dict.fromkeys(named) if setup in setups]
+    stored = {each.setup_id: each.setup for each in scope.setups(scope.counted)}
+    setups = list(dict.fromkeys(each for flow in flows for each in _setups_of(scope, flow, stored)))
+    setups = setups if flows else sorted(set(stored.values()))
     parts = pd.DataFrame(filter(None, map(_take_apart, setups)), columns=_Parts._fields)
     treated_bases = parts.loc[parts["treatment"] != DEFAULT, "base"]
     if not any(treated_bases):
@@ -117,12 +117,21 @@ def arrange(scope: Scope, flows: Sequence[str], learners: Sequence[str], treatme
     cells = cells[is_whole & (by_learner > 1)]
     if cells.empty:
         raise InputError("no learner has two or more treatments, and all of them, on any task; name fewer treatments")
-    notes += [note for note in selection.notes if note.startswith("One task stands")]
+    notes += [note for note in selection.notes if note.startswith("One task stands") or "@" in note or "audit" in note]
     if optimistic := [name for name in order if is_optimistic(name)]:
         notes.append(
             f"Test labels influenced these, so they overstate what new data would give: {', '.join(optimistic)}."
         )
     return Treated(selection, cells.sort_values(["learner", "treatment"], kind="stable"), tuple(notes))
+
+
+def _setups_of(scope: Scope, flow: str, stored: dict[int, str]) -> list[str]:
+    """A flow's name stands for its default setup here. The user's own name is kept, since it decides the version."""
+    for match in readings(scope.store, flow, substitutes=True):
+        if found := [flow if stored[each] == flow else stored[each] for each in match.setups if each in stored]:
+            return found
+    setup_of(flow)  # Refuses a misspelt name.
+    return []
 
 
 class _Parts(NamedTuple):
@@ -161,11 +170,10 @@ def _take_apart(setup: str) -> _Parts | None:
 
 def _cells(selection: Selection, parts: pd.DataFrame) -> pd.DataFrame:
     scope = selection.scope
-    runs = scope.store.sql(
-        f"SELECT run_id, task_id, dataset, setup, protocol, {scope.score} AS score, cpu_seconds FROM results "
-        f"WHERE {among('run_id', selection.all_run_ids)}"
-    )
-    cells = runs.astype({"cpu_seconds": float}).merge(parts, on="setup")
+    columns = f"run_id, task_id, dataset, protocol, {scope.score} AS score, cpu_seconds"
+    runs = scope.store.sql(RunQuery(runs=selection.all_run_ids).select(columns)).astype({"cpu_seconds": float})
+    named = selection.run_ids.melt(var_name="setup", value_name="run_id").dropna().astype({"run_id": int})
+    cells = runs.merge(named, on="run_id").merge(parts, on="setup")
     if scope.measure.endswith("accuracy"):
         cells["score"] *= 100
     # Parameters show only where they tell two runs on a task apart, so settings may vary with the dataset.

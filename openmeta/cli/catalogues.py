@@ -8,7 +8,6 @@ import pandas as pd
 
 from openmeta.errors import InputError, unknown
 from openmeta.store import listings
-from openmeta.store.read_only import views
 from openmeta.store.store import Store
 
 if TYPE_CHECKING:
@@ -19,7 +18,7 @@ def flows(store: Store) -> pd.DataFrame:
     """Ours, then the others that have runs in the cache."""
     from openmeta.flows.names import SHORT_NAMES, find
 
-    counts = dict(map(tuple, store.database.rows("SELECT flow, count(*) FROM results GROUP BY flow")))
+    counts = dict(map(tuple, store.rows("SELECT flow, count(*) FROM results GROUP BY flow")))
     ours = [
         (name, cls.properties.family, counts.pop(name, 0), (inspect.getdoc(cls) or "").partition("\n")[0])
         for name in SHORT_NAMES
@@ -67,7 +66,7 @@ def qualities(_: Store) -> pd.DataFrame:
 
 
 def schema(store: Store, view: str | None = None) -> pd.DataFrame:
-    found = views(store.database)
+    found = store.views()
     if view is None:
         return pd.DataFrame(
             [(name, ", ".join(columns)) for name, columns in found.items()], columns=["view", "columns"]
@@ -88,10 +87,8 @@ def parameters(flow: "Flow") -> pd.DataFrame:
 
 def task_details(store: Store, name: str) -> pd.DataFrame:
     task_id = store.tasks.find(name)
-    query = (
-        "SELECT name, value, source, reason FROM quality WHERE dataset_id = ? ORDER BY source != 'local', source, name"
-    )
-    qualities = store.database.rows(query, (store.tasks.dataset_id(task_id),))
+    query = "SELECT name, value, source, reason FROM qualities WHERE dataset_id = ? ORDER BY source != 'local', 3, 1"
+    qualities = store.rows(query, (store.tasks.dataset_id(task_id),))
     rows = [
         *((key, value, "") for key, value in listings.tasks(store, [task_id]).iloc[0].items()),
         *(("id", key, server) for server, key in store.aliases.of("task", task_id) if server),

@@ -2,11 +2,18 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 Scalar = bool | int | float | str | None
+
+
+def version_parts(version: str) -> dict[str, str]:
+    """Return the revision of each part in a version of ours, as `j48=1,oner=2`. Others write theirs differently."""
+    is_ours = re.fullmatch(r"[\w.-]+=[^=,]+(,[\w.-]+=[^=,]+)*", version)
+    return dict(part.split("=") for part in version.split(",")) if is_ours else {}
 
 
 @dataclass(frozen=True, eq=False)

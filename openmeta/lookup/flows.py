@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +15,8 @@ from openmeta.flows.listing import as_list
 from openmeta.flows.setup import Setup
 from openmeta.store.runs import RunQuery
 from openmeta.store.store import Store
+
+_PACKAGE = re.compile(r"(?<![\w.])[^\W\d]\w*(?=\.[^\W\d])")
 
 
 class FlowName(str):
@@ -40,6 +44,12 @@ def flow_names(flows: Any) -> list[Any]:
     return [named(flow) for flow in as_list(flows)]
 
 
+def named_flows(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of an analysis's options that name flows, as `flow_names` makes them."""
+    named = {key: flow_names(options[key]) for key in ("flows", "flow", "over") if options.get(key) is not None}
+    return {key: names if key == "flows" or len(names) != 1 else names[0] for key, names in named.items()}
+
+
 @dataclass(frozen=True)
 class FlowMatch:
     """One reading of a name: every setup of `flows`, and the `setups` whose settings it spells out."""
@@ -61,6 +71,16 @@ def setup_of(name: str) -> Setup:
     from openmeta.flows.resolve import resolve
 
     return resolve(str(name), None if isinstance(name, FlowName) else ["sklearn"]).setup
+
+
+def packages_in(expression: str) -> set[str]:
+    """Return the packages that building an expression could import. It need not be well-formed."""
+    return set(_PACKAGE.findall(expression))
+
+
+def is_in_this_folder(name: str) -> bool:
+    """Return whether a name refers to a module of the user's, without importing it."""
+    return any(os.path.isfile(f"{each}{end}") for each in packages_in(name) for end in (".py", "/__init__.py"))
 
 
 def readings(store: Store, name: str, *, substitutes: bool = False) -> Iterator[FlowMatch]:
@@ -98,8 +118,8 @@ def _readings(store: Store, name: str, substitutes: bool) -> Iterator[FlowMatch]
         yield FlowMatch(flows, note=f"{name} is answered by the runs of {', '.join(flows)}.")
 
 
-def _stored(store: Store, flow: str | None, expression: str, version: str | None = None) -> FlowMatch:
-    return FlowMatch(store.setups.flows(name=flow) if flow else (), store.setups.with_expression(expression), version)
+def _stored(store: Store, flow: str | None, expression: str) -> FlowMatch:
+    return FlowMatch(store.setups.flows(name=flow) if flow else (), store.setups.with_expression(expression))
 
 
 def _one_version(store: Store, name: str) -> Iterator[FlowMatch]:
@@ -130,6 +150,6 @@ def before_warm_start(expression: str) -> str:
         return Call(node.name, tuple(map(opened, node.arguments)), node.keywords | starts)
 
     with suppress(InputError):
-        if (changed := opened(tree := parse(expression))) != tree:
+        if "warm_start" in expression and (changed := opened(tree := parse(expression))) != tree:
             return render(changed)
     return expression

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from openmeta.flows.resolve import Flow
-from openmeta.store.runs import LOCAL
+from openmeta.store.runs import LOCAL, RunQuery
 from openmeta.store.store import Store
 
 # The guess for a flow that never ran here, per value in a training set: about what a decision tree needs.
@@ -32,19 +32,17 @@ class Plan:
 
 def plan(store: Store, task_ids: Sequence[int], flows: Sequence[Flow], retry_failed: bool = False) -> Plan:
     """Only local runs fill a cell; with `retry_failed`, none that failed or lost its file. Nothing is written."""
-    sizes = {row[0]: row[1:] for row in store.database.rows("SELECT id, folds, size FROM task WHERE size NOT NULL")}
+    sizes = store.task_sizes()
     rates_by_flow: dict[str, float | None] = {}
     missing, stored = [], []
     for flow in {flow.setup.key: flow for flow in flows}.values():
-        runs = store.database.rows(
-            "SELECT task_id, run.id, status, cpu_seconds, predictions FROM run JOIN setup ON setup.id = setup_id "
-            "WHERE key = ? AND origin = ?",
-            (flow.setup.key, LOCAL),
-        )
+        setup_id = store.setups.find(flow.setup)
+        query = RunQuery(setups=[setup_id] if setup_id else [], origin=LOCAL)
+        runs = store.rows(query.select("task_id, run_id, status, cpu_seconds, has_predictions")) if setup_id else []
         done = {
             task_id: run_id
-            for task_id, run_id, status, _, file in runs
-            if not retry_failed or (status == "ok" and (file is None or (store.folder / file).exists()))
+            for task_id, run_id, status, _, had_file in runs
+            if not retry_failed or (status == "ok" and (not had_file or store.runs.has_predictions(run_id)))
         }
         if flow.setup.flow not in rates_by_flow:
             rates_by_flow[flow.setup.flow] = _rate(_times_of_flow(store, flow.setup.flow), sizes)
@@ -68,12 +66,12 @@ def largest_first(cells: Sequence[Cell]) -> list[Cell]:
 
 
 def large_tasks(store: Store) -> set[int]:
-    return set(store.database.column("SELECT id FROM task WHERE size > folds * ?", (_LARGE_TRAINING_SET,)))
+    return {task_id for task_id, (folds, size) in store.task_sizes().items() if size > folds * _LARGE_TRAINING_SET}
 
 
 def _times_of_flow(store: Store, flow: str) -> list[tuple[int, float]]:
-    query = "SELECT task_id, cpu_seconds FROM results WHERE flow = ? AND origin = ? LIMIT 500"
-    return [(row[0], row[1]) for row in store.database.rows(query, (flow, LOCAL))]
+    query = RunQuery(flows=[flow], origin=LOCAL).select("task_id, cpu_seconds")
+    return [(row[0], row[1]) for row in store.rows(f"{query} LIMIT 500")]
 
 
 def _rate(times: Sequence[tuple[int, float | None]], sizes: dict[int, tuple[int, float]]) -> float | None:

@@ -1,10 +1,11 @@
 """Flows and their setups."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from openmeta.flows.setup import Scalar, Setup
 from openmeta.store.database import Database
+from openmeta.store.sql import literals
 
 _PROPERTIES = ("family", "base_learner", "kernel", "randomised")
 _TYPES: dict[str, type] = {"bool": bool, "int": int, "float": float, "str": str}
@@ -24,8 +25,17 @@ class Setups:
 
     def flows(self, *, name: str | None = None, learner: str | None = None) -> tuple[str, ...]:
         """Return the names of the stored flows, or of those with this name or algorithm."""
-        query = "SELECT DISTINCT name FROM flow WHERE name = coalesce(?, name) AND learner = coalesce(?, learner)"
-        return tuple(self._database.column(f"{query} ORDER BY name", (name, learner)))
+        given = {column: value for column, value in {"name": name, "learner": learner}.items() if value is not None}
+        chosen = " AND ".join(f"{column} = :{column}" for column in given) or "TRUE"
+        return tuple(self._database.column(f"SELECT DISTINCT name FROM flow WHERE {chosen} ORDER BY name", given))
+
+    def versions(self, flows: Collection[str] | None = None) -> list[tuple[str, str]]:
+        """Return each name and version of these flows, or of all, in order."""
+        chosen = "TRUE" if flows is None else f"name IN ({literals(flows)})"
+        return [
+            (row[0], row[1])
+            for row in self._database.rows(f"SELECT name, version FROM flow WHERE {chosen} ORDER BY 1, 2")
+        ]
 
     def flows_with_id(self, key: str) -> list[tuple[str, str, str]]:
         """Return the name, version and server of each flow that a server has under this id."""

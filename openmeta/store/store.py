@@ -5,13 +5,14 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from openmeta.store.aliases import Aliases
 from openmeta.store.database import Arguments, Database
 from openmeta.store.memo import StoredMemo
 from openmeta.store.qualities import Qualities
-from openmeta.store.read_only import read_only
+from openmeta.store.read_only import read_only, views
 from openmeta.store.runs import RunQuery, Runs
 from openmeta.store.setups import Setups
 from openmeta.store.tasks import Tasks
@@ -45,6 +46,10 @@ class Store:
         """The same for people: whole numbers stay whole beside a NULL."""
         return read_only(self.database, query, arguments, whole_numbers=True)
 
+    def views(self) -> dict[str, list[str]]:
+        """Return the public views, with their columns."""
+        return views(self.database)
+
     def rows(self, query: str, arguments: Arguments = ()) -> list[sqlite3.Row]:
         """Return the rows of one of our own queries on the views, without the cost of a DataFrame."""
         return self.database.rows(query, arguments)
@@ -54,6 +59,13 @@ class Store:
 
     def value(self, query: str, arguments: Arguments = ()) -> Any:
         return self.database.value(query, arguments)
+
+    def arrays(self, query: str, dtype: list[tuple[str, str]], arguments: Arguments = ()) -> np.ndarray:
+        """Return the rows as one structured array: half a million tuples would take most of the time and memory."""
+        with self.database.explained():
+            cursor = self.database.connection().cursor()
+            cursor.row_factory = None
+            return np.fromiter(cursor.execute(query, arguments), dtype)
 
     def results(self, query: RunQuery) -> pd.DataFrame:
         """Return the rows of the view `results` that a query means."""
@@ -68,6 +80,10 @@ class Store:
     def distinct(self, query: RunQuery, column: str, limit: int = -1) -> list[Any]:
         """Return the values that a column of `results` has among a query's runs, in order."""
         return self.column(f"{query.select(f'DISTINCT {column}')} ORDER BY 1 LIMIT {limit}")
+
+    def task_sizes(self) -> dict[int, tuple[int, float]]:
+        """Return the number of folds of each task with data, and the values in all their training sets."""
+        return {row[0]: (row[1], row[2]) for row in self.rows("SELECT id, folds, size FROM task WHERE size NOT NULL")}
 
     def transaction(self) -> AbstractContextManager[Any]:
         """Everything stored within it is kept together, or not at all."""

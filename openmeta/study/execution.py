@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from openmeta.analysis.catalogue import analyze, find_analysis
+from openmeta.analysis.scope import StandIns
 from openmeta.errors import InputError
 from openmeta.exchange.client import Client
 from openmeta.exchange.mirror import pull_runs
@@ -17,6 +18,7 @@ from openmeta.exchange.pull import ensure_data
 from openmeta.experiments import cells
 from openmeta.experiments.derived import derive, derived_name
 from openmeta.flows.resolve import Flow
+from openmeta.lookup.flows import flow_names, named_flows
 from openmeta.runner.run import RunOptions
 from openmeta.store import listings
 from openmeta.store.aliases import USER
@@ -92,9 +94,8 @@ class StudyRunner:
         ran = pd.concat([each[["flow", "setup"]] for each in (listings.results(store, run_ids), reused)])
         defaults = {flow.setup.expression for _, flows in designs for flow in flows if flow.setup.is_default}
         ran["is_default"] = ran["setup"].isin(defaults)
-        with reuse.under_our_names():
-            sections = [self._answer(question, names, setups, ran) for question in study.questions]
-        sections = [replace(each, result=each.result and reuse.noted(each.result)) for each in sections]
+        stand_ins = reuse.stand_ins() if len(reused) else None
+        sections = [self._answer(question, names, setups, ran, stand_ins) for question in study.questions]
         used = {run_id for section in sections if section.result for run_id in section.result.run_ids}
         report = Report(
             title=study.title,
@@ -191,7 +192,9 @@ class StudyRunner:
             self._saved.write()
             self._last_save = time.monotonic()
 
-    def _answer(self, question: Question, tasks: list[str], setups: list[str], ran: pd.DataFrame) -> Section:
+    def _answer(
+        self, question: Question, tasks: list[str], setups: list[str], ran: pd.DataFrame, stand_ins: StandIns | None
+    ) -> Section:
         """An analysis is about the study's tasks and flows, unless it names others."""
         analysis = find_analysis(question.name)
         accepted = analysis.options
@@ -200,10 +203,11 @@ class StudyRunner:
             options["tasks"] = tasks
         if "flows" in accepted and setups and "flows" not in options:
             named = [flow.setup.expression for flow in self.study.main.flows]
-            options["flows"] = _flow_names(ran, named, options.get("pick")) if analysis.by_flow else setups
+            options["flows"] = _names_for(ran, named, options.get("pick")) if analysis.by_flow else setups
+        options |= named_flows(options)
         logger.info("analysing: %s", " ".join([question.name, *question.arguments]))
         try:
-            result = analyze(self.store, question.name, *question.arguments, **options)
+            result = analyze(self.store, question.name, *flow_names(question.arguments), stand_ins=stand_ins, **options)
         except InputError as error:
             return Section(question.name, question.title or question.name, question.comment, None, str(error))
         return Section(question.name, question.title or result.title, question.comment, result, "", question.has_table)
@@ -229,7 +233,7 @@ class StudyRunner:
         return facts
 
 
-def _flow_names(runs: pd.DataFrame, named: list[str], pick: str | None) -> list[str]:
+def _names_for(runs: pd.DataFrame, named: list[str], pick: str | None) -> list[str]:
     """A flow's own name means its defaults, or under `pick` all its settings. Where that would mislead, its setups."""
     names = []
     for flow, own in runs.drop_duplicates("setup").groupby("flow"):

@@ -11,7 +11,7 @@ from difflib import get_close_matches
 from openmeta.analysis.catalogue import find_analysis
 from openmeta.errors import InputError, unknown
 from openmeta.flows.names import SHORT_NAMES
-from openmeta.flows.resolve import resolve
+from openmeta.lookup.flows import setup_of
 from openmeta.measures.catalogue import MEASURES, measure_name
 from openmeta.qualities.on_request import groups_named_in
 from openmeta.store.schema import MEASURE_COLUMNS
@@ -29,27 +29,31 @@ def check_names(store: Store, study: Study) -> None:
 
 
 def _doubtful(store: Store, question: Question) -> Iterator[tuple[str, str, Collection[str]]]:
-    column, options = store.database.column, question.options
+    column, options = store.column, question.options
     given = dict(zip(find_analysis(question.name).arguments, question.arguments, strict=True))
     for measure in filter(None, [options.get("measure"), *options.get("measures", ())]):
         try:
             measure_name(measure)
         except InputError:
-            yield "measure", measure, {*MEASURES, *MEASURE_COLUMNS, *column("SELECT DISTINCT name FROM other_measure")}
+            yield (
+                "measure",
+                measure,
+                {*MEASURES, *MEASURE_COLUMNS, *column("SELECT DISTINCT measure FROM other_results")},
+            )
     for flow in filter(None, [*map(given.get, ("a", "b", "flow")), *options.get("flows", ())]):
         if flow.isidentifier() and _parameters(flow) is None:
             yield "flow", flow, {*SHORT_NAMES, *column("SELECT flow FROM learners UNION SELECT setup FROM learners")}
     if "name" in given and (own := _parameters(given.get("flow", ""))):
-        names = {*own, *column("SELECT DISTINCT name FROM parameter")}
+        names = {*own, *column("SELECT DISTINCT name FROM parameters")}
         yield "parameter", given["name"], names | {name.rpartition("__")[2] for name in names}
     trend = question.arguments if question.name == "trend" else ()
     for quality in filter(None, [*trend, options.get("by"), options.get("quality")]):
         if not groups_named_in(quality):
-            yield "quality or property", quality, column("SELECT name FROM quality UNION SELECT name FROM property")
+            yield "quality or property", quality, column("SELECT name FROM qualities UNION SELECT name FROM properties")
 
 
 def _parameters(flow: str) -> Collection[str] | None:
     """None for a flow that is not ours."""
     with suppress(InputError):
-        return resolve(flow, packages=["sklearn"]).setup.parameters
+        return setup_of(flow).parameters
     return None

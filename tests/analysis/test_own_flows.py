@@ -52,10 +52,10 @@ def test_after_an_edit_is_reverted_the_version_on_disk_counts(lab, edit, tmp_pat
     assert accuracies[0] > accuracies[1]
     edit(SOUND)
     unnamed = lab.analyze("compare", "toy")
-    assert "mine" not in sys.modules and "the last counts: mine.Tree" in " ".join(unnamed.notes)
+    assert "mine" not in sys.modules and "the newest that ran here counts: mine.Tree" in " ".join(unnamed.notes)
     named = lab.analyze("versus", "mine.Tree", "zeror")
     assert named.table["mine.Tree"].tolist() == accuracies[:1]
-    assert "here now counts: mine.Tree" in " ".join(named.notes)
+    assert "is here now counts: mine.Tree" in " ".join(named.notes)
     assert set(lab.sql(named.sql)["run_id"]) == set(named.run_ids)
     edit(SOUND)
     runs_file, *_ = lab.export(tmp_path / "scenario", "aslib", flows="mine.Tree")

@@ -60,9 +60,8 @@ def test_an_older_revision_that_a_merge_adds_later_does_not(store, put):
     put(1, "j48", 0.8, version="2", created="2020-02-02 00:00:00")
     put(1, "j48", 0.9, version="1", created="2020-01-01 00:00:00")
     assert scores(store, "j48", pick="best") == {"1": [0.8]}
-    assert "Not of one version" not in notes(store, "j48")
     put(2, "j48", 0.7, version="1")
-    assert "Not of one version on all tasks" in notes(store, "j48")
+    assert scores(store, "j48") == {"1": [0.8]} and scores(store, "j48@1") == {"1": [0.9], "2": [0.7]}
 
 
 def test_optimistic_runs_enter_only_when_asked(store, put):

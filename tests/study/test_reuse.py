@@ -52,7 +52,7 @@ def test_analyses_see_them_under_our_names_and_the_cache_does_not(pulling, tmp_p
     assert pd.read_csv(tmp_path / "results.csv.gz")["task"].tolist() == [2, 2]
     scores = pd.read_csv(tmp_path / "tables/01-versus.csv").set_index("dataset")
     assert len(scores) == 2 and scores.loc["iris", ["oner", "zeror"]].tolist() == pytest.approx([0.875, 1 / 3])
-    assert "Pulled runs fill 2 cell(s)" in page and "-- While this ran" in page and "incomplete" not in page
+    assert "Pulled runs fill 2 cell(s)" in page and "incomplete" not in page
     lines = [[cell.strip() for cell in line.split("|")] for line in (tmp_path / "report.md").read_text().splitlines()]
     assert ["", "1", "oner", "weka.OneR", "weka.OneR", "elsewhere", "3", ""] in lines
     on_iris = pulling.sql("SELECT flow FROM results WHERE task = '1' ORDER BY 1")["flow"].tolist()

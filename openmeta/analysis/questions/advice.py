@@ -18,8 +18,8 @@ from openmeta.advice.outlook import INTERVAL, Outlook, fitted_advisor
 from openmeta.advice.scoring import Fold
 from openmeta.analysis.questions.selection import SELECTORS, compared
 from openmeta.analysis.result import Result
-from openmeta.analysis.scope import among
 from openmeta.errors import InputError
+from openmeta.store.runs import RunQuery
 from openmeta.store.store import Store
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def advice(
     source = (
         f"Runs used: {(runs['origin'] == SHIPPED).sum():,} shipped with openmeta, and {len(run_ids):,} in the cache."
     )
-    sql = f"SELECT run_id, task, setup, origin, accuracy, cpu_seconds FROM results WHERE {among('run_id', run_ids)}"
+    sql = RunQuery(runs=run_ids).select("run_id, task, setup, origin, accuracy, cpu_seconds")
     return replace(result, notes=(*result.notes, source), run_ids=run_ids, sql=sql)
 
 

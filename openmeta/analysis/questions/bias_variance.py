@@ -11,7 +11,7 @@ import pandas as pd
 from openmeta.analysis.characteristics import bands, characteristic, correlation
 from openmeta.analysis.grid import Grid, Holes, grid
 from openmeta.analysis.result import Result
-from openmeta.analysis.scope import Scope, counted, measure_sql
+from openmeta.analysis.scope import Scope, counted
 from openmeta.errors import InputError
 from openmeta.store.store import Store
 
@@ -36,8 +36,7 @@ def bias_variance(
     """Bias as a share of each flow's error; with `by`, along a quality such as NumberOfInstances."""
     scope, (prefix, whose) = Scope(store, **shared), _METHODS[method]
     parts = [f"{prefix}_bias", f"{prefix}_variance"]
-    query = f"SELECT 1 FROM results WHERE {measure_sql(parts[0])} IS NOT NULL AND {scope.usable} AND {scope.place()}"
-    if store.sql(f"{query} LIMIT 1").empty:
+    if not store.has_runs(scope.counted.but(measure=parts[0])):
         raise InputError(
             "no run on these tasks has bias and variance, which need repeated splits; `openmeta add FILE --name NAME "
             "--procedure 10x2` makes such a task, and `openmeta run --task NAME --flow j48` a run on it"

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from openmeta.analysis.result import Result
-from openmeta.analysis.runs import Runs, named_runs
-from openmeta.analysis.scope import Scope, among, counted, listed
-from openmeta.analysis.selection import run_notes
+from openmeta.analysis.runs import Runs, named_runs, run_notes
+from openmeta.analysis.scope import Scope, counted, listed
+from openmeta.store.sql import among
 from openmeta.store.store import Store
 
 if TYPE_CHECKING:

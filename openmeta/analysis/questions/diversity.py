@@ -11,10 +11,11 @@ import pandas as pd
 from scipy.cluster import hierarchy
 
 from openmeta.analysis.result import Result
-from openmeta.analysis.scope import Pick, Scope, among, counted
+from openmeta.analysis.scope import Pick, Scope, StandIns, counted
 from openmeta.analysis.selection import Selection, select
 from openmeta.errors import InputError
 from openmeta.filtering.diversity import cluster_tree, clusters_at, output_difference, representatives
+from openmeta.store.runs import RunQuery
 from openmeta.store.store import Store
 
 if TYPE_CHECKING:
@@ -32,11 +33,12 @@ def diversity(
     origin: str | None = None,
     where: str | None = None,
     pick: Pick = "default",
+    stand_ins: StandIns | None = None,
 ) -> Result:
     """Cluster flows by how often their predictions differ (COD), cut the tree, and pick one flow per cluster."""
     if not 0 <= cut <= 1:
         raise InputError(f"cut is a share of predictions, from 0 to 1, not {cut:g}")
-    scope = Scope(store, suite=suite, tasks=tasks, origin=origin, where=where, pick=pick)
+    scope = Scope(store, stand_ins, suite=suite, tasks=tasks, origin=origin, where=where, pick=pick)
     selection = select(scope, list(flows), holes=True)
     # A vote lies amid its members, and would be chosen in place of them all.
     votes = [] if flows else [name for name in selection.scores if name.partition("(")[0] == "vote"]
@@ -69,7 +71,7 @@ def diversity(
         draw=partial(_draw, tree, names, chosen, cut),
         notes=(*notes, *selection.notes),
         run_ids=used,
-        sql=f"SELECT run_id, task, dataset, setup, accuracy\nFROM results WHERE {among('run_id', used)}",
+        sql=RunQuery(runs=used).select("run_id, task, dataset, setup, accuracy"),
         text=f"To filter by them: gfilter(j48, members=[{members}])",
     )
 

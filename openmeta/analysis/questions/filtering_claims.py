@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import pandas as pd
 
 from openmeta.analysis.result import Result
-from openmeta.analysis.scope import Scope
+from openmeta.analysis.scope import Scope, StandIns
 from openmeta.analysis.treated import ALPHA, arrange, is_optimistic
 from openmeta.errors import InputError
 from openmeta.store.store import Store
@@ -54,9 +54,10 @@ def filtering_claims(
     suite: str | None = None,
     tasks: Sequence[str] = (),
     where: str | None = None,
+    stand_ins: StandIns | None = None,
 ) -> Result:
     """Set the runs beside the paper's numbers, and mark each of its claims, per learner, as holds or differs."""
-    scope = Scope(store, suite=suite, tasks=tasks, where=where, optimistic=protocol != "standard")
+    scope = Scope(store, stand_ins, suite=suite, tasks=tasks, where=where, optimistic=protocol != "standard")
     treated = arrange(scope, flows, (), ())
     rows = []
     for first, second, counts, significant in _CLAIMS:

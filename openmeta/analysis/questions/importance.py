@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from openmeta.analysis.result import Result
+from openmeta.analysis.runs import run_notes
 from openmeta.analysis.scope import Scope, counted
-from openmeta.analysis.selection import run_notes
 from openmeta.analysis.settings import binned, read_settings
 from openmeta.errors import InputError
 from openmeta.store.store import Store

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
+from openmeta.analysis.picking import PICK_NOTES, picked
 from openmeta.analysis.result import Result
-from openmeta.analysis.runs import Runs, named_runs, read_runs
-from openmeta.analysis.scope import Scope, counted, listed, literals
-from openmeta.analysis.selection import PICK_NOTES, picked, run_notes
+from openmeta.analysis.runs import Runs, current_runs, named_runs, run_notes
+from openmeta.analysis.scope import Scope, counted, listed
 from openmeta.errors import InputError
 from openmeta.flows.expression import parse, render
+from openmeta.lookup.flows import setup_of
 from openmeta.store.schema import MEASURE_COLUMNS
 from openmeta.store.store import Store
 
@@ -27,7 +28,6 @@ BY_FLOW = True
 _MOST_PANELS = 4
 _MOST_NAMED = 14
 _MOST_LISTED = 40
-_DOWNSAMPLED = "setup_id IN (SELECT setup_id FROM learners WHERE learner = 'downsample')"
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,8 +120,8 @@ def find_crossings(lines: pd.DataFrame, margin: float) -> list[tuple[float, str,
 def _downsampled(scope: Scope, flows: Sequence[str]) -> _Points | None:
     """A curve for each setup inside `downsample`. That setup's own run is its point at 100 per cent."""
     steps = scope.store.sql(
-        f"SELECT setup_id, setup, base_learner, value AS size FROM parameters JOIN learners USING (setup_id, setup) "
-        f"WHERE name = 'percent' AND {_DOWNSAMPLED}"
+        "SELECT setup_id, setup, base_learner, value AS size FROM parameters JOIN learners USING (setup_id, setup) "
+        "WHERE name = 'percent' AND learner = 'downsample'"
     )
     steps["flow"] = [_inner(setup) for setup in steps["setup"]]
     if flows:
@@ -131,15 +131,18 @@ def _downsampled(scope: Scope, flows: Sequence[str]) -> _Points | None:
     steps = steps.dropna(subset="flow")
     if steps.empty:
         return None
-    has_steps = f"task_id IN (SELECT task_id FROM results WHERE {_DOWNSAMPLED})"
-    wanted = literals([*steps["flow"].unique(), *steps["setup"]])
-    runs = read_runs(scope, f"setup_id IN (SELECT setup_id FROM learners WHERE setup IN ({wanted})) AND {has_steps}")
-    runs = runs.per_dataset()
-    whole = runs.setups.loc[runs.setups["setup"].isin(steps["flow"]), ["setup"]].rename(columns={"setup": "flow"})
-    sizes = pd.concat([steps.set_index("setup_id")[["flow", "size"]], whole.assign(size=100)]).astype({"size": float})
+    with_steps = scope.counted.but(flows=scope.store.setups.flows(learner="downsample"))
+    task_ids = [each for each in scope.task_ids if scope.store.has_runs(with_steps.but(tasks=[each], suite=None))]
+    if not task_ids:
+        return None
+    whole = [each for flow in steps["flow"].unique() for each in scope.store.setups.with_expression(flow)]
+    query = scope.counted.but(setups=[*whole, *steps["setup_id"]], tasks=task_ids, suite=None)
+    runs = current_runs(scope, query).per_dataset()
+    full = runs.setups.loc[runs.setups["setup"].isin(steps["flow"]), ["setup"]].rename(columns={"setup": "flow"})
+    sizes = pd.concat([steps.set_index("setup_id")[["flow", "size"]], full.assign(size=100)]).astype({"size": float})
     sizes["name"] = sizes.groupby(["flow", "size"]).ngroup()
     frame = _curves_only(picked(scope, runs.frame.join(sizes, on="setup_id").assign(is_default=0)))
-    which = "best" if scope.pick == "best" else "median"
+    which = "best" if scope.pick in ("best", "optimistic") else "median"
     note = f"Sizes are shares of each training fold. Of several seeds, the {which} run counts; a hole is bridged."
     notes = (note, *runs.notes, *run_notes(scope, frame))
     return None if frame.empty else _Points(runs, frame, "per cent", runs.sql, notes)
@@ -154,22 +157,20 @@ def _inner(setup: str) -> str | None:
 
 
 def _our_name(name: str) -> str:
-    from openmeta.flows.resolve import resolve
-
     try:
-        return resolve(name, packages=["sklearn"]).setup.expression
+        return setup_of(name).expression
     except InputError:
         return name
 
 
 def _sampled(scope: Scope, flows: Sequence[str]) -> _Points | None:
     with_samples = "run_id IN (SELECT run_id FROM fold_results WHERE sample = 1 AND fold = 0)"
-    task_ids = list(map(int, scope.distinct("task_id", f"{with_samples} AND {scope.usable} AND {scope.place()}")))
+    task_ids = scope.store.column(f"{scope.counted.select('DISTINCT task_id')} AND {with_samples}")
     if not task_ids or scope.measure not in MEASURE_COLUMNS:
         return None
     runs = named_runs(scope.on(task_ids), flows, defaults=scope.pick == "default").per_dataset()
     chosen = picked(scope, runs.frame)
-    of_runs = f"run_id IN (SELECT run_id FROM results WHERE {runs.condition})"
+    of_runs = f"run_id IN ({runs.exact_query.select('run_id')})"
     sql = (
         f"SELECT run_id, dataset, task, setup, sample, avg({scope.measure}) AS score\n"
         f"FROM fold_results WHERE {of_runs}\nGROUP BY run_id, sample"

@@ -30,12 +30,14 @@ def parameter(
     scope = Scope(store, **shared)
     found = curves(read_settings(scope, flow, fixed, name), name)
     name, behind, best, tasks = found.parameter, found.shortfalls, found.best, found.runs.tasks.loc[found.scores.index]
-    means, count = _mean_shortfalls(behind), counted(len(tasks), scope.per)
+    block = found.comparable()
+    means, count = block.mean(), counted(len(tasks), scope.per)
     near = means.index[means <= means.min() + _NEAR_POINTS]
     is_range = found.is_numeric and len(near) > 2 and len(means.loc[near[0] : near[-1]]) == len(near)
     as_good = f"{shown(near[0])} to {shown(near[-1])}" if is_range else listed(map(shown, near))
     summary = (
-        f"By {found.runs.label()} on {count}, {flow} does best at {name} = {shown(means.idxmin())}"
+        f"By {found.runs.label()} on {counted(len(block), scope.per)}, {flow} does best "
+        f"at {name} = {shown(means.idxmin())}"
         + (f" (within half a point: {as_good})" if len(near) > 1 else "")
         + f" and worst at {shown(means.idxmax())}, {means.max() - means.min():.3g} points behind"
         + (" on average." if len(tasks) > 1 else ".")
@@ -54,7 +56,7 @@ def parameter(
         along = characteristic(scope, tasks, by)
         banded, sql = bands(along.values, _BANDS), along.joined(sql)
         columns.append(along.values.rename(by))
-        notes += [along.note, _band_note(behind, banded, by, found.is_numeric)]
+        notes += [along.note, _band_note(found, banded, by)]
     labels = pd.Index([f"{name}={shown(value)}" for value in found.scores])
     labels = labels if labels.is_unique else pd.Index([f"{name}={value}" for value in found.scores])
     return Result(
@@ -68,16 +70,12 @@ def parameter(
     )
 
 
-def _mean_shortfalls(behind: pd.DataFrame) -> pd.Series:
-    """A value that few datasets have would be judged on those alone, so it needs half as many as the commonest."""
-    return behind.mean()[behind.count() >= behind.count().max() / 2]
-
-
-def _band_note(behind: pd.DataFrame, banded: pd.Series, by: str, is_numeric: bool) -> str:
-    has_scatter = is_numeric and behind.shape[1] > 2
+def _band_note(found: Curves, banded: pd.Series, by: str) -> str:
+    behind = found.shortfalls
+    has_scatter = found.is_numeric and behind.shape[1] > 2
     scatter = behind.apply(lambda row: row.dropna().diff().diff().abs().mean() / 2, axis=1)
     parts = [
-        f"{band}: best at {shown(_mean_shortfalls(behind.loc[rows]).idxmin())}"
+        f"{band}: best at {shown(found.comparable(rows).mean().idxmin())}"
         + (f", scatter {scatter[rows].median():.2f}" if has_scatter else "")
         for band, rows in banded.groupby(banded, observed=True).groups.items()
     ]
@@ -101,7 +99,11 @@ def _draw(title: str, found: Curves, by: str | None, banded: pd.Series | None, f
         parts = {"": behind.index} if banded is None else banded.groupby(banded, observed=True).groups
         panels = list(figure.subplots(1, len(parts), sharey=True, squeeze=False)[0])
         for axes, (band, rows) in zip(panels, parts.items(), strict=True):
-            _draw_spread(axes, behind.loc[rows])
+            _draw_spread(
+                axes,
+                behind.loc[rows],
+                found.comparable(rows).rename(columns=dict(zip(found.scores, places, strict=True))),
+            )
             if by is not None:
                 axes.set_title(f"{shortened(by, 30)}\n{band} ({len(rows)})", size=9)
         # A few datasets far below would flatten the rest.
@@ -118,13 +120,12 @@ def _draw(title: str, found: Curves, by: str | None, banded: pd.Series | None, f
             axes.set_xticks(places, [shortened(each, 20) for each in found.scores.columns], rotation=turn)
 
 
-def _draw_spread(axes: Axes, behind: pd.DataFrame) -> None:
+def _draw_spread(axes: Axes, behind: pd.DataFrame, block: pd.DataFrame) -> None:
     from openmeta.analysis.charts import faint_lines
     from openmeta.analysis.style import BLUE
 
-    behind = behind.dropna(how="all", axis=1)
-    faint_lines(axes, behind.T, "a dataset")
-    low, middle, high = behind.quantile([0.25, 0.5, 0.75]).to_numpy()
-    axes.fill_between(behind.columns, low, high, color=BLUE, alpha=0.25, linewidth=0, zorder=2, label="the middle half")
-    axes.plot(behind.columns, middle, "o-", color=BLUE, markersize=3, linewidth=1.8, label="median")
+    faint_lines(axes, behind.dropna(how="all", axis=1).T, "a dataset")
+    low, middle, high = block.quantile([0.25, 0.5, 0.75]).to_numpy()
+    axes.fill_between(block.columns, low, high, color=BLUE, alpha=0.25, linewidth=0, zorder=2, label="the middle half")
+    axes.plot(block.columns, middle, "o-", color=BLUE, markersize=3, linewidth=1.8, label="median")
     axes.grid(True, linewidth=0.5)

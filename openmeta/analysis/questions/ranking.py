@@ -11,7 +11,7 @@ import pandas as pd
 from openmeta.analysis.grid import Holes, grid
 from openmeta.analysis.result import Result
 from openmeta.analysis.runs import column_of, read_runs
-from openmeta.analysis.scope import Scope, among, counted, listed
+from openmeta.analysis.scope import Scope, counted, listed
 from openmeta.errors import InputError
 from openmeta.store.store import Store
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 BY_FLOW = True
 _MOST_DRAWN = 120
-_ZEROR = "setup_id IN (SELECT setup_id FROM learners WHERE learner = 'zeror')"
 
 
 def ranking(
@@ -31,7 +30,8 @@ def ranking(
     cells = grid(scope, flows, holes, [scope.known_measure(each) for each in measures], pick_each=True)
     if cells.scores.shape[1] < 2:
         raise InputError(f"only {cells.scores.columns[0]} has results to rank; {scope.remedy(['j48', 'zeror'])}")
-    zeror = read_runs(scope, f"{_ZEROR} AND {among('task_id', cells.scores.index)}", list(cells.values))
+    floors = scope.counted.but(flows=store.setups.flows(learner="zeror"), tasks=cells.scores.index.tolist(), suite=None)
+    zeror = read_runs(scope, floors, list(cells.values))
     scaled, unscaled, without_zeror = {}, set(), set()
     for measure, values in cells.values.items():
         gains = scope.sign(measure) * values

@@ -14,10 +14,11 @@ from openmeta.advice.knowledge import stored_groups
 from openmeta.advice.scoring import MOST_TRIES, Fold, find_selector, folds_of, score_selectors
 from openmeta.analysis.meta_data import groups_of, with_qualities
 from openmeta.analysis.result import Result
-from openmeta.analysis.scope import SHARED_OPTIONS, Scope, among, counted, listed, literals
+from openmeta.analysis.scope import SHARED_OPTIONS, Scope, counted, listed
 from openmeta.analysis.selection import Selection, select
 from openmeta.errors import InputError
-from openmeta.store.runs import LOCAL
+from openmeta.store.runs import RunQuery
+from openmeta.store.sql import among, literals
 from openmeta.store.store import Store
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ def selection(
     _require_groups(scope, flows, groups)
     sign = scope.sign(scope.measure)
     parts = list(folds_of(values, sign * scores.to_numpy(float), groups, numbers))
-    measure = scope.measure.replace("_", " ") + " (with optimistic runs)" * selection.is_optimistic
+    measure = selection.label
     result = compared(selectors, parts, seeds, measure, sign, f"{selection.count()} and {len(scores.columns)} flows")
     notes = [fold_note, *result.notes, *_notes_on_gaps(selection), *meta.notes]
     if not has_choice.all():
@@ -117,31 +118,21 @@ class _ScopeWithFailures(Scope):
 
     @property
     def score(self) -> str:
-        return f"CASE status WHEN 'failed' THEN {self.penalty!r} ELSE {super().score} END"
+        penalty = f"iif(origin IN ({literals(self.origins)}), {self.penalty!r}, NULL)"
+        return f"CASE status WHEN 'failed' THEN {penalty} WHEN 'ok' THEN {super().score} END"
 
     @property
-    def usable(self) -> str:
-        protocol = "" if self.optimistic else " AND protocol = 'standard'"
-        # Our own runs are never repetitions: a success beside a failure is that of another revision.
-        mended = (
-            "SELECT 1 FROM results AS r WHERE (r.task_id, r.setup, r.status) = (results.task_id, results.setup, 'ok')"
-        )
-        failed = f"status = 'failed'{protocol} AND origin IN ({literals(self.origins)})"
-        return f"({super().usable} OR {failed} AND (origin != '{LOCAL}' OR NOT EXISTS ({mended})))"
+    def counted(self) -> RunQuery:
+        return super().counted.but(status=None, measure=None)
 
 
 def _counting_failures(scope: Scope, penalty: float | None) -> Scope:
     if penalty is not None and not np.isfinite(penalty):
         raise InputError(f"the score of a failed run must be a finite number, not {penalty}")
-    ranges = scope.store.sql(
-        f"SELECT origin, min({scope.score}) AS low, max({scope.score}) AS high FROM results "
-        f"WHERE {scope.usable} AND {scope.place()} GROUP BY origin"
-    )
+    ends = f"origin, min({scope.score}) AS low, max({scope.score}) AS high"
+    ranges = scope.store.sql(f"{scope.counted.select(ends)} GROUP BY origin")
     if ranges.empty:
-        runs = f"SELECT run_id FROM results WHERE {scope.place()}"
-        others = scope.store.sql(f"SELECT DISTINCT measure FROM other_results WHERE run_id IN ({runs}) ORDER BY 1")
-        if len(others):
-            choices = listed(others["measure"])
+        if choices := listed(scope.other_measures(scope.place)):
             raise InputError(
                 f"no run on these tasks has the measure {scope.measure}; for --measure they have {choices}"
             )
@@ -153,17 +144,19 @@ def _counting_failures(scope: Scope, penalty: float | None) -> Scope:
         raise InputError(
             f"--failed {penalty:g} would make a failure as good as the best {scope.measure} of any run{hint}"
         )
-    if not scope.distinct("status", f"status = 'failed' AND {scope.place()}"):
+    if not scope.store.has_runs(scope.place.but(status="failed")):
         return scope
     options = {name: getattr(scope, name) for name in SHARED_OPTIONS}
     penalty = float(worst if penalty is None else penalty)
-    return _ScopeWithFailures(scope.store, **options, penalty=penalty, origins=ranges["origin"].tolist())
+    return _ScopeWithFailures(
+        scope.store, scope.stand_ins, **options, penalty=penalty, origins=ranges["origin"].tolist()
+    )
 
 
 def _notes_on_gaps(selection: Selection) -> list[str]:
     scope, notes = selection.scope, []
     if isinstance(scope, _ScopeWithFailures):
-        failures = scope.distinct("run_id", f"status = 'failed' AND {among('run_id', selection.all_run_ids)}")
+        failures = scope.store.run_ids(RunQuery(runs=selection.all_run_ids, status="failed"))
         notes.append(
             f"A failed run scores {scope.penalty:g}, also among repetitions, which makes that the score of "
             f"{counted(len(failures), 'cell')}; --failed gives another."

@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 from openmeta.analysis.result import Result
-from openmeta.analysis.scope import Scope, among, counted
+from openmeta.analysis.scope import Scope, counted
 from openmeta.analysis.treated import ALPHA, Treated, arrange, is_optimistic
 from openmeta.errors import InputError
+from openmeta.store.sql import among
 from openmeta.store.store import Store
 
 if TYPE_CHECKING:

@@ -10,9 +10,11 @@ import pandas as pd
 from openmeta.analysis.characteristics import bands, characteristic, correlation
 from openmeta.analysis.outcomes import Outcomes
 from openmeta.analysis.result import Result
-from openmeta.analysis.scope import Scope, among, counted
-from openmeta.analysis.selection import one_per_dataset, select, task_labels
+from openmeta.analysis.runs import one_per_dataset, task_labels
+from openmeta.analysis.scope import Scope, counted
+from openmeta.analysis.selection import select
 from openmeta.errors import InputError
+from openmeta.store.sql import among
 from openmeta.store.store import Store
 
 if TYPE_CHECKING:
@@ -48,8 +50,7 @@ def trend(
     else:
         selection = select(scope, [name for name in (flow, over) if name is not None])
         outcomes = Outcomes(selection, 0, 0) if over else None
-        optimistic = " (with optimistic runs)" if selection.is_optimistic else ""
-        measure = scope.measure.replace("_", " ") + optimistic
+        measure = selection.label
         what = f"the gain of {flow} over {over} in points of {measure}" if over else f"the {measure} of {flow}"
         tasks, notes, run_ids, sql = selection.tasks, list(selection.notes), selection.all_run_ids, selection.sql
         values = pd.Series(outcomes.gains, tasks.index) if outcomes else selection.scores.iloc[:, 0]

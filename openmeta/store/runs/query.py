@@ -10,6 +10,7 @@ from openmeta.store.sql import among, literal, literals
 LOCAL = "local"
 Audit = Literal["sound", "failed", "not failed"]
 
+PARAMETER_VALUE = "CASE type WHEN 'bool' THEN iif(value, 'true', 'false') ELSE coalesce(value, 'none') END"
 _FAILED_AUDITS = "SELECT run_id FROM audits WHERE finding != 'sound'"
 _AUDITS = {
     "sound": "run_id IN (SELECT run_id FROM audits WHERE finding = 'sound')",
@@ -34,6 +35,7 @@ class RunQuery:
     # These two narrow `flows`, or all flows if neither those nor `setups` are given.
     defaults_only: bool = False  # leave out settings that are known not to be the defaults
     without_versions: Collection[tuple[str, str]] = ()  # pairs of a flow and a version
+    parameters: Collection[tuple[str, str | float]] = ()  # names, and values as `PARAMETER_VALUE` has them
     origin: str | None = None
     is_local: bool | None = None
     protocol: str | None = None
@@ -52,6 +54,7 @@ class RunQuery:
         parts = [
             None if self.runs is None else among("run_id", self.runs),
             self._on_setups(),
+            *(f"setup_id IN ({_with_parameter(*pair)})" for pair in self.parameters),
             self._on_tasks(),
             *(f"{column} = {literal(value)}" for column, value in equal.items() if value is not None),
             None if self.is_local is None else f"origin {'=' if self.is_local else '!='} '{LOCAL}'",
@@ -63,6 +66,16 @@ class RunQuery:
     def select(self, columns: str = "*") -> str:
         """Return the statement that reads these columns of `results`."""
         return f"SELECT {columns}\nFROM results\nWHERE {self.condition}"
+
+    def select_setups(self, columns: str, among_ids: Collection[int] | None = None) -> str:
+        """Return the statement that reads the view `learners` for the setups with such runs.
+
+        With `among_ids`, it reads those of them that the query names, whether they have runs or not.
+        """
+        rest = self.but(flows=None, setups=None, defaults_only=False, without_versions=())
+        has_runs = f"EXISTS ({rest.select('1')} AND results.setup_id = learners.setup_id)"
+        narrowed = has_runs if among_ids is None else among("setup_id", among_ids)
+        return f"SELECT {columns} FROM learners WHERE {self._on_setups() or 'TRUE'} AND {narrowed} ORDER BY setup_id"
 
     def _on_tasks(self) -> str | None:
         return _either(
@@ -94,6 +107,11 @@ def measure_sql(measure: str) -> str:
     if measure in MEASURE_COLUMNS:
         return measure
     return f"(SELECT value FROM other_results AS o WHERE o.run_id = results.run_id AND o.measure = {literal(measure)})"
+
+
+def _with_parameter(name: str, value: str | float) -> str:
+    written = literal(value) if isinstance(value, str) else str(value).replace("inf", "9e999")
+    return f"SELECT setup_id FROM parameters WHERE name = {literal(name)} AND {PARAMETER_VALUE} = {written}"
 
 
 def _either(first: str | None, second: str | None) -> str | None:
