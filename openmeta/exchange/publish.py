@@ -19,14 +19,14 @@ from openmeta.data.task import Task
 from openmeta.errors import InputError, ServerError
 from openmeta.exchange.client import Client, Refusal, Uncertain
 from openmeta.exchange.listing import RunListing
-from openmeta.exchange.outbox import Outbox, check_tags
+from openmeta.exchange.outbox import Outbox
 from openmeta.exchange.outgoing import LONGEST_VALUE, Outgoing, Undeclared, as_own_flow, as_shared_flow
 from openmeta.exchange.pull import ensure_data, remote_id_of
 from openmeta.exchange.uploads import checked, existing_id, publish_flow, publish_task, why_not_publishable
 from openmeta.exchange.wire import xml
 from openmeta.exchange.wire.flows import FlowDescription
 from openmeta.exchange.wire.predictions import write_predictions
-from openmeta.exchange.wire.runs import TIME_NAMES, RunDescription, as_evaluations
+from openmeta.exchange.wire.runs import TAG, TIME_NAMES, RunDescription, as_evaluations
 from openmeta.exchange.wire.tasks import LEARNING_CURVE, procedure_of
 from openmeta.exchange.wire.traces import TraceRow, trace_parameters, write_trace_file
 from openmeta.store.runs import LOCAL
@@ -84,13 +84,13 @@ def publish(
     but that of the tasks named in `datasets`. If the server fails midway, the rest stays queued.
     """
     client.require_key()
-    check_tags(tags := [tags] if isinstance(tags, str) else tags)
+    _check_tags(tags := [tags] if isinstance(tags, str) else tags)
     plan, outbox = plan_publication(store, client, run_ids, datasets), Outbox(store, client)
     if not (plan.run_ids or plan.tasks):
         return _publish(store, client, outbox, plan, tags)
     # A dead server or a wrong key shows here, before anything is written.
     client.get("estimationprocedure/list", "estimationprocedures", len)
-    with outbox.turn():  # Whoever had it before may have done some of the plan.
+    with outbox.locked():  # Whoever had it before may have done some of the plan.
         return _publish(store, client, outbox, plan_publication(store, client, run_ids, datasets), tags)
 
 
@@ -117,9 +117,16 @@ def _publish(store: Store, client: Client, outbox: Outbox, plan: Publication, ta
 
 def queue_runs(store: Store, client: Client, run_ids: Sequence[int], tags: Sequence[str] = ()) -> pd.DataFrame:
     """Queue runs for a later `publish`, with no request and no key. The table is like that of `publish`."""
+    _check_tags(tags)
     plan, outbox = plan_publication(store, client, run_ids), Outbox(store, client)
     outbox.add(plan.run_ids, tags)
     return _with_refused(outbox.table(plan.run_ids + plan.published), plan)
+
+
+def _check_tags(tags: Sequence[str]) -> None:
+    for tag in tags:
+        if not TAG.fullmatch(tag):
+            raise InputError(f"the tag {tag!r} must be 1 to 64 letters, digits, `_`, `-` or `.`")
 
 
 def _with_refused(table: pd.DataFrame, plan: Publication) -> pd.DataFrame:
@@ -156,7 +163,7 @@ def _add_tags(
                 if refusal.code != 473:  # It has the tag.
                     raise
             present = [*present, tag]
-            outbox.update(run_id, tags=json.dumps(present))
+            outbox.update(run_id, tags=present)
 
 
 class _Uploader:
