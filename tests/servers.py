@@ -35,6 +35,7 @@ from tests.shared_files import SHARED
 RECORDED = SHARED / "openml/responses/recorded"
 API = "/api/v1/xml/"
 QUICK = Patience(first_pause=0.001, attempts=12, read=30, upload=30)
+_FORWARDED_HEADERS = ("content-type", "x-openmeta-hub")
 _ADDRESS = re.compile(rb"https?://[\w.:-]+(?=/+(data|api_splits)/)")
 
 
@@ -171,7 +172,8 @@ def forward(address, request):
         headers = {name: value for name, value in request.headers.items() if name != "Accept-Encoding"}
         connection.request(request.method, f"{request.path}?{request.query}", request.body or None, headers)
         response = connection.getresponse()
-        return Reply(response.read(), response.status, (("Content-Type", response.headers["Content-Type"]),))
+        kept = tuple(each for each in response.getheaders() if each[0].lower() in _FORWARDED_HEADERS)
+        return Reply(response.read(), response.status, kept)
     finally:
         connection.close()
 

@@ -246,6 +246,20 @@ def check_server(
         raise ServerError(f"{client.name} differs from what openmeta expects in {differing} check(s)")
 
 
+@app.command("switch-hub")
+def switch_hub(
+    context: typer.Context,
+    same: Annotated[
+        bool, typer.Option("--same", help="It is the earlier hub, restored from a backup say: keep the ids.")
+    ] = False,
+) -> None:
+    """Go on with another hub that now answers at the server's address. The earlier one's ids are set aside."""
+    from openmeta.exchange.identity import switch_hub
+
+    lab = open_lab(context)
+    logger.info("%s", switch_hub(lab._store, lab._client, same))
+
+
 @app.command()
 def serve(
     context: typer.Context,

@@ -10,7 +10,9 @@ from openmeta.data.predictions import Predictions
 from openmeta.data.task import Task
 from openmeta.errors import InputError
 from openmeta.exchange.client import Client, Refusal
-from openmeta.exchange.pull import ensure_data, fetch_run, remote_id_of
+from openmeta.exchange.fetch import fetch_run
+from openmeta.exchange.identity import confirm_server
+from openmeta.exchange.pull import ensure_data, remote_id_of
 from openmeta.exchange.wire.predictions import RowMismatch, Unscorable, class_codes, read_predictions
 from openmeta.exchange.wire.runs import RunDescription, as_measures
 from openmeta.measures.scores import score
@@ -30,6 +32,7 @@ def audit_run(store: Store, client: Client, run_id: int) -> dict[str, str]:
         raise InputError(
             f"run {run_id} has the origin {origin} and is not on {client.name}, so it cannot be audited there"
         )
+    confirm_server(store, client)
     return record_audit(store, client, run_id, fetch_run(client, remote_id))
 
 

@@ -19,22 +19,26 @@ from urllib3.util import Retry
 from openmeta._version import __version__
 from openmeta.data import limits
 from openmeta.errors import InputError, ServerError
-from openmeta.exchange.settings import API_PATH, choose_server, is_loopback
+from openmeta.exchange.settings import API_PATH, IDENTITY_HEADER, choose_server, is_loopback
 from openmeta.exchange.wire import xml
 from openmeta.store.aliases import PUBLIC_SERVER, server_name
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
+NO_IDENTITY = "none"  # what a server has that is no hub, or a hub of an earlier release
 REPLY_BYTES = 256 * 2**20
 REPLY_NODES = 5_000_000
 FILE_BYTES = 4 * 2**30
 _BYTES_IN_MEMORY = 64 * 2**20
 _ERROR_BYTES = 2**20
 _REDIRECTS = 5
+_SECONDS_UNASKED = 60
+_PING = "estimationprocedure/list"
 _DATABASE_BUSY = 107
 _KEY_PROBLEMS = (102, 103, 104)
 _KEY_IN_ADDRESS = re.compile(r"api_key=[^&\s'\"]*")
+_IDENTITY = re.compile(r"[0-9a-f]{32}")
 _ARFF_HEADER = re.compile(rb"@relation", re.IGNORECASE)
 
 
@@ -52,6 +56,18 @@ class Uncertain(ServerError):
 
 class Unreachable(ServerError):
     """No connection could be made."""
+
+
+class OtherHub(ServerError):
+    """The hub that answers is not known to be the one that gave the cache its ids."""
+
+    def __init__(self, server: str, evidence: str = "") -> None:
+        doubt = f"may not be the one that this cache's ids came from ({evidence})"
+        super().__init__(
+            f"the hub that now answers at {server} {doubt if evidence else 'is not the one that this cache knows'}; "
+            "`openmeta switch-hub` sets the earlier one's ids aside and goes on with it"
+            + (", and with --same keeps them" if evidence else "")
+        )
 
 
 @dataclass(frozen=True)
@@ -87,7 +103,26 @@ class Client:
         self.name = server_name(self.address)
         self.is_public = self.name.partition("/")[0].partition(":")[0].endswith(PUBLIC_SERVER)
         self.patience = patience
-        self._quiet_until = 0.0
+        # The only hub whose replies are taken. While it is None, the first to answer becomes that hub.
+        self.identity: str | None = None
+        self._quiet_until = self._unasked_until = 0.0
+
+    def identify(self) -> str | None:
+        """Return the identity of whatever answers now, or None if it is down. It asks once, and sends no key."""
+        started, seconds = time.monotonic(), self.patience.connect
+        if started < self._unasked_until:
+            return None
+        try:
+            with self._session.get(self._api(_PING), timeout=seconds, stream=True, allow_redirects=False) as response:
+                if found := _identity(response):
+                    return found
+                reply = _parsed(self._body(response, _PING, _ERROR_BYTES))
+        except (requests.RequestException, HTTPError, ServerError):
+            if time.monotonic() - started >= seconds:  # Work on cached tasks must not wait at every step.
+                self._unasked_until = time.monotonic() + _SECONDS_UNASKED
+            return None
+        is_openml = reply is not None and reply.tag in ("estimationprocedures", "error")
+        return NO_IDENTITY if is_openml and xml.text(reply, "code") != str(_DATABASE_BUSY) else None
 
     def require_key(self) -> None:
         if not self._key:
@@ -195,13 +230,19 @@ class Client:
         """Redirects are followed here, so that the key is decided on anew for each address."""
         try:
             for _ in range(_REDIRECTS + 1):
-                key = {"api_key": self._key} if self._key and _origin(url) == _origin(self.address) else {}
+                is_home = _origin(url) == _origin(self.address)
+                key = {"api_key": self._key} if self._key and is_home else {}
+                headers = {IDENTITY_HEADER: self.identity} if self.identity and is_home else {}
                 fields = (
                     {**content, "data": {**content.get("data", {}), **key}} if method == "POST" else {"params": key}
                 )
                 with self._session.request(
-                    method, url, timeout=timeout, stream=True, allow_redirects=False, **fields
+                    method, url, headers=headers, timeout=timeout, stream=True, allow_redirects=False, **fields
                 ) as response:
+                    if is_home and (found := _identity(response)):
+                        self.identity = self.identity or found
+                        if found != self.identity:
+                            raise OtherHub(self.name)
                     if not response.is_redirect or method != "GET":
                         return response, self._body(response, what, limit)
                     url = urljoin(url, _KEY_IN_ADDRESS.sub("", response.headers["Location"]))
@@ -274,6 +315,11 @@ def _parsed(body: bytes) -> Element | None:
         return xml.parse(body)
     except xml.Malformed:
         return None
+
+
+def _identity(response: requests.Response) -> str | None:
+    found = response.headers.get(IDENTITY_HEADER, "")
+    return found if _IDENTITY.fullmatch(found) else None
 
 
 def _gist(body: bytes) -> str:

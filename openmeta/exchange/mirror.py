@@ -16,10 +16,12 @@ from openmeta.errors import InputError, OpenMetaError, ServerError
 from openmeta.exchange import listing
 from openmeta.exchange.audit import record_audit
 from openmeta.exchange.client import Client, Refusal
+from openmeta.exchange.fetch import fetch_qualities, fetch_run, fetch_study, fetch_task
+from openmeta.exchange.identity import confirm_server, storing_ids
 from openmeta.exchange.incoming import FlowReader
 from openmeta.exchange.listing import IDS_PER_REQUEST, Filters, RunListing, chunks, in_parallel
 from openmeta.exchange.outbox import Outbox
-from openmeta.exchange.pull import fetch_qualities, fetch_run, fetch_study, fetch_task, record_suite, remote_ids
+from openmeta.exchange.pull import record_suite, remote_ids
 from openmeta.exchange.remote_flows import cached_flow, fetch_flow, find_flows, keep_flow
 from openmeta.exchange.wire.flows import Setting, read_settings, read_setups
 from openmeta.exchange.wire.runs import OUR_MARK, SCORE_NAMES, ListedRun, ListedScore, as_measures
@@ -99,6 +101,7 @@ def pull_runs(
     }
     if client.is_public and not (any(filters.values()) or flows or suite is not None or study is not None):
         raise InputError(f"{client.name} has millions of runs; name a task, suite, study, flow, run, tag or uploader")
+    confirm_server(store, client)
     filters["flow"] = find_flows(client, flows) or None
     named = dict(filters)
     members = None if suite is None else fetch_study(client, suite)
@@ -193,8 +196,8 @@ class _Mirror:
         for done, (batch, (scores, waiting)) in enumerate(
             self._each(lambda each: self._scores(each, measures), batches)
         ):
-            rows = [self._row(run, setup_ids[self._setup_key(run)], scores, run.id in waiting) for run in batch]
-            with self._store.transaction():
+            with storing_ids(self._store, self._client):
+                rows = [self._row(run, setup_ids[self._setup_key(run)], scores, run.id in waiting) for run in batch]
                 self._remember(
                     zip(batch, self._store.runs.put_many(rows), (row.status for row in rows), strict=True), measures
                 )
@@ -299,7 +302,7 @@ class _Mirror:
         }
         for batch, fetched in self._each(self._settings, chunks(list(missing.items()), IDS_PER_REQUEST)):
             setups = [self._readers[run.flow_id].setup(*found) for (_, run), found in zip(batch, fetched, strict=True)]
-            with self._store.transaction():
+            with storing_ids(self._store, self._client):
                 added = dict(zip((key for key, _ in batch), self._store.setups.add_many(setups), strict=True))
                 self._store.aliases.put_many(self._server, "setup", added.items())
                 known |= added

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
-from openmeta.errors import InputError
+from openmeta.errors import InputError, ServerError
 from openmeta.exchange import listing
 from openmeta.exchange.audit import TOLERANCE
 from openmeta.exchange.client import Client, Refusal
-from openmeta.exchange.pull import fetch_run
-from openmeta.exchange.wire.runs import OUR_MARK, SCORE_NAMES, ListedRun
+from openmeta.exchange.fetch import fetch_run
+from openmeta.exchange.identity import confirm_server
+from openmeta.exchange.wire.runs import OUR_MARK, SCORE_NAMES, ListedRun, read_run_list
 from openmeta.store.publications import Publications
 from openmeta.store.store import Store
 
@@ -53,14 +54,23 @@ class Outbox(Publications):
         entries = self.entries()
         if absent := [run_id for run_id in run_ids if run_id not in entries]:
             raise InputError(f"run {absent[0]} was not published to {self._client.name} from this cache")
+        if any(entries[run_id].remote_id is not None for run_id in run_ids):
+            confirm_server(self._store, self._client)
         for entry in (entries[run_id] for run_id in run_ids):
             if entry.remote_id is not None:
+                self._require_ours(entry.run_id, entry.remote_id)
                 self.delete_remote(entry.remote_id)
             elif entry.attempts:
                 raise InputError(
                     f"run {entry.run_id} may have reached {self._client.name}; publish it first to find out"
                 )
             self.remove(entry.run_id)
+
+    def _require_ours(self, run_id: int, remote_id: int) -> None:
+        """A server without an identity, such as OpenML's test server, may have been emptied and have reused the id."""
+        for run in listing.page(self._client, "run", {"run": [remote_id], "show_errors": "true"}, read_run_list):
+            if run.details != self.token(run_id):
+                raise ServerError(f"run {remote_id} of {self._server} is no longer our run {run_id}; it stays")
 
     def delete_remote(self, remote_id: int) -> None:
         try:

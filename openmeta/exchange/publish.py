@@ -18,6 +18,7 @@ import pandas as pd
 from openmeta.data.task import Task
 from openmeta.errors import InputError, ServerError
 from openmeta.exchange.client import Client, Refusal, Uncertain
+from openmeta.exchange.identity import confirm_server
 from openmeta.exchange.listing import RunListing
 from openmeta.exchange.outbox import Outbox
 from openmeta.exchange.outgoing import LONGEST_VALUE, Outgoing, Undeclared, as_own_flow, as_shared_flow
@@ -86,6 +87,8 @@ def publish(
     client.require_key()
     _check_tags(tags := [tags] if isinstance(tags, str) else tags)
     plan, outbox = plan_publication(store, client, run_ids, datasets), Outbox(store, client)
+    if plan.run_ids or plan.tasks or plan.published:
+        confirm_server(store, client)
     if not (plan.run_ids or plan.tasks):
         return _publish(store, client, outbox, plan, tags)
     # A dead server or a wrong key shows here, before anything is written.

@@ -2,27 +2,27 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
-from typing import TypeVar
-from urllib.parse import quote
-from xml.etree.ElementTree import Element
+from collections.abc import Sequence
 
-import numpy as np
-
-from openmeta.data.arff import read_arff
-from openmeta.data.readers import dataset_from_frame
-from openmeta.data.splits import splits_from_frame
-from openmeta.data.task import Dataset, Splits, Task
+from openmeta.data.task import Dataset, Task
 from openmeta.errors import InputError
-from openmeta.exchange.client import Client, Refusal
+from openmeta.exchange.client import Client
+from openmeta.exchange.fetch import (
+    fetch_dataset,
+    fetch_description,
+    fetch_qualities,
+    fetch_splits,
+    fetch_study,
+    fetch_task,
+)
+from openmeta.exchange.identity import confirm_server, storing_ids
 from openmeta.exchange.listing import in_parallel
 from openmeta.exchange.wire import tasks as wire
-from openmeta.exchange.wire.runs import RunDescription, read_run
-from openmeta.exchange.wire.xml import Malformed, is_id
+from openmeta.exchange.wire.xml import is_id
+from openmeta.store.aliases import SET_ASIDE
 from openmeta.store.files import DamagedFile
 from openmeta.store.store import Store
 
-T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 _MOST_TASKS_NAMED = 3
@@ -35,6 +35,7 @@ def pull_tasks(store: Store, client: Client, ids: Sequence[int], data: bool = Tr
     All are looked up before any is stored; then each is stored whole or not at all.
     """
     ids = remote_ids("task", ids)
+    confirm_server(store, client)
     descriptions = _describe_missing(store, client, ids, data)
     for description in descriptions:
         _require_classification(client, description)
@@ -44,6 +45,7 @@ def pull_tasks(store: Store, client: Client, ids: Sequence[int], data: bool = Tr
 
 def pull_suite(store: Store, client: Client, suite: int | str, data: bool = True, refresh: bool = False) -> list[int]:
     """Our ids for the tasks of a suite, given by id or alias. `refresh` asks whether it has gained any."""
+    confirm_server(store, client)
     ids, study = store.aliases.details(client.name, "suite", suite).get("tasks"), None
     if ids is None or refresh:
         study = fetch_study(client, suite)
@@ -73,9 +75,12 @@ def ensure_data(store: Store, client: Client, task_id: int) -> int:
     remote_id = remote_id_of(store, client, "task", task_id)
     if remote_id is None:
         servers = [server for server, key in store.aliases.of("task", task_id) if server and is_id(key)]
+        if servers and SET_ASIDE in servers[0]:
+            raise InputError(f"{problem}; it came from the hub {servers[0]}, to which `openmeta switch-hub` leads back")
         raise InputError(f"{problem}; " + (f"fetch it with --server {servers[0]}" if servers else "add its file again"))
     if store.tasks.has_data(task_id):
         logger.warning("%s; fetching it again", problem)
+    confirm_server(store, client)
     description = fetch_task(client, remote_id)
     _require_classification(client, description)
     return _pull(store, client, description, data=True)
@@ -93,45 +98,10 @@ def remote_id_of(store: Store, client: Client, kind: str, local_id: int) -> int 
     return next(map(int, keys), None)
 
 
-def fetch_task(client: Client, remote_id: int) -> wire.TaskDescription:
-    return client.get(f"task/{remote_id}", "task", wire.read_task)
-
-
-def fetch_run(client: Client, remote_id: int) -> RunDescription:
-    return client.get(f"run/{remote_id}", "run", read_run)
-
-
-def fetch_study(client: Client, name: int | str) -> wire.StudyDescription:
-    return client.get(f"study/{quote(str(name), safe='')}", "study", wire.read_study)
-
-
-def fetch_qualities(client: Client, dataset_id: int) -> dict[str, float | None]:
-    return _optional(client, f"data/qualities/{dataset_id}", "data_qualities", wire.read_qualities)
-
-
-def fetch_splits(client: Client, task: wire.TaskDescription, dataset: Dataset) -> Splits:
-    what = f"the splits of task {task.id}"
-
-    def read(body: bytes) -> Splits:
-        try:
-            splits = splits_from_frame(read_arff(body, what), len(dataset), task.procedure)
-        except InputError as error:
-            raise Malformed(str(error)) from None
-        # Splits have no checksum, and a file that is cut between two lines still parses.
-        sizes = {(split.repeat, split.fold): len(split.train) + len(split.test) for split in splits}
-        labelled = np.count_nonzero(dataset.y >= 0)
-        expected = labelled if task.procedure == "loo" else task.fold_count
-        if expected and (len(sizes) < expected or min(sizes.values()) < labelled):
-            raise Malformed(f"the file lacks folds or rows of the procedure {task.procedure}")
-        return splits
-
-    return client.download(task.splits_url, what, read)
-
-
 def record_suite(store: Store, client: Client, name: int | str, study: wire.StudyDescription) -> None:
     """The suite answers to its id and to its alias. Its tasks are made without data if they are new."""
     keys = list(dict.fromkeys(str(key) for key in (name, study.id, study.alias) if key))
-    with store.transaction():
+    with storing_ids(store, client):
         known = next((key for key in keys if store.aliases.find(client.name, "suite", key)), name)
         task_ids = [store.tasks.stub(client.name, each) for each in study.task_ids]
         suite_id = store.tasks.add_suite(known, task_ids, client.name)
@@ -171,7 +141,7 @@ def _pull_all(store: Store, client: Client, tasks: Sequence[wire.TaskDescription
 
 
 def _pull(store: Store, client: Client, task: wire.TaskDescription, data: bool, level: int = logging.INFO) -> int:
-    source = client.get(f"data/{task.dataset_id}", "data_set_description", wire.read_dataset_description)
+    source = fetch_description(client, task.dataset_id)
     logger.log(level, "pulling task %d (%s) from %s", task.id, source.name, client.name)
     if source.status == "deactivated":
         logger.warning("%s: %s has deactivated this dataset, often for a flaw in it", source.name, client.name)
@@ -180,9 +150,9 @@ def _pull(store: Store, client: Client, task: wire.TaskDescription, data: bool, 
     qualities = fetch_qualities(client, source.id) if is_default else {}
     whole = None
     if data:
-        dataset = _cached_dataset(store, client, source, task.target) or _fetch_dataset(client, source, task.target)
+        dataset = _cached_dataset(store, client, source, task.target) or fetch_dataset(client, source, task.target)
         whole = Task(dataset, fetch_splits(client, task, dataset))
-    with store.transaction():
+    with storing_ids(store, client):
         task_id = store.tasks.stub(client.name, task.id, source.id if is_default else None, source.name)
         if whole is not None:
             task_id = store.tasks.attach(task_id, whole, is_default)
@@ -199,21 +169,3 @@ def _cached_dataset(store: Store, client: Client, source: wire.DatasetDescriptio
         return store.tasks.load_dataset(dataset_id or 0)
     except DamagedFile:
         return None
-
-
-def _fetch_dataset(client: Client, source: wire.DatasetDescription, target: str) -> Dataset:
-    """The description and the features can disagree on what to ignore; a column that either names is dropped."""
-    flagged = _optional(client, f"data/features/{source.id}", "data_features", wire.read_unused_features)
-    what = f"dataset {source.id} ({source.name})"
-    frame = client.download(source.url, what, lambda body: read_arff(body, f"{what} of {client.name}"), source.md5)
-    unused = [name for name in frame if name != target and name in (*source.unused_columns, *flagged)]
-    return dataset_from_frame(frame, target, unused, source.name, guess_ids=False)
-
-
-def _optional(client: Client, path: str, root: str, read: Callable[[Element], T]) -> T:
-    """A server has no features or qualities for a dataset until it has processed it, which may be never."""
-    try:
-        return client.get(path, root, read)
-    except Refusal as refusal:
-        logger.debug("%s", refusal)
-        return read(Element(root))

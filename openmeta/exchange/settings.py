@@ -11,6 +11,8 @@ from openmeta.errors import InputError
 from openmeta.store.aliases import PUBLIC_SERVER, server_name
 
 API_PATH = "/api/v1/xml"
+# A hub names itself in this header of every reply, and refuses a request in which it names another.
+IDENTITY_HEADER = "X-OpenMeta-Hub"
 
 
 def choose_server(server: str | None, api_key: str | None) -> tuple[str, str | None]:

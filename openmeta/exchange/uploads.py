@@ -12,9 +12,11 @@ from openmeta.data.splits import make_splits
 from openmeta.data.task import Dataset
 from openmeta.errors import InputError, ServerError
 from openmeta.exchange.client import Client, Refusal, Uncertain
+from openmeta.exchange.fetch import fetch_splits, fetch_study, fetch_task
+from openmeta.exchange.identity import confirm_server, storing_ids
 from openmeta.exchange.listing import chunks, every_row
 from openmeta.exchange.outgoing import ascii_text, word
-from openmeta.exchange.pull import fetch_splits, fetch_study, fetch_task, remote_id_of
+from openmeta.exchange.pull import remote_id_of
 from openmeta.exchange.remote_flows import fetch_flow
 from openmeta.exchange.wire import xml
 from openmeta.exchange.wire.flows import FlowDescription
@@ -69,7 +71,8 @@ def publish_task(store: Store, client: Client, task_id: int) -> str | None:
     """Upload a task and its data. Returns why it must wait, if the server has yet to process the data."""
     task, local_id = store.tasks.load(task_id), store.tasks.dataset_id(task_id)
     dataset_id = remote_id_of(store, client, "dataset", local_id) or _publish_dataset(client, task.dataset)
-    store.aliases.put(client.name, "dataset", dataset_id, local_id)
+    with storing_ids(store, client):
+        store.aliases.put(client.name, "dataset", dataset_id, local_id)
     procedure = PROCEDURES[task.splits.procedure]
     inputs = {
         "source_data": dataset_id,
@@ -139,10 +142,10 @@ def check_alias(alias: str) -> None:
 
 def delete_upload(store: Store, client: Client, kind: str, remote_id: int) -> None:
     """Delete one's own dataset, task, flow or study from the server, which refuses if anything there uses it."""
+    confirm_server(store, client)
     client.delete({"dataset": "data"}.get(kind, kind), remote_id)
     if store.aliases.find(client.name, kind, remote_id):
-        row = (client.name, kind, str(remote_id))
-        store.database.write("DELETE FROM alias WHERE server = ? AND kind = ? AND key = ?", row)
+        store.aliases.remove(client.name, kind, remote_id)
 
 
 def _publish_dataset(client: Client, dataset: Dataset) -> int:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from openmeta.errors import InputError
 from openmeta.exchange.client import Client
+from openmeta.exchange.identity import confirm_server
 from openmeta.exchange.pull import ensure_data, pull_suite, pull_tasks
 from openmeta.flows.resolve import Flow
 from openmeta.runner.plan import Cell, plan
@@ -33,6 +34,9 @@ def find_tasks(
     for name in names:
         if not name.isdecimal():
             store.tasks.find(name)  # A slip of the pen is found before anything is fetched.
+    named = [("task", name) for name in names] + ([] if suite is None else [("suite", str(suite))])
+    if any(store.aliases.find(client.name, kind, key) for kind, key in named):
+        confirm_server(store, client)
     # With a condition, the qualities come first and decide whose data is needed.
     data = data and not where
     if suite is not None and str(suite).isdecimal() and not _is_known(store, client, "suite", suite):

@@ -9,6 +9,7 @@ from openmeta.store.database import Database
 
 PUBLIC_SERVER = "openml.org"
 USER = ""  # stands in the place of a server for the names that the user gave
+SET_ASIDE = "#"  # in the name of a hub that another has replaced at its address: `lab:8000#1`
 ALIASED_TABLES = ("dataset", "task", "suite", "flow", "setup", "run")
 
 
@@ -36,6 +37,14 @@ class Aliases:
             "SELECT details FROM alias WHERE server = ? AND kind = ? AND key = ?", (server, kind, str(key))
         )
         return json.loads(text or "{}")
+
+    def ids(self, server: str, kind: str) -> dict[str, int]:
+        """Return our id for each of the server's keys."""
+        query = "SELECT key, local_id FROM alias WHERE server = ? AND kind = ?"
+        return dict(map(tuple, self._database.rows(query, (server, kind))))
+
+    def remove(self, server: str, kind: str, key: int | str) -> None:
+        self._database.write("DELETE FROM alias WHERE server = ? AND kind = ? AND key = ?", (server, kind, str(key)))
 
     def of(self, kind: str, local_id: int) -> list[tuple[str, str]]:
         """Every (server, key) under which a row of ours is known."""

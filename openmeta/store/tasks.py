@@ -9,7 +9,7 @@ from openmeta.errors import InputError, unknown
 from openmeta.flows.setup import Scalar
 from openmeta.store import files
 from openmeta.store import where as conditions
-from openmeta.store.aliases import USER, Aliases
+from openmeta.store.aliases import SET_ASIDE, USER, Aliases
 from openmeta.store.database import Database
 
 logger = logging.getLogger(__name__)
@@ -177,7 +177,10 @@ class Tasks:
             (server and self._aliases.find(server, kind, name))
             or self._aliases.find(USER, kind, name)
             or self._database.value(f"SELECT id FROM {kind} WHERE name = ?", (name,))
-            or self._database.value("SELECT local_id FROM alias WHERE kind = ? AND key = ?", (kind, name))
+            or self._database.value(
+                "SELECT local_id FROM alias WHERE kind = ? AND key = ? AND NOT instr(server, ?)",
+                (kind, name, SET_ASIDE),
+            )
         )
         if found:
             return int(found)
@@ -190,6 +193,19 @@ class Tasks:
         while self._database.value(f"SELECT 1 FROM {kind} WHERE name = ?", (name,)):
             name = f"{name}@{qualifier}"
         return name
+
+    def rename(self, kind: str, row_id: int, name: str, qualifier: str) -> None:
+        """Rename a task or suite. Samples of a task, such as `59/max500`, follow, so that its old name is free."""
+        old = self._database.value(f"SELECT name FROM {kind} WHERE id = ?", (row_id,))
+        new = self.free_name(kind, name, qualifier)
+        self._database.write(f"UPDATE {kind} SET name = ? WHERE id = ?", (new, row_id))
+        if kind == "task":
+            for table, column, rows in (("task", "name", "TRUE"), ("alias", "key", "(server, kind) = ('', 'task')")):
+                self._database.write(
+                    f"UPDATE OR IGNORE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                    f"WHERE instr({column}, :old || '/') = 1 AND {rows}",
+                    {"old": old, "new": new},
+                )
 
     def insert(self, name: str, qualifier: str, dataset_id: int) -> int:
         row = (self.free_name("task", name, qualifier), dataset_id)

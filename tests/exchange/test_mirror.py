@@ -52,7 +52,7 @@ def test_a_second_pull_fetches_only_what_is_new(store, hub):
         first = pull_runs(store, client, tasks=[1], predictions=True, traces=True)
         server.requests.clear()
         assert pull_runs(store, client, tasks=[1], predictions=True, traces=True) == mirror.PulledRuns(first.run_ids, 0)
-        assert [path[:8] for path in server.paths()] == ["run/list"]
+        assert [path[:8] for path in server.paths()] == ["estimati", "run/list"]  # The first asks which hub it is.
         run_flows(hub.store, [1], "oner(min_bucket=2)")
         assert pull_runs(store, client, tasks=[1]).new == 1
     assert {found for path in server.paths() for found in re.findall(r"/(?:run|setup)/([\d,]+)/", path)} == {"3"}
