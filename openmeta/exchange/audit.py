@@ -40,11 +40,11 @@ def record_audit(store: Store, client: Client, run_id: int, description: RunDesc
     """Audit the run, and keep its predictions, with the measures that only they give, if it passes."""
     task = store.tasks.load(ensure_data(store, client, store.runs.load(run_id).task_id))
     predictions, findings = _examine(client, task, description)
-    with store.transaction() as connection:
+    with store.transaction():
         run = store.runs.load(run_id)
-        connection.execute("DELETE FROM audit WHERE run_id = ?", (run_id,))
-        rows = findings or {SOUND: "its predictions fit the task and the server's measures"}
-        connection.executemany("INSERT INTO audit VALUES (?, ?, ?)", [(run_id, *row) for row in rows.items()])
+        store.runs.put_parts(
+            run_id, audit=findings or {SOUND: "its predictions fit the task and the server's measures"}
+        )
         if predictions is not None and not findings and run.origin != LOCAL:
             scores = score(predictions, task.dataset)
             folds = {key: values | dict(run.folds.get(key, {})) for key, values in scores.folds.items()}

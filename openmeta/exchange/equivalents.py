@@ -1,6 +1,5 @@
 """One algorithm, many flows: the setup of ours that a pulled Weka setup amounts to."""
 
-import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 import pandas as pd
 
 from openmeta.errors import InputError
-from openmeta.exchange.audit import SOUND
 from openmeta.exchange.incoming import FlowReader, learner_of
 from openmeta.exchange.remote_flows import flow_of
 from openmeta.exchange.wire.flows import FlowDescription
@@ -16,7 +14,7 @@ from openmeta.flows import names
 from openmeta.flows.resolve import Flow, resolve
 from openmeta.flows.setup import Scalar, Setup
 from openmeta.learners._options import Estimator, Switch
-from openmeta.store.runs import LOCAL
+from openmeta.store.runs import COUNTED
 from openmeta.store.store import Store
 
 # Weka's options that change no prediction.
@@ -73,20 +71,14 @@ def stand_ins(
     `equivalents` comes from `equivalent_setups`. A run that failed an audit fills nothing.
     """
     own = store.setups.find(setup)
-    setup_ids = [own, *equivalents.get(setup.key, ())]
-    rows = store.database.rows(
-        "SELECT task_id, id FROM run WHERE origin != ? AND status = 'ok' AND protocol = 'standard' "
-        "AND setup_id IN (SELECT value FROM json_each(?)) AND task_id IN (SELECT value FROM json_each(?)) "
-        "AND id NOT IN (SELECT run_id FROM audit WHERE finding != ?) ORDER BY setup_id IS ?, id DESC",
-        (LOCAL, json.dumps(setup_ids), json.dumps(list(task_ids)), SOUND, own),
-    )
-    return {row["task_id"]: row["id"] for row in rows}
+    setup_ids = [*filter(None, [own]), *equivalents.get(setup.key, ())]
+    query = COUNTED.but(tasks=task_ids, setups=setup_ids, is_local=False)
+    rows = store.rows(f"{query.select('task_id, run_id')} ORDER BY setup_id IS ?, run_id DESC", (own,))
+    return dict(map(tuple, rows))
 
 
 def _weka_setups(store: Store) -> list[Any]:
-    return store.database.rows(
-        "SELECT setup_id, learner, flow, setup FROM learners WHERE flow LIKE 'weka.%' ORDER BY 2, 1"
-    )
+    return store.rows("SELECT setup_id, learner, flow, setup FROM learners WHERE flow LIKE 'weka.%' ORDER BY 2, 1")
 
 
 def _learner(flow: FlowDescription, prefix: str, values: Mapping[str, Scalar], changed: set[str]) -> Any:

@@ -13,6 +13,8 @@ from openmeta.exchange.wire.runs import OUR_MARK, SCORE_NAMES, read_run_list
 from openmeta.store import servers
 from openmeta.store.disks import DiskError
 from openmeta.store.publications import Publications
+from openmeta.store.pulled import known_runs
+from openmeta.store.runs import LOCAL
 from openmeta.store.store import Store
 
 logger = logging.getLogger(__name__)
@@ -87,18 +89,20 @@ def _first_difference(store: Store, client: Client, server: str) -> str | None:
     """Return an id that the cache has under the name `server` and that means something else to the client's hub."""
     logger.info("checking that %s is the hub that this cache's ids came from", client.name)
     tasks = {int(key): task_id for key, task_id in store.aliases.ids(server, "task").items() if key.isdecimal()}
-    runs, publications = servers.known_runs(store, server), Publications(store, server)
+    runs, publications = known_runs(store, server), Publications(store, server)
     is_any_run_there = False
     for part in listing.chunks(sorted(runs), listing.IDS_PER_REQUEST):
-        for run_id, score in listing.scores(client, SCORE_NAMES["accuracy"], part).items():
-            if (ours := runs.get(run_id)) and not ours.is_own and ours.accuracy not in (None, score.value):
-                return f"its run {run_id} has another score"
+        scores = listing.scores(client, SCORE_NAMES["accuracy"], part)
         for run in listing.page(client, "run", {"run": part, "show_errors": "true"}, read_run_list):
-            is_any_run_there, ours = True, runs.get(run.id)
-            if ours is None or tasks.get(run.task_id) != ours.task_id:
-                return f"its run {run.id} is on another task"
-            token = OUR_MARK + publications.fingerprint(ours.run_id)
-            if run.details != token and (ours.is_own or run.uploaded != ours.created):
+            if run.id not in runs:
+                continue
+            is_any_run_there, ours = True, store.runs.load(run_id := runs[run.id].run_id)
+            if ours.origin == LOCAL:
+                is_same = run.details == OUR_MARK + publications.fingerprint(run_id)
+            else:
+                accuracy = scores[run.id].value if run.id in scores else None
+                is_same = run.uploaded == ours.created and ours.measures.get("accuracy") in (None, accuracy)
+            if not is_same or tasks.get(run.task_id) != ours.task_id:
                 return f"its run {run.id} is another"
     if runs and not is_any_run_there:
         return f"it has no run {min(runs)}"

@@ -5,12 +5,11 @@ are stored as they arrive. So an interrupted pull keeps what it had, and the nex
 """
 
 import gc
-import json
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 from openmeta.errors import InputError, OpenMetaError, ServerError
 from openmeta.exchange import listing
@@ -29,7 +28,8 @@ from openmeta.exchange.wire.tasks import TASK_TYPES, StudyDescription
 from openmeta.exchange.wire.traces import read_trace
 from openmeta.measures.catalogue import measure_name
 from openmeta.store.disks import DiskError
-from openmeta.store.runs import LOCAL, Run
+from openmeta.store.pulled import KnownRun, known_runs
+from openmeta.store.runs import Run
 from openmeta.store.store import Store
 
 T = TypeVar("T")
@@ -48,13 +48,6 @@ class PulledRuns:
     run_ids: list[int]
     new: int
     problems: list[str] = field(default_factory=list)
-
-
-class _Known(NamedTuple):
-    run_id: int
-    is_own: bool
-    status: str
-    asked: frozenset[str]  # measures, `folds`, `predictions`, `trace`: what the server may lack is asked for once
 
 
 @contextmanager
@@ -163,7 +156,7 @@ class _Mirror:
         if others := len(found.runs) - len(self._runs):
             logger.warning("left out %d run(s) on tasks that are not classification", others)
         Outbox(store, client).adopt(self._runs)
-        self._known = self._load_known()
+        self._known = known_runs(store, client.name)
         self._new = 0
         self._readers: dict[int, FlowReader] = {}
         self._task_ids: dict[tuple[int, bool], int] = {}
@@ -210,10 +203,8 @@ class _Mirror:
         asked = ["folds", "predictions"] if with_predictions else ["folds"]
         for run, description in self._each(lambda each: fetch_run(self._client, each.id), self._lacking(asked[-1])):
             run_id = self._known[run.id].run_id
-            stored = self._store.runs.load(run_id)
             measures, folds = as_measures(description.evaluations)
-            identity = (stored.task_id, stored.setup_id, stored.origin, stored.origin_key)
-            self._store.runs.put(Run(*identity, measures=measures, folds=folds))
+            self._store.runs.update(run_id, replace(self._store.runs.load(run_id), measures=measures, folds=folds))
             try:
                 if with_predictions and (findings := record_audit(self._store, self._client, run_id, description)):
                     logger.warning("run %d of %s: %s", run.id, self._server, "; ".join(findings.values()))
@@ -235,10 +226,8 @@ class _Mirror:
 
         for run, rows in self._each(fetch, self._lacking("trace")):
             run_id = self._known[run.id].run_id
-            with self._store.transaction() as connection:
-                connection.executemany(
-                    "INSERT OR REPLACE INTO trace VALUES (?, ?, ?, ?, ?, ?, ?)", [(run_id, *row) for row in rows]
-                )
+            with self._store.transaction():
+                self._store.runs.put_parts(run_id, trace=rows)
                 self._remember([(run, run_id, "ok")], ["trace"])
 
     def _lacking(self, part: str) -> list[ListedRun]:
@@ -261,15 +250,6 @@ class _Mirror:
 
         return (pair for pairs in in_parallel(attempt, items) for pair in pairs)
 
-    def _load_known(self) -> dict[int, _Known]:
-        rows = self._store.database.rows(
-            "SELECT key, run.id, origin = ?, status, details FROM alias JOIN run ON run.id = local_id "
-            "WHERE server = ? AND kind = 'run'",
-            (LOCAL, self._server),
-        )
-        asked = {text: frozenset(json.loads(text or "{}").get("asked", ())) for text in {row[4] for row in rows}}
-        return {int(key): _Known(run_id, is_own, status, asked[text]) for key, run_id, is_own, status, text in rows}
-
     def _remember(self, stored: Iterable[tuple[ListedRun, int, str]], asked: Iterable[str]) -> None:
         """Each run comes with our id for it and its status. Of one without scores, nothing counts as asked for."""
         nothing, these = frozenset[str](), frozenset(asked)
@@ -279,7 +259,7 @@ class _Mirror:
             if earlier := self._known.get(run.id):
                 parts |= earlier.asked
             self._new += earlier is None
-            self._known[run.id] = _Known(run_id, False, status, parts)
+            self._known[run.id] = KnownRun(run_id, False, status, parts)
             alike.setdefault(parts, []).append((run.id, run_id))
         for parts, ids in alike.items():
             self._store.aliases.put_many(self._server, "run", ids, {"asked": sorted(parts)})
@@ -295,8 +275,7 @@ class _Mirror:
         unkept = {flow_id for flow_id, flow in flows.items() if flow is None}
         flows.update(self._each(lambda flow_id: fetch_flow(self._client, flow_id), sorted(unkept)))
         self._readers = {flow_id: FlowReader(flow) for flow_id, flow in flows.items() if flow}
-        query = "SELECT key, local_id FROM alias WHERE server = ? AND kind = 'setup'"
-        known = {row["key"]: row["local_id"] for row in self._store.database.rows(query, (self._server,))}
+        known = self._store.aliases.ids(self._server, "setup")
         missing = {
             key: run for run in runs if run.flow_id in self._readers and (key := self._setup_key(run)) not in known
         }
@@ -353,14 +332,10 @@ class _Mirror:
         return Run(*row, measures=values, created=run.uploaded or None)
 
     def _pull_qualities(self) -> None:
-        keys = self._store.database.column(
-            "SELECT DISTINCT dataset.key FROM alias AS known JOIN task ON task.id = known.local_id "
-            "JOIN alias AS dataset ON dataset.local_id = dataset_id "
-            "AND (dataset.server, dataset.kind) = (:server, 'dataset') "
-            "WHERE (known.server, known.kind) = (:server, 'task') "
-            "AND known.key IN (SELECT value FROM json_each(:tasks)) "
-            "AND NOT EXISTS (SELECT 1 FROM quality WHERE quality.dataset_id = task.dataset_id AND source = :server)",
-            {"server": self._server, "tasks": json.dumps(list({str(run.task_id) for run in self._runs}))},
-        )
-        for key, values in self._each(lambda each: fetch_qualities(self._client, each), filter(str.isdigit, keys)):
-            self._store.qualities.put(self._store.tasks.dataset_stub(self._server, key), self._server, values)
+        store, server = self._store, self._server
+        tasks = filter(None, (store.aliases.find(server, "task", each) for each in {run.task_id for run in self._runs}))
+        described = store.column("SELECT DISTINCT dataset_id FROM qualities WHERE source = ?", (server,))
+        lacking = {*map(store.tasks.dataset_id, tasks)} - {*described}
+        ids = {key: each for key, each in store.aliases.ids(server, "dataset").items() if each in lacking}
+        for key, values in self._each(lambda each: fetch_qualities(self._client, int(each)), filter(str.isdigit, ids)):
+            store.qualities.put(ids[key], server, values)

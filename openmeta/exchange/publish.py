@@ -145,7 +145,7 @@ def _why_refused(store: Store, client: Client, run_id: int, named_tasks: set[int
         return "the run failed"
     if run.protocol != "standard":
         return "the run is optimistic: test labels influenced it, so it would corrupt the leaderboard"
-    if not store.database.value("SELECT predictions FROM run WHERE id = ?", (run_id,)):
+    if not store.runs.has_predictions(run_id):
         return "the cache has the run's scores but not its predictions"
     if run.task_id not in named_tasks and remote_id_of(store, client, "task", run.task_id) is None:
         name = store.tasks.name(run.task_id)
@@ -298,9 +298,9 @@ class _Uploader:
 
 def _trace(store: Store, run_id: int) -> list[TraceRow]:
     """What a tuner scored in each fold. OpenML has no place for a trial that failed."""
-    trials = store.database.rows(
+    trials = store.rows(
         "SELECT repeat, fold, row_number() OVER (PARTITION BY repeat, fold ORDER BY search, number) - 1, "
-        "parameters, score, selected FROM trial WHERE run_id = ? AND chooser = 'tune' AND score IS NOT NULL",
+        "parameters, score, selected FROM trials WHERE run_id = ? AND chooser = 'tune' AND score IS NOT NULL",
         (run_id,),
     )
     rows = [TraceRow(*trial)._replace(parameters=trace_parameters(json.loads(trial["parameters"]))) for trial in trials]

@@ -163,7 +163,7 @@ def _pull(store: Store, client: Client, task: wire.TaskDescription, data: bool, 
 
 def _cached_dataset(store: Store, client: Client, source: wire.DatasetDescription, target: str) -> Dataset | None:
     dataset_id = store.aliases.find(client.name, "dataset", source.id)
-    if not store.database.value("SELECT 1 FROM dataset WHERE id = ? AND target = ?", (dataset_id, target)):
+    if not store.value("SELECT 1 FROM tasks WHERE dataset_id = ? AND target = ?", (dataset_id, target)):
         return None
     try:
         return store.tasks.load_dataset(dataset_id or 0)

@@ -10,6 +10,7 @@ from openmeta.exchange.listing import every_row
 from openmeta.exchange.outgoing import rebuild
 from openmeta.exchange.wire import xml
 from openmeta.exchange.wire.flows import FlowDescription, read_flow
+from openmeta.store.pulled import flow_id_of
 from openmeta.store.store import Store
 
 
@@ -24,14 +25,14 @@ def cached_flow(store: Store, server: str, flow_id: int) -> FlowDescription | No
 
 def flow_of(store: Store, setup_id: int) -> FlowDescription | None:
     """A server's description of the flow of a pulled setup."""
-    flow_id = store.database.value("SELECT flow_id FROM setup WHERE id = ?", (setup_id,))
-    return next((cached_flow(store, server, int(key)) for server, key in store.aliases.of("flow", flow_id)), None)
+    aliases = store.aliases.of("flow", flow_id_of(store, setup_id))
+    return next((cached_flow(store, server, int(key)) for server, key in aliases), None)
 
 
 def keep_flow(store: Store, server: str, flow: FlowDescription, setup_id: int) -> None:
     """`setup_id` is any of our setups of that flow."""
-    local_id = store.database.value("SELECT flow_id FROM setup WHERE id = ?", (setup_id,))
-    store.aliases.put(server, "flow", flow.id, local_id, {"description": xml.document("flow", flow.content()).decode()})
+    details = {"description": xml.document("flow", flow.content()).decode()}
+    store.aliases.put(server, "flow", flow.id, flow_id_of(store, setup_id), details)
 
 
 def find_flows(client: Client, wanted: Sequence[int | str]) -> list[int]:

@@ -13,7 +13,7 @@ from openmeta.flows.resolve import Flow
 from openmeta.runner.plan import Cell, plan
 from openmeta.runner.run import RunOptions, describe_cost, run_cells
 from openmeta.store.aliases import USER
-from openmeta.store.runs import LOCAL
+from openmeta.store.runs import RunQuery
 from openmeta.store.store import Store
 
 logger = logging.getLogger(__name__)
@@ -80,8 +80,7 @@ def complete(
     designs = warm_started(store, designs)
     new = run_cells(store, missing_cells(store, designs, options.retry_failed), options, on_run)
     run_ids = stored_runs(store, designs)
-    failed = store.database.column("SELECT id FROM run WHERE origin = ? AND status = 'failed'", (LOCAL,))
-    if earlier := set(failed).intersection(run_ids).difference(new):
+    if earlier := store.run_ids(RunQuery(runs={*run_ids} - {*new}, status="failed")):
         logger.warning("%d cell(s) failed earlier, and count as done; --retry-failed tries them again", len(earlier))
     return run_ids
 

@@ -5,21 +5,11 @@ of others that have answered there are set aside under names such as `lab:8000#1
 """
 
 from itertools import count
-from typing import NamedTuple
 
 from openmeta.store.aliases import PUBLIC_SERVER, SET_ASIDE, USER
-from openmeta.store.runs import LOCAL
 from openmeta.store.store import Store
 
 _NAME_COLUMNS = {"alias": "server", "publication": "server", "run": "origin", "quality": "source", "server": "name"}
-
-
-class KnownRun(NamedTuple):
-    run_id: int
-    task_id: int
-    created: str
-    accuracy: float | None
-    is_own: bool
 
 
 def identity(store: Store, server: str) -> str | None:
@@ -42,16 +32,6 @@ def has_ids(store: Store, server: str) -> bool:
 def names_at(store: Store, address: str) -> list[str]:
     """Return the names under which the cache has ids of servers at an address, the plain one first."""
     return [name for name in _names(store) if _address(name) == address]
-
-
-def known_runs(store: Store, server: str) -> dict[int, KnownRun]:
-    """Return the pulled and published runs by the server's ids."""
-    rows = store.rows(
-        "SELECT key, run.id, task_id, created, accuracy, origin = ? FROM alias JOIN run ON run.id = local_id "
-        "WHERE server = ? AND kind = 'run'",
-        (LOCAL, server),
-    )
-    return {int(key): KnownRun(*rest) for key, *rest in rows}
 
 
 def set_aside(store: Store, server: str) -> str:
