@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from openmeta.data.split_rules import Fold
 from openmeta.data.table import Table
 from openmeta.errors import InputError
 from openmeta.learners._base import Learner
@@ -21,7 +22,6 @@ from openmeta.learners.identity import fingerprint
 from openmeta.learners.prepared import as_learner
 from openmeta.memo import MemoryMemo, content_key, remembering
 
-Fold = tuple[np.ndarray, np.ndarray]  # training rows, test rows
 _SECONDS = struct.Struct("<d")
 
 
@@ -75,18 +75,16 @@ class Sample:
         # Names count, since a pipeline may pick columns by them.
         attributes = (*self.table.attributes, self.table.target)
         header = json.dumps([(each.name, each.labels) for each in attributes if each is not None])
-        return content_key(header, *_contents(self.table), self.y)
+        rule = self.table.rule
+        rule_parts: list[str | np.ndarray] = [] if rule.is_by_row else [rule.kind, rule.keys]
+        return content_key(header, *_contents(self.table), self.y, *rule_parts)
 
     def take(self, rows: np.ndarray) -> "Sample":
         return Sample(self.table.take(rows), self.y[rows])
 
     def folds(self, count: int, seed: int) -> list[Fold]:
-        """Stratified folds: fewer if rows are, and none for a single row. Classes may be of any size."""
-        order = np.random.default_rng(seed).permutation(len(self.y))
-        numbers = np.empty(len(order), dtype=np.intp)
-        numbers[order[np.argsort(self.y[order], kind="stable")]] = np.arange(len(order)) % count
-        count = min(count, len(order)) if len(order) > 1 else 0
-        return [(np.flatnonzero(numbers != fold), np.flatnonzero(numbers == fold)) for fold in range(count)]
+        """Return inner folds that follow the table's rule for splitting."""
+        return self.table.rule.folds(self.y, count, seed)
 
 
 def _contents(table: Table) -> list[str | np.ndarray]:
@@ -124,7 +122,7 @@ class Candidate:
         return int(value), seconds
 
     def verdicts(self, sample: Sample, folds: int, seed: int) -> np.ndarray:
-        """The class predicted for each row while its fold is held out. A lone row gets its own label."""
+        """Return the class predicted for each row while it is held out. A row that never is gets its own label."""
 
         def predict() -> bytes:
             predicted = sample.y.astype("<i4")

@@ -56,10 +56,9 @@ def all_features(datasets: pd.DataFrame, probes: pd.DataFrame) -> pd.DataFrame:
 
 
 def probe(dataset: Dataset) -> pd.Series:
-    """The accuracy of each of PROBES, on a sample if the dataset is large; NaN for one that fails."""
-    labelled, columns = dataset.y >= 0, len(dataset.X.attributes) + 1
-    dataset = Dataset(dataset.name, dataset.X.take(labelled), dataset.y[labelled])
-    dataset = sampled(dataset, _most_rows(columns))
+    """Return the accuracy of each of PROBES, on a sample if the dataset is large; NaN for one that fails."""
+    columns = len(dataset.X.attributes) + 1
+    dataset = sampled(dataset.take(dataset.y >= 0), _most_rows(columns))
     splits = make_splits(dataset, "1x10" if _is_small(len(dataset), columns) else "holdout33")
     sample = Sample(dataset.X, dataset.y)
     accuracies = pd.Series(np.nan, PROBES)

@@ -43,12 +43,15 @@ def hard_rows(
         warm_up(judges)
         hardness = instance_hardness(dataset, judges, folds=folds)
     measured = hardness.join(hardness_measures(dataset))
-    dataset_id = put_instances(store.database, dataset, named, folds, measured)
+    rule, labelled, stored_as = dataset.X.rule, dataset.y >= 0, named
+    if not rule.is_by_row:  # The same dataset may also be split by row, with other results.
+        stored_as, folds = f"{named} by {rule.kind}", len(rule.take(labelled).folds(dataset.y[labelled], folds, 1))
+    dataset_id = put_instances(store.database, dataset, stored_as, folds, measured)
     order = measured.sort_values(["hardness", "instead_share", "kdn"], ascending=False).index
     values = pd.concat([names, dataset.X.to_frame()], axis=1)
     values = values.rename(columns={name: f"{name} (data)" for name in ("row", *hardness)})
     table = pd.concat([hardness, values], axis=1, join="inner").loc[order]
-    these = f"dataset_id = {dataset_id} AND members = {literal(named)} AND folds = {int(folds)}"
+    these = f"dataset_id = {dataset_id} AND members = {literal(stored_as)} AND folds = {int(folds)}"
     table.insert(0, "row", order)
     hard, hopeless = (hardness["hardness"] > 0.5).sum(), (hardness["hardness"] == 1).sum()
     return Result(
@@ -60,7 +63,8 @@ def hard_rows(
         draw=partial(draw_hardness, dataset.name, hardness, len(judges)),
         notes=(
             f"Hardness is the share of the learners ({named}) that miss a row's label in {folds}-fold "
-            "cross-validation; instead is their commonest wrong answer. Rows are numbered from 0.",
+            f"cross-validation{'' if rule.is_by_row else f' by {rule.kind}'}; "
+            "instead is their commonest wrong answer. Rows are numbered from 0.",
             f"The view instances has every row with its hardness measures, under {these}.",
         ),
         run_ids=(),

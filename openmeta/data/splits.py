@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import pandas as pd
 from openmeta.data import limits
 from openmeta.data._text import text_blocks
 from openmeta.data.java_random import JavaRandom
-from openmeta.data.task import Dataset, Split, Splits
+from openmeta.data.task import Dataset, Split, Splits, Task
 from openmeta.errors import InputError
 
 _CROSS_VALIDATION = re.compile(r"(curve)?(?:(\d{1,6})x)?(\d{1,6})(?:fold|cv)?")
@@ -21,7 +22,7 @@ _FOLD_NUMBER = re.compile(r"-?\d{1,9}(\.0*(e\+?00)?)?")
 
 
 def make_splits(dataset: Dataset, procedure: str = "1x10") -> Splits:
-    """Split the labelled rows as openml.org does.
+    """Split the labelled rows as openml.org does, or by group or time if the table has such a rule.
 
     `procedure` is folds (`10`), repeats and folds (`5x2`), a percentage to test on (`holdout33`), `loo`, or
     the folds of a learning curve (`curve10`, `curve10x10`).
@@ -30,14 +31,21 @@ def make_splits(dataset: Dataset, procedure: str = "1x10") -> Splits:
     rows = np.flatnonzero(dataset.y >= 0).astype(np.int32)
     subject = f"{dataset.name or 'the dataset'} has {len(rows)} labelled rows"
     if match := _HOLDOUT.fullmatch(name):
-        return _holdout(subject, rows, int(match[1]))
+        splits = _holdout(subject, rows, int(match[1]))
+        return splits if dataset.X.rule.is_by_row else _holdout_by_rule(dataset, rows, splits)
     if match := _CROSS_VALIDATION.fullmatch(name):
         is_curve, repeats, folds = bool(match[1]), int(match[2] or 1), int(match[3])
         if repeats < 1 or folds < 2:
             raise InputError(f"the procedure {procedure!r} needs at least 1 repeat and 2 folds")
         _check_size(subject, len(rows), repeats, folds)
-        name = f"curve{folds}" if is_curve and repeats == 1 else f"{match[1] or ''}{repeats}x{folds}"
-        return Splits(name, tuple(_cross_validation(rows, dataset.y, repeats, folds, is_curve)))
+        if not dataset.X.rule.is_by_row:
+            return _cross_validation_by_rule(dataset, rows, repeats, folds, is_curve)
+        drawn = _cross_validation(rows, dataset.y, repeats, folds, is_curve)
+        return Splits(_name(repeats, folds, is_curve), tuple(drawn))
+    if not dataset.X.rule.is_by_row:
+        keys = max(len(np.unique(dataset.X.rule.keys[rows])), 2)
+        _check_size(subject, len(rows), 1, keys)
+        return _cross_validation_by_rule(dataset, rows, 1, keys, is_curve=False)
     _check_size(subject, len(rows), 1, max(len(rows), 2))
     return Splits("loo", tuple(Split(0, fold, 0, *parts) for fold, parts in enumerate(_blocks(rows, len(rows)))))
 
@@ -65,6 +73,20 @@ def splits_from_folds(dataset: Dataset, folds: np.ndarray) -> Splits:
     limits.check(len(numbers) * len(rows), limits.SPLIT_ROWS, "rows in all splits", "the folds")
     splits = (Split(0, fold, 0, rows[folds != number], rows[folds == number]) for fold, number in enumerate(numbers))
     return Splits(f"custom{len(numbers)}", tuple(splits))
+
+
+def restricted(task: Task, rows: np.ndarray) -> Splits:
+    """Return a task's splits for a sample of its rows, numbered as in the sample. A fold left empty is dropped."""
+    places = np.full(len(task.dataset), -1, dtype=np.int32)
+    places[rows] = np.arange(len(rows))
+    splits = []
+    for split in task.splits:
+        train, test = (part[part >= 0] for part in (places[split.train], places[split.test]))
+        if len(train) and len(test):
+            splits.append(replace(split, train=train, test=test))
+    if not splits:
+        raise InputError(f"{len(rows)} rows of {task.dataset.name} leave none of its folds both sides; take more rows")
+    return Splits(task.splits.procedure, tuple(splits), task.splits.rule and task.splits.rule.take(rows))
 
 
 def read_folds(path: str | Path, dataset: Dataset) -> Splits:
@@ -158,6 +180,36 @@ def _cross_validation(order: np.ndarray, y: np.ndarray, repeats: int, folds: int
         for fold, (train, test) in enumerate(_blocks(order, folds)):
             for sample, size in enumerate(_sample_sizes(len(train)) if is_curve else [len(train)]):
                 yield Split(repeat, fold, sample, train[:size], test)
+
+
+def _name(repeats: int, folds: int, is_curve: bool) -> str:
+    return f"curve{folds}" if is_curve and repeats == 1 else f"{'curve' * is_curve}{repeats}x{folds}"
+
+
+def _holdout_by_rule(dataset: Dataset, rows: np.ndarray, by_row: Splits) -> Splits:
+    """Return the holdout of whole groups, or of the latest rows, that is nearest in size to the one `by_row`."""
+    rule, y = dataset.X.rule.take(rows), dataset.y[rows]
+    order, wanted = rule.sampling_order(y, seed=0), len(by_row.folds[0].test)
+    ends = np.flatnonzero(np.diff(rule.keys[order])) + 1
+    if len(ends):
+        is_test = np.argsort(order) < ends[np.abs(ends - wanted).argmin()]
+    else:
+        is_test = rule.held_out(y, max(round(len(rows) / wanted), 2), seed=0)
+    return Splits(f"{rule.kind}/{by_row.procedure}", (Split(0, 0, 0, rows[~is_test], rows[is_test]),), dataset.X.rule)
+
+
+def _cross_validation_by_rule(dataset: Dataset, rows: np.ndarray, repeats: int, count: int, is_curve: bool) -> Splits:
+    """Return folds that follow the table's rule. Where only one way of splitting is left, it is not repeated."""
+    rule, y, splits = dataset.X.rule.take(rows), dataset.y[rows], []
+    if rule.kind == "time" or len(np.unique(rule.keys)) <= count:
+        repeats = 1
+    for repeat in range(repeats):
+        folds = rule.folds(y, count, seed=repeat)
+        for fold, (train, test) in enumerate(folds):
+            train = train[rule.take(train).sampling_order(y[train], repeat)] if is_curve else train
+            for sample, size in enumerate(_sample_sizes(len(train)) if is_curve else [len(train)]):
+                splits.append(Split(repeat, fold, sample, rows[train[:size]], rows[test]))
+    return Splits(f"{rule.kind}/{_name(repeats, len(folds), is_curve)}", tuple(splits), dataset.X.rule)
 
 
 def _blocks(order: np.ndarray, folds: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from openmeta.data.split_rules import BY_ROW, SplitRule
+
 _CELLS_COPIED_AT_ONCE = 2**22
 
 
@@ -42,12 +44,14 @@ class Table:
 
     With a `target`, the `y` that goes with the table holds positions in `target.labels`, and a learner
     knows of every declared class, also those that its training rows lack. Nobody writes to the arrays.
+    Whatever splits the rows, to choose or to validate, asks `rule`.
     """
 
     values: np.ndarray
     attributes: tuple[Attribute, ...]
     target: Attribute | None = None
     source: Source | None = None
+    rule: SplitRule = BY_ROW
 
     def __post_init__(self) -> None:
         # One dtype and layout, writable too, or numba would compile each kernel again.
@@ -88,14 +92,19 @@ class Table:
         source = self.source and Source(self.source.whole, self.source.rows[rows])
         if source is None and len(rows) * len(self.attributes) > _CELLS_COPIED_AT_ONCE:
             return _TakenRows(self, rows)
-        taken = Table(self.values[rows], self.attributes, self.target, source)
+        taken = Table(self.values[rows], self.attributes, self.target, source, self.rule.take(rows))
         taken.__dict__["cardinalities"] = self.cardinalities
         return taken
 
     def select(self, columns: Sequence[int]) -> Table:
         """The attributes at these positions."""
         source = self.source and Source(self.source.whole.iloc[:, list(columns)], self.source.rows)
-        return Table(self.values[:, list(columns)], tuple(self.attributes[i] for i in columns), self.target, source)
+        attributes = tuple(self.attributes[i] for i in columns)
+        return Table(self.values[:, list(columns)], attributes, self.target, source, self.rule)
+
+    def with_rule(self, rule: SplitRule) -> Table:
+        """Return the same rows, to be split by another rule."""
+        return Table(self.values, self.attributes, self.target, self.source, rule)
 
     def to_frame(self) -> pd.DataFrame:
         """Numeric attributes as float64, nominal ones as categoricals in declared order."""
@@ -115,13 +124,14 @@ class _TakenRows(Table):
     def __init__(self, table: Table, rows: np.ndarray) -> None:
         positions = np.arange(len(table))[rows]
         self.__dict__.update(attributes=table.attributes, target=table.target, _source=table.values, _rows=positions)
+        self.__dict__["rule"] = table.rule.take(positions)
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The rows that were not taken stay behind."""
-        return Table, (self.values, self.attributes, self.target)
+        return Table, (self.values, self.attributes, self.target, None, self.rule)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from openmeta.data.split_rules import BY_ROW, SplitRule, rule_of_folds
 from openmeta.data.table import Attribute, Table, decode
 
 
@@ -52,6 +53,10 @@ class Dataset:
         digest.update(self.y.astype("<i4").tobytes())
         return digest.hexdigest()[:32]
 
+    def take(self, rows: np.ndarray) -> Dataset:
+        """Return the rows at these positions, or under this mask."""
+        return Dataset(self.name, self.X.take(rows), self.y[rows])
+
     def to_frame(self) -> pd.DataFrame:
         """The predictors, then the target."""
         frame = self.X.to_frame()
@@ -72,10 +77,14 @@ class Split:
 
 @dataclass(frozen=True, eq=False)
 class Splits:
-    """A task's folds, by repeat, fold and sample. `procedure` describes them, as in `5x10` or `holdout33`."""
+    """A task's folds, by repeat, fold and sample. `procedure` describes them, as in `5x10` or `holdout33`.
+
+    A user's own folds are `custom5`. Those drawn by a `rule` other than by row are `group/5x10` or `time/1x5`.
+    """
 
     procedure: str
     folds: tuple[Split, ...]
+    rule: SplitRule | None = None  # None if the folds themselves are all that is known
 
     def __iter__(self) -> Iterator[Split]:
         return iter(self.folds)
@@ -91,16 +100,34 @@ class Splits:
             # The order of test rows changes no prediction; that of training rows can.
             for numbers in (np.array(shape), split.train, np.sort(split.test)):
                 digest.update(numbers.astype("<i4").tobytes())
+        if self.rule is not None:
+            digest.update(self.rule.kind.encode() + self.rule.keys.astype("<i4").tobytes())
         return digest.hexdigest()[:32]
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """A dataset and its fixed splits."""
+    """A dataset and its fixed splits. The dataset's table gets the rule for splitting that these splits follow."""
 
     dataset: Dataset
     splits: Splits
 
+    def __post_init__(self) -> None:
+        dataset, rule = self.dataset, self.splits.rule or BY_ROW
+        if self.splits.rule is None and not is_split_by_row(self.splits.procedure):
+            rule = rule_of_folds([(split.train, split.test) for split in self.splits], len(dataset))
+        if not (rule is dataset.X.rule or (rule.is_by_row and dataset.X.rule.is_by_row)):
+            object.__setattr__(self, "dataset", Dataset(dataset.name, dataset.X.with_rule(rule), dataset.y))
+
+    @property
+    def rule(self) -> SplitRule:
+        return self.dataset.X.rule
+
     @cached_property
     def hash(self) -> str:
         return hashlib.sha256((self.dataset.hash + self.splits.hash).encode()).hexdigest()[:32]
+
+
+def is_split_by_row(procedure: str) -> bool:
+    """Return whether a procedure draws rows at random, so that inner splits may do so too."""
+    return not procedure.startswith(("custom", "group/", "time/"))

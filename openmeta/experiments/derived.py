@@ -1,9 +1,11 @@
 """Tasks made from others: with fewer rows, or split by another procedure."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from openmeta.data.splits import make_splits
-from openmeta.data.task import Dataset, Task
+from openmeta.data.splits import make_splits, restricted
+from openmeta.data.task import Task
 from openmeta.store.store import Store
 
 
@@ -12,15 +14,21 @@ def derived_name(name: str, procedure: str | None, max_rows: int | None) -> str:
 
 
 def derive(store: Store, task_id: int, procedure: str | None, max_rows: int | None) -> int:
-    """The task itself where nothing would change. A cut-down dataset stays in its original's `group`."""
+    """Return the task with at most `max_rows` rows and split by `procedure`, which is itself if nothing would change.
+
+    Its rule for splitting holds in both cases. A cut-down dataset stays in its original's `group`.
+    """
     task = store.tasks.load(task_id)
-    dataset = task.dataset
-    if max_rows and np.count_nonzero(dataset.y >= 0) > max_rows:
-        rows = stratified_sample(dataset.y, max_rows)
-        dataset = Dataset(f"{dataset.name}/max{max_rows}", dataset.X.take(rows), dataset.y[rows])
-    if dataset is not task.dataset or procedure not in (None, task.splits.procedure):
-        original = "1x10" if task.splits.procedure.startswith("custom") else task.splits.procedure
-        task = Task(dataset, make_splits(dataset, procedure or original))
+    is_resplit = procedure not in (None, task.splits.procedure)
+    if max_rows and np.count_nonzero(task.dataset.y >= 0) > max_rows:
+        rows = stratified_sample(task.dataset.y, max_rows)
+        dataset = replace(task.dataset.take(rows), name=f"{task.dataset.name}/max{max_rows}")
+        if is_resplit or task.rule.is_by_row:
+            task = Task(dataset, make_splits(dataset, procedure or task.splits.procedure))
+        else:
+            task = Task(dataset, restricted(task, rows))
+    elif procedure and is_resplit:
+        task = Task(task.dataset, make_splits(task.dataset, procedure))
     with store.transaction():
         derived = store.tasks.add(task, derived_name(store.tasks.name(task_id), procedure, max_rows))
         if derived != task_id:
@@ -30,7 +38,7 @@ def derive(store: Store, task_id: int, procedure: str | None, max_rows: int | No
 
 
 def stratified_sample(y: np.ndarray, size: int) -> np.ndarray:
-    """`size` labelled rows, in file order, with the classes in their shares; always the same ones."""
+    """Return `size` labelled rows, in file order, with the classes in their shares; always the same ones."""
     # RandomState's stream is frozen, and task hashes depend on it.
     shuffled = np.random.RandomState(1).permutation(np.flatnonzero(y >= 0))
     by_class = shuffled[np.argsort(y[shuffled], kind="stable")]

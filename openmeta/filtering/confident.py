@@ -46,7 +46,7 @@ class Cleanlab(Wrapper):
         self.kept_ = np.ones(len(labels), dtype=bool)
         if len(present) > 1:
             judge = Candidate(self.estimator if self.judge is None else self.judge)
-            probabilities = np.empty((len(labels), len(present)))
+            probabilities = np.eye(len(present))[labels]  # for the rows that are never held out
             for train, test in sample.folds(self.folds, seed):
                 probabilities[test] = judge.probabilities(sample, train, test)[:, present]
             self.kept_ = ~find_label_issues(labels, probabilities.clip(0, 1), n_jobs=1)

@@ -7,12 +7,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from openmeta.data.split_rules import Fold
 from openmeta.data.table import Table
 from openmeta.errors import InputError
 from openmeta.filtering.members import MEMBERS, cross_validated_verdicts, member_names, members_or_g
 from openmeta.filtering.trial import Trial
 from openmeta.filtering.wrapper import FOLDS, PROTOCOL, RANDOM_STATE, ChoosingWrapper
-from openmeta.fit_cache import Candidate, Fold, Model, Sample
+from openmeta.fit_cache import Candidate, Model, Sample
 from openmeta.learners._options import Choice, Estimator, Number, Option
 
 SHARE = Number(0, 1, sweep=tuple(step / 10 for step in range(10)))

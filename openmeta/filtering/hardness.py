@@ -30,6 +30,7 @@ def instance_hardness(
 
     `hardness` is the share of them that miss its `label`. `instead` is their commonest wrong answer (missing if
     all are right), and `instead_share` the share that gives it. The `target` is by default the last column.
+    The folds follow the rule of a task's dataset; by time, the earliest rows are never judged and have no line.
     """
     dataset = _as_dataset(data, target)
     given = {"members": (members, MEMBERS), "folds": (folds, FOLDS), "random_state": (random_state, RANDOM_STATE)}
@@ -47,7 +48,8 @@ def instance_hardness(
         "instead_share": wrong_votes.max(axis=1) / len(verdicts),
     }
     frame = pd.DataFrame(columns, index=rows)
-    return frame.assign(instead=frame["instead"].where(frame["hardness"] > 0))
+    frame["instead"] = frame["instead"].where(frame["hardness"] > 0)
+    return frame.iloc[np.sort(np.concatenate([test for _, test in sample.folds(folds, random_state)]))]
 
 
 def hardness_measures(data: pd.DataFrame | Dataset, *, target: str | None = None) -> pd.DataFrame:
@@ -115,7 +117,9 @@ def _disagreeing_neighbours(sample: Sample) -> np.ndarray:
     """By knn's distance, which also counts every row that is as near as the fifth."""
     shares = np.empty(len(sample.y))
     for rows, block in Distances(sample.table).blocks(sample.table):
-        np.fill_diagonal(block[:, rows], np.inf)
+        sample.table.rule.hide_related(block, rows, sample.y)
         near = block <= smallest(block, min(_NEIGHBOURS, len(shares) - 1))[:, -1:]
-        shares[rows] = (near & (sample.y != sample.y[rows, None])).sum(axis=1) / near.sum(axis=1)
+        near &= np.isfinite(block)
+        with np.errstate(invalid="ignore"):  # The earliest rows have no neighbour.
+            shares[rows] = (near & (sample.y != sample.y[rows, None])).sum(axis=1) / near.sum(axis=1)
     return shares

@@ -16,7 +16,8 @@ class Downsample(UnweightedLearner):
     """Fits `estimator` to a stratified sample of the training rows, which keep their order.
 
     For one seed, each sample holds all the smaller ones, so a learning curve shows what the added rows did. A class
-    too rare for its share to make half a row may be left out. Test rows are never dropped.
+    too rare for its share to make half a row may be left out. Test rows are never dropped. In a task that is split
+    by group, the sample is of whole groups but for the last; by time, of the latest rows.
 
     Parameters
     ----------
@@ -43,7 +44,7 @@ class Downsample(UnweightedLearner):
         self.random_state = random_state
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
-        order = stratified_order(y, self.random_state)
+        order = table.rule.sampling_order(y, self.random_state)
         self.rows_ = np.sort(order[: max(1, round(len(y) * self.percent / 100))])
         self.estimator_ = as_learner(self.estimator).fit(table.take(self.rows_), y[self.rows_])
 
@@ -97,13 +98,3 @@ class CFS(UnweightedLearner):
 
     def _predict_proba(self, table: Table) -> np.ndarray:
         return self.estimator_.predict_proba(table.select(self.selected_.tolist()))
-
-
-def stratified_order(y: np.ndarray, seed: int | None) -> np.ndarray:
-    """The rows in a random order of which every beginning has about the class shares of the whole."""
-    shuffled = np.random.default_rng(seed).permutation(len(y))
-    by_class = shuffled[np.argsort(y[shuffled], kind="stable")]
-    sizes = np.bincount(y)
-    turns = np.empty(len(y))
-    turns[by_class] = (np.arange(len(y)) - np.repeat(np.cumsum(sizes) - sizes, sizes) + 0.5) / np.repeat(sizes, sizes)
-    return shuffled[np.argsort(turns[shuffled], kind="stable")]

@@ -6,11 +6,12 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from openmeta.data.split_rules import Fold
 from openmeta.data.table import Table
 from openmeta.data.task import Task
 from openmeta.errors import InputError
 from openmeta.filtering.trial import Trial
-from openmeta.fit_cache import Fold, Model, Sample
+from openmeta.fit_cache import Model, Sample
 from openmeta.learners._base import Properties, UnweightedLearner
 from openmeta.learners._options import Choice, Integer
 from openmeta.learners.prepared import Prepared, has_only_margins

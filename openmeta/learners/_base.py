@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from openmeta.data.encoding import as_table, conform, label_text
+from openmeta.data.split_rules import inherited_rule
 from openmeta.data.table import Attribute, Source, Table
 from openmeta.errors import InputError
 from openmeta.learners._options import Option
@@ -158,6 +159,7 @@ class Learner(ClassifierMixin, BaseEstimator):
                 raise InputError(f"y must hold positions among the classes of {table.target.name!r}")
             return table, np.require(codes, np.int32, ["C", "W"])
         name = getattr(y, "name", None) or "class"
+        rule = inherited_rule(y) if table.rule.is_by_row else table.rule
         y = column_or_1d(y, warn=True)
         if pd.isna(y).any():
             raise InputError(f"y holds NaN or None in row {pd.isna(y).argmax()}; drop the rows without a label")
@@ -166,7 +168,7 @@ class Learner(ClassifierMixin, BaseEstimator):
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         target = Attribute(str(name), tuple(label_text(label) for label in self.classes_))
-        return Table(table.values, table.attributes, target, table.source), codes.astype(np.int32)
+        return Table(table.values, table.attributes, target, table.source, rule), codes.astype(np.int32)
 
 
 class UnweightedLearner(Learner):

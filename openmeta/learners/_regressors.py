@@ -120,7 +120,7 @@ class _SignClassifier:
 
     def __init__(self, members: Members, table: Table, response: np.ndarray, weights: np.ndarray) -> None:
         importance = weights * np.abs(response)
-        signs = Table(table.values, table.attributes, Attribute("response", ("negative", "positive")))
+        signs = Table(table.values, table.attributes, Attribute("response", ("negative", "positive")), rule=table.rule)
         self._classifier = members.fit(
             signs, (response > 0).astype(np.int32), importance * (weights.sum() / importance.sum())
         )

@@ -56,8 +56,9 @@ class KNN(Learner):
     def _best_k(self, table: Table, most: int) -> int:
         errors = np.zeros(most)
         for rows, block in self.distances_.blocks(table):
-            np.fill_diagonal(block[:, rows], np.inf)
-            predicted = self._votes(block, smallest(block, most)).cumsum(axis=1).argmax(axis=2)
+            table.rule.hide_related(block, rows, self.y_)
+            radii = np.minimum(smallest(block, most), np.finfo(float).max)  # A hidden row must stay outside.
+            predicted = self._votes(block, radii).cumsum(axis=1).argmax(axis=2)
             errors += (predicted != self.y_[rows, None]).sum(axis=0)
         return int(errors.argmin()) + 1
 

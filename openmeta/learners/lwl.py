@@ -63,7 +63,7 @@ class LWL(Learner):
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         # Copies, since the caller may go on to change the arrays.
         self.values_, self.y_, self.weights_ = table.values.copy(), y.copy(), weights.copy()
-        self.distances_ = Distances(table)
+        self.distances_, self.rule_ = Distances(table), table.rule
         on_all_rows = self.k is None or self.k >= len(y)
         is_stump = type(base_of(self)) is Stump
         self.stumps_ = LocalStumps.of(table, self.y_) if is_stump and on_all_rows and table.attributes else None
@@ -86,7 +86,7 @@ class LWL(Learner):
         return answers / answers.sum(axis=1, keepdims=True)
 
     def _fit_each(self, table: Table) -> np.ndarray:
-        training = Table(self.values_, self.attributes_, self.target_)
+        training = Table(self.values_, self.attributes_, self.target_, rule=self.rule_)
         model = as_learner(base_of(self))
         probabilities = np.empty((len(table), len(self.classes_)))
         for rows, block in self.distances_.blocks(table):

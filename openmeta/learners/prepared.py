@@ -1,6 +1,7 @@
 """Any scikit-learn classifier as a learner: nominals and gaps are prepared from its training rows alone."""
 
 import warnings
+from contextlib import nullcontext
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,9 +14,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from openmeta.data.encoding import label_text
+from openmeta.data.split_rules import OuterRows, within
 from openmeta.data.table import Table
 from openmeta.errors import InputError, unknown
 from openmeta.learners._base import Learner, Properties
+from openmeta.learners._inner_folds import follow_rule
 from openmeta.learners._options import Estimator, Option
 from openmeta.learners.identity import estimators_in
 
@@ -59,7 +62,10 @@ class Prepared(Learner):
         # Consecutive codes, because some estimators demand them.
         self.estimator_ = clone(self.estimator)
         _recode_class_weights(self.estimator_, table, present)
-        self.estimator_.fit(self._prepare(table), np.searchsorted(present, y), **arguments)  # type: ignore[arg-type]
+        outer = OuterRows(table.rule, np.searchsorted(present, y))
+        labels = outer.y if table.rule.is_by_row else follow_rule(self.estimator_, outer)
+        with nullcontext() if table.rule.is_by_row else within(outer):
+            self.estimator_.fit(self._prepare(table), labels, **arguments)  # type: ignore[arg-type]
         if self.reads_frames_ and table.source is None and self.seen_ and _selects_in_vain(self.estimator_):
             warnings.warn(
                 "a column selector found nothing, and columns were dropped; nominal columns have the dtype 'category'",

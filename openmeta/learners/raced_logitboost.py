@@ -95,6 +95,9 @@ class RacedLogitBoost(Learner):
             seed = generator.integers(2**31) if self.random_state is None else self.random_state
             JavaRandom(int(seed)).shuffle(order)
         held, stream = np.split(np.array(order), [self.validation])
+        if len(stream) and not table.rule.is_by_row:
+            is_held = table.rule.held_out(y, max(round(len(y) / self.validation), 2), self.random_state)[order]
+            held, stream = np.array(order)[is_held], np.array(order)[~is_held]
         rows = _Rows(table, y, weights)
         validation, regressors = rows.take(held), Regressors(base_of(self), generator)
         committees, chunk = [], int(self.min_chunk)

@@ -85,7 +85,9 @@ def pruned_tree(
         squared=squared,
     )
     held_rows = np.zeros(len(table), bool)
-    if settings.prune:
+    if settings.prune and not table.rule.is_by_row:
+        held_rows = table.rule.held_out(strata.astype(np.intp), int(settings.folds), settings.random_state)
+    elif settings.prune:
         shuffled = np.random.default_rng(settings.random_state).permutation(len(table))
         held_rows[shuffled[np.argsort(strata[shuffled], kind="stable")][settings.folds - 1 :: settings.folds]] = True
     held = held_rows[entries.rows]

@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from openmeta.data.split_rules import SplitRule
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
 from openmeta.learners._kernel import kernel
@@ -56,7 +57,7 @@ class Ridor(Learner):
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         sample = Sample.of(table, weights)
-        search = _Search(self, sample, y)
+        search = _Search(self, sample, table.rule, y)
         rules, conclusions, exception_counts = [EMPTY_RULE], [], []
         level = [np.argsort(y, kind="stable").astype(np.uint32)]
         while level:
@@ -118,11 +119,12 @@ class _Workspace(NamedTuple):
     state: np.ndarray
     conditions: np.ndarray
     ends: np.ndarray  # of each rule's conditions, after a zero
+    held: np.ndarray  # the rows to prune on, if they are split by group or time; else empty
 
 
 class _Search:
-    def __init__(self, settings: Ridor, sample: Sample, y: np.ndarray) -> None:
-        self.settings, self.sample, self.y = settings, sample, y
+    def __init__(self, settings: Ridor, sample: Sample, split_rule: SplitRule, y: np.ndarray) -> None:
+        self.settings, self.sample, self.split_rule, self.y = settings, sample, split_rule, y
         size, state = len(y), generator_state(settings.random_state)
         self.seeded = int(state[0])
         self.room = _Workspace(
@@ -135,6 +137,7 @@ class _Search:
             state,
             np.empty((_CONDITIONS_PER_ROW * size, 3)),
             np.zeros(size + 1, dtype=np.int64),
+            np.zeros(0 if split_rule.is_by_row else size, dtype=np.bool_),
         )
 
     def best_default(self, rows: np.ndarray) -> tuple[int, list[np.ndarray]]:
@@ -144,6 +147,8 @@ class _Search:
         classes, folds, min_weight = self.y[rows], int(self.settings.folds), float(self.settings.min_weight)
         sizes, class_weights = np.bincount(classes), np.bincount(classes, self.sample.weights[rows]).tolist()
         best, tie = class_weights.index(max(class_weights)), _TIE * sum(class_weights)
+        if not self.split_rule.is_by_row:
+            self.room.held[rows] = self.split_rule.take(rows).held_out(classes, folds, self.seeded % 2**32)
         # Rare classes tend to win, and an early winner cuts the other trials short.
         defaults = [label for size, label in sorted(zip(sizes.tolist(), count())) if size >= folds]
         fewest, exceptions = np.inf, []
@@ -195,7 +200,7 @@ def _find_exceptions(
     limit: float,
 ) -> tuple[float, int]:
     """Learn rules for the other classes until the errors expected pass `limit`; return those, and the rules' number."""
-    positive, queue, shuffled, dealt, covered, counts, state, conditions, ends = room
+    positive, queue, shuffled, dealt, covered, counts, state, conditions, ends, held = room
     weights = sample.weights
     left = _line_up(rows, sizes, default, positive, queue)
     errors, rules = 0.0, 0
@@ -215,6 +220,14 @@ def _find_exceptions(
                 gathered += 1
         deal(shuffled[:size], folds, dealt)
         boundary = size - size // folds
+        if len(held):
+            boundary = 0
+            for position in range(size):
+                if not held[dealt[position]]:
+                    dealt[boundary], dealt[position] = dealt[position], dealt[boundary]
+                    boundary += 1
+            if boundary == 0:
+                break
         rule = conditions[ends[rules] :]
         # Plain constants would make numba compile the callee a second time.
         length = grow(sample, positive, dealt[:boundary], rule, int(np.int64(0)), min_weight, bool(np.bool_(True)))

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from openmeta.data.split_rules import SplitRule
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
 from openmeta.learners._description_length import drop_costly_rules, error_bits, rule_bits
@@ -73,7 +74,7 @@ class Ripper(Learner):
             if class_weights[target] == 0:
                 continue
             share = class_weights[target] / class_weights[rarest_first[turn:]].sum()
-            for rule in _ClassRules(self, sample, y, target, rows, share, state).learn():
+            for rule in _ClassRules(self, sample, table.rule, y, target, rows, share, state).learn():
                 rules.append(rule)
                 conclusions.append(target)
                 rows = rows[~covered_by(sample.columns, rule, rows)]
@@ -106,6 +107,7 @@ class _ClassRules:
         self,
         settings: Ripper,
         sample: Sample,
+        split_rule: SplitRule,
         y: np.ndarray,
         target: int,
         rows: np.ndarray,
@@ -113,6 +115,7 @@ class _ClassRules:
         state: np.ndarray,
     ) -> None:
         self.settings, self.sample, self.y, self.rows, self.share, self.state = settings, sample, y, rows, share, state
+        self.split_rule = split_rule
         self.positive = (y == target).view(np.uint8)
         self.is_positive, self.weights = self.positive[rows], sample.weights[rows]
         self.possible_conditions = float(np.diff(sample.first_level) @ np.where(sample.nominal, 1, 2))
@@ -196,6 +199,10 @@ class _ClassRules:
         """The rows to grow on and those to prune on. `rows` is overwritten."""
         folds, dealt = int(self.settings.folds), np.empty_like(rows)
         _shuffle_within_classes(rows, self.y, self.state)
+        if not self.split_rule.is_by_row:
+            seed = int(self.state[0]) % 2**32  # The shuffle has moved it on, so each rule gets another part.
+            held = self.split_rule.take(rows).held_out(self.positive[rows], folds, seed)
+            return rows[~held], rows[held]
         deal(rows, folds, dealt)
         boundary = len(rows) * (folds - 1) // folds
         return dealt[:boundary], dealt[boundary:]

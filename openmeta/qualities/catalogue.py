@@ -28,7 +28,7 @@ def compute_qualities(dataset: Dataset, groups: Sequence[Group] = GROUPS) -> dic
     if not labelled.any():
         return dict.fromkeys(names, Quality(None, "no row has a label"))
     if not labelled.all():
-        dataset = Dataset(dataset.name, dataset.X.take(labelled), dataset.y[labelled])
+        dataset = dataset.take(labelled)
     qualities: dict[str, Quality] = {}
     # What overflows becomes a quality with a reason.
     with np.errstate(over="ignore", invalid="ignore"):

@@ -26,6 +26,7 @@ class Group:
     name: str
     definitions: dict[str, str]
     compute: Callable[[Dataset], dict[str, Quality]]
+    splits_rows: bool = False  # its values then depend on the rule for splitting
 
 
 _SUMMARIES = {

@@ -43,7 +43,9 @@ class OpenCell:
 
     @property
     def checkpoint_prefix(self) -> str:
-        return f"fold:{self.task.hash}:{self.cell.flow.setup.key}:"
+        # An earlier release split every task's training rows by row, and its folds must not be taken up.
+        rule = "" if self.task.rule.is_by_row else f"{self.task.rule.kind}:"
+        return f"fold:{self.task.hash}:{rule}{self.cell.flow.setup.key}:"
 
     @cached_property
     def shares_work(self) -> bool:
@@ -140,10 +142,12 @@ class Recorder:
         cell, store = opened.cell, self.store
         opened.is_closed = True
         outcome = {"status": "failed", "reason": failure.reason} if failure else _scored(opened)
+        rule = opened.task.rule
+        versions = _versions() | ({} if rule.is_by_row else {"inner_splits": rule.kind})
         with store.transaction():
             setup_id = store.setups.add(cell.flow.setup)
             run_id = store.runs.put(
-                Run(cell.task_id, setup_id, protocol=cell.flow.protocol, versions=_versions(), **outcome)
+                Run(cell.task_id, setup_id, protocol=cell.flow.protocol, versions=versions, **outcome)
             )
             if not failure:
                 store.memo.forget(opened.checkpoints)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 
+from openmeta.data.task import is_split_by_row
 from openmeta.qualities.catalogue import GROUPS, VERSION, compute_qualities
 from openmeta.qualities.group import Group
 from openmeta.store.database import Database
@@ -51,13 +52,24 @@ class Qualities:
 
     def _compute(self, task_ids: Iterable[int], groups: Sequence[Group]) -> None:
         # The groups are stored together, so one name stands for all.
-        query = "SELECT dataset_id FROM quality WHERE source = ? AND version = ? AND name = ?"
-        current = set(self._database.column(query, (LOCAL, str(VERSION), next(iter(groups[0].definitions)))))
+        query = "SELECT dataset_id, version FROM quality WHERE source = ? AND name = ?"
+        stored = dict(map(tuple, self._database.rows(query, (LOCAL, next(iter(groups[0].definitions))))))
+        ruled = self._tasks_with_rules() if groups[0].splits_rows else {}
         with_data = {self._tasks.dataset_id(task_id) for task_id in task_ids if self._tasks.has_data(task_id)}
-        if groups is not GROUPS and with_data - current:
-            logger.info("computing the group %s for %d dataset(s)", groups[0].name, len(with_data - current))
-        for dataset_id in sorted(with_data - current):
-            computed = compute_qualities(self._tasks.load_dataset(dataset_id), groups)
+        versions = {each: f"{VERSION}/{ruled[each][1]}" if each in ruled else str(VERSION) for each in with_data}
+        missing = sorted(each for each in with_data if stored.get(each) != versions[each])
+        if groups is not GROUPS and missing:
+            logger.info("computing the group %s for %d dataset(s)", groups[0].name, len(missing))
+        for dataset_id in missing:
+            if dataset_id in ruled:
+                computed = compute_qualities(self._tasks.load(ruled[dataset_id][0]).dataset, groups)
+            else:
+                computed = compute_qualities(self._tasks.load_dataset(dataset_id), groups)
             values = {name: quality.value for name, quality in computed.items()}
             reasons = {name: quality.reason for name, quality in computed.items()}
-            self.put(dataset_id, LOCAL, values, reasons, str(VERSION))
+            self.put(dataset_id, LOCAL, values, reasons, versions[dataset_id])
+
+    def _tasks_with_rules(self) -> dict[int, tuple[int, str]]:
+        """Return, by dataset, the id and hash of its first task that is split by group or time."""
+        query = "SELECT dataset_id, id, hash, procedure FROM task WHERE splits_hash NOT NULL ORDER BY id DESC"
+        return {row[0]: (row[1], row[2][:8]) for row in self._database.rows(query) if not is_split_by_row(row[3])}

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from openmeta.data.split_rules import Fold
 from openmeta.filtering.trial import Trial
-from openmeta.fit_cache import Candidate, Fold, Sample
+from openmeta.fit_cache import Candidate, Sample
 from openmeta.tuning.spaces import Space
 
 

@@ -11,11 +11,12 @@ from typing import Any, ClassVar
 import numpy as np
 from ConfigSpace import Configuration
 
+from openmeta.data.split_rules import Fold
 from openmeta.data.table import Table
 from openmeta.errors import InputError
 from openmeta.filtering.trial import Trial
 from openmeta.filtering.wrapper import FOLDS, PROTOCOL, RANDOM_STATE, ChoosingWrapper
-from openmeta.fit_cache import Fold, Model, Sample
+from openmeta.fit_cache import Model, Sample
 from openmeta.learners._options import Choice, Estimator, Integer, Number, Option, Switch
 from openmeta.tuning import proposals
 from openmeta.tuning.race import Race

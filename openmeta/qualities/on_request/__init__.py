@@ -5,7 +5,7 @@ Each module here defines one, as `GROUP`.
 
 import pkgutil
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from importlib import import_module
 
 from openmeta.errors import unknown
@@ -20,9 +20,8 @@ def _found() -> dict[str, Group]:
 ON_REQUEST = _found()
 
 
-def find_groups(names: Iterable[str]) -> list[Group]:
+def find_groups(names: Sequence[str]) -> list[Group]:
     """The groups of these names; `all` stands for every one."""
-    names = [names] if isinstance(names, str) else list(names)
     for name in names:
         if name != "all" and name not in ON_REQUEST:
             raise unknown("group of qualities", name, [*ON_REQUEST, "all"])
