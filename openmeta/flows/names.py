@@ -77,8 +77,8 @@ def find(name: str, packages: Collection[str] | None = None) -> Any:
         raise _unknown_flow(class_name)
     if _only_public_sklearn:
         packages = {"sklearn"}
-        public = {*import_module("sklearn").__all__, *_DEEPER_MODULES} - {"datasets", "experimental", "externals"}
-        if package == "sklearn" and module_name.removeprefix("sklearn.") not in public:
+        modules = {*import_module("sklearn").__all__, *_DEEPER_MODULES} - {"datasets", "experimental", "externals"}
+        if package == "sklearn" and module_name.removeprefix("sklearn.") not in modules:
             raise InputError(f"{name} is not from a public module of scikit-learn, so it is not built")
     if packages is not None and package not in packages:
         raise InputError(f"{name} is not from {' or '.join(sorted(packages))}, so it is not built")
