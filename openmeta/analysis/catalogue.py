@@ -108,7 +108,8 @@ def check_call(name: str, args: Sequence[str], options: Mapping[str, Any]) -> di
         option = known.get(key.replace("-", "_"))
         if option is None:
             raise unknown("option", key, known, f"of {name}")
-        checked[option.name] = _converted(value, option.annotation, f"option {key} of {name}")
+        is_scorer = option.name == "measure" and callable(value)
+        checked[option.name] = value if is_scorer else _converted(value, option.annotation, f"option {key} of {name}")
     return checked
 
 
@@ -127,6 +128,8 @@ def _converted(value: Any, annotation: Any, place: str) -> Any:
             raise unknown("value", str(value), parts, f"for {place}")
         return value
     if container is Sequence:
+        if isinstance(value, Mapping):
+            value = [f"{key}={each}" for key, each in value.items()]
         values = value if hasattr(value, "__iter__") and not isinstance(value, str) else [value]
         return [_converted(each, parts[0], place) for each in values]
     if annotation is str and isinstance(value, str):

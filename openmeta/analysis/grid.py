@@ -29,6 +29,7 @@ class Grid:
     runs: Runs
     values: dict[str, pd.DataFrame]
     notes: tuple[str, ...]
+    chosen: pd.DataFrame  # the rows of `runs.frame` that were picked, one for each cell that is no hole
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -73,7 +74,7 @@ def grid(
         values[measure] = table.where(has_result, worst, axis=0).loc[kept.index, kept.columns]
     chosen = chosen[chosen["task_id"].isin(kept.index) & chosen["name"].isin(kept.columns)]
     notes = [*runs.notes, PICK_NOTES[scope.pick], _hole_note(runs, has_result, kept, holes)]
-    return Grid(runs, values, (*notes, *run_notes(scope, chosen, scope.pick == "default")))
+    return Grid(runs, values, (*notes, *run_notes(scope, chosen, scope.pick == "default")), chosen)
 
 
 def without_holes(has_result: pd.DataFrame) -> pd.DataFrame:

@@ -32,7 +32,9 @@ def members_of(scope: Scope, names: Sequence[str], defaults: bool, strict: bool)
     """Take the first reading of each name that has results. Unless `strict`, a stored name may have none."""
     rows: list[tuple[str, int, bool]] = []
     flows: set[str] = set()
-    used, unused, notes = set(), set(), []
+    used: set[tuple[str, str]] = set()
+    unused: set[tuple[str, str]] = set()
+    notes = []
     for name in names:
         match, setups = _first_reading(scope, name, strict)
         versions = {(each.flow, each.flow_version) for each in setups}

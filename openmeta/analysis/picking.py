@@ -87,10 +87,15 @@ def held_out_loss(pooled: np.ndarray, by_fold: np.ndarray, repeats: np.ndarray, 
     by_fold, repeats, sizes = by_fold[:, is_known], repeats[is_known], sizes[is_known]
     if not len(repeats) or (np.unique(repeats, return_counts=True)[1] < 2).any():
         return np.nan
+    is_chosen = best_on_other_folds(by_fold, repeats, sizes)
+    shifted = by_fold + (pooled - np.average(by_fold, axis=1, weights=sizes))[:, None]
+    return float(np.average(np.average(shifted, axis=0, weights=is_chosen), weights=sizes))
+
+
+def best_on_other_folds(by_fold: np.ndarray, repeats: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Return, for each run and fold, whether the run has the least loss on the other folds of that repeat."""
     weighted = by_fold * sizes
     totals = pd.DataFrame(weighted.T).groupby(repeats).transform("sum").to_numpy().T
     on_others = (totals - weighted).round(9)
     # Equally good runs share a fold, or the order of the runs would decide.
-    is_chosen = on_others == on_others.min(axis=0)
-    shifted = by_fold + (pooled - np.average(by_fold, axis=1, weights=sizes))[:, None]
-    return float(np.average(np.average(shifted, axis=0, weights=is_chosen), weights=sizes))
+    return on_others == on_others.min(axis=0)

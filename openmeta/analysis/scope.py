@@ -8,14 +8,24 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
+import numpy as np
 import pandas as pd
 
 from openmeta.errors import InputError, unknown
 from openmeta.lookup.filters import stored_origin
 from openmeta.lookup.flows import is_in_this_folder, readings, setup_of
-from openmeta.measures.catalogue import MEASURES, measure_name
+from openmeta.measures.catalogue import (
+    CLASSIFICATION,
+    DEFAULT_MEASURES,
+    MEASURES,
+    REGRESSION,
+    Measure,
+    find_measure,
+    is_measure,
+)
+from openmeta.store.rescoring import rescore
 from openmeta.store.runs import COUNTED, LOCAL, RunQuery
 from openmeta.store.runs.query import measure_sql
 from openmeta.store.schema import MEASURE_COLUMNS
@@ -25,6 +35,7 @@ from openmeta.store.store import Store
 Pick = Literal["default", "best", "median", "optimistic"]
 StandIns = Mapping[int, int]  # by the id of a pulled run, the setup of ours whose cell it fills
 _MOST_TASKS_NAMED = 12
+_SMALLEST_ERROR = 1e-12
 
 
 def listed(names: Iterable[object], most: int = 6) -> str:
@@ -35,6 +46,22 @@ def listed(names: Iterable[object], most: int = 6) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+class MeasureName(str):
+    """A measure's name with its definition, which for a scorer no name can give."""
+
+    definition: Measure
+
+    @classmethod
+    def of(cls, definition: Measure) -> MeasureName:
+        name = cls(definition.name)
+        name.definition = definition
+        return name
+
+
+# Stands for rmse where only regression tasks have runs.
+_DEFAULT_MEASURE = MeasureName.of(MEASURES["accuracy"])
 
 
 class SetupRow(NamedTuple):
@@ -57,8 +84,10 @@ class Scope:
     tasks: Sequence[str] = ()
     origin: str | None = None
     where: str | None = None
-    measure: str = "accuracy"
+    measure: str = _DEFAULT_MEASURE
+    positive: str | None = None
     lower_is_better: bool = False
+    absolute: bool = False
     pick: Pick = "default"
     per: Literal["dataset", "task"] = "dataset"
     optimistic: bool = False
@@ -70,7 +99,6 @@ class Scope:
         for option, known in {"pick": get_args(Pick), "per": ("dataset", "task"), "versions": ("one", "all")}.items():
             if getattr(self, option) not in known:
                 raise unknown("value", getattr(self, option), known, f"for {option}")
-        self.measure = self.known_measure(self.measure)
         self.tasks = [str(each) for each in ([self.tasks] if isinstance(self.tasks, str | int) else self.tasks)]
         self.task_ids = self.store.tasks.select(self.tasks, self.suite, self.where)
         if not self.task_ids and self.where:
@@ -81,18 +109,39 @@ class Scope:
             given, self.origin = self.origin, stored_origin(self.store, self.origin)
             if not self.store.has_runs(RunQuery(origin=self.origin)):
                 raise unknown("origin", given, self.store.distinct(RunQuery(), "origin"), "among the runs")
+        if self.measure is _DEFAULT_MEASURE and self._kinds == [REGRESSION]:
+            self.measure = DEFAULT_MEASURES[REGRESSION]
+        self.measure = self.known_measure(self.measure)
 
     def on(self, task_ids: Iterable[int]) -> Scope:
         """The same options on other tasks."""
         return replace(self, tasks=[self.store.tasks.name(each) for each in sorted(task_ids)], suite=None, where=None)
 
     def known_measure(self, name: str) -> str:
-        """Our name for a measure, or that of one in the view `other_results`."""
-        with suppress(InputError):
-            return measure_name(name)
-        if name in MEASURE_COLUMNS or self.store.value("SELECT 1 FROM other_results WHERE measure = ? LIMIT 1", [name]):
-            return name
-        raise unknown("measure", name, [*MEASURES, *self.other_measures(RunQuery())])
+        """Return the name under which a measure is stored, having computed it for runs that lack it."""
+        name = name if isinstance(name, str) else MeasureName.of(find_measure(name))
+        is_stored = name in MEASURE_COLUMNS or self.store.value("SELECT 1 FROM other_results WHERE measure = ?", [name])
+        try:
+            if is_stored and not is_measure(name) and self.store.runs.direction(name):
+                return name  # The user's own goes before a scorer of that name.
+            measure = find_measure(getattr(name, "definition", name), self.positive)
+        except InputError:
+            if self.positive is not None:
+                raise
+            if is_stored:
+                return name
+            raise unknown("measure", name, [*MEASURES, *self.other_measures(RunQuery())]) from None
+        if self._kinds == [REGRESSION]:
+            measure.require(REGRESSION, "every task here with runs")
+        rescore(self.store, self.place, measure)
+        return MeasureName.of(measure)
+
+    @cached_property
+    def _kinds(self) -> list[str]:
+        """The kinds of the tasks that have runs."""
+        if not self.store.value("SELECT 1 FROM tasks WHERE kind = ?", [REGRESSION]):
+            return [CLASSIFICATION]
+        return [kind for kind in DEFAULT_MEASURES if self.store.has_runs(self.place.but(kind=kind))]
 
     def other_measures(self, query: RunQuery) -> list[str]:
         """Return the measures without a column of their own that a query's runs have."""
@@ -103,17 +152,49 @@ class Scope:
     def higher_is_better(self) -> bool:
         return self.sign(self.measure) > 0
 
+    def definition(self, measure: str | None = None) -> Measure:
+        """Return what is known of a measure, by default of the scope's own."""
+        name = measure or self.measure
+        if known := getattr(name, "definition", None) or MEASURES.get(name):
+            return known
+        is_loss = self.lower_is_better or name.endswith("_seconds") or self.store.runs.direction(name) == -1
+        return Measure(name, None, not is_loss, "", tuple(DEFAULT_MEASURES))
+
     def sign(self, measure: str) -> int:
-        """1 where higher is better, and -1 for a loss."""
-        if measure in MEASURES:
-            return 1 if MEASURES[measure].higher_is_better else -1
-        if self.lower_is_better or measure in ("fit_seconds", "predict_seconds"):
-            return -1
-        return self.store.runs.direction(measure) or 1
+        """Return 1 where higher is better, and -1 for a loss."""
+        return self.definition(measure).sign
+
+    @property
+    def is_relative(self) -> bool:
+        """Whether two scores are compared by their ratio, since their scale differs from dataset to dataset."""
+        return self.definition().is_relative and not self.absolute
+
+    @property
+    def unit(self) -> str:
+        return "per cent" if self.is_relative else "points"
+
+    @property
+    def unit_note(self) -> str:
+        if self.is_relative:
+            return f"Differences in {self.measure} are ratios, in per cent on a log scale; --absolute gives points."
+        return f"A point is 0.01 of {self.measure}."
+
+    def points(self, scores: Any) -> Any:
+        """Return scores on a scale where higher is better, and a difference is in `unit` on every dataset."""
+        if self.is_relative:  # An error, or a scorer's negated error, is best at zero.
+            return -100 * np.log(np.maximum(abs(scores), _SMALLEST_ERROR))
+        return 100 * self.sign(self.measure) * scores
+
+    def typical(self, scores: pd.DataFrame) -> pd.Series:
+        """Return each column's mean over datasets: the geometric one for errors in a target's own units."""
+        if self.is_relative and REGRESSION in self._kinds:
+            return -self.sign(self.measure) * np.exp(-self.points(scores).mean() / 100)
+        return scores.mean()
 
     @property
     def measure_notes(self) -> list[str]:
-        if self.measure in MEASURES or not self.higher_is_better or self.store.runs.direction(self.measure):
+        is_known = isinstance(self.measure, MeasureName) or self.store.runs.direction(self.measure)
+        if is_known or not self.higher_is_better:
             return []
         return [f"A higher {self.measure} is taken to be better; --lower-is-better reverses that."]
 
@@ -132,6 +213,10 @@ class Scope:
     def notes(self) -> list[str]:
         """What the options let in or kept out."""
         notes = self.measure_notes
+        for kind in set(self._kinds) - set(self.definition().kinds):
+            notes.append(f"The {kind} tasks have no {self.measure}; --measure {DEFAULT_MEASURES[kind]} asks of them.")
+        if self.is_relative and REGRESSION in self._kinds:
+            notes.append(f"A mean of {self.measure} over datasets is geometric.")
         if self.picked_on_test:
             reason = "" if self.pick == "optimistic" else " where no folds are stored"
             notes.append(f"Optimistic: the best run is picked by its test score{reason}, which flatters many runs.")

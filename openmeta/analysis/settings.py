@@ -142,9 +142,9 @@ class Curves:
 
     @property
     def shortfalls(self) -> pd.DataFrame:
-        """Points behind each dataset's best."""
-        gains = self.runs.scope.sign(self.runs.scope.measure) * self.scores
-        return (100 * gains.rsub(gains.max(axis=1), axis=0)).round(7)
+        """How far each score is behind its dataset's best, in the scope's unit."""
+        gains = self.runs.scope.points(self.scores)
+        return gains.rsub(gains.max(axis=1), axis=0).round(7)
 
     def comparable(self, task_ids: pd.Index | None = None) -> pd.DataFrame:
         """Return the shortfalls of a block without holes, so that every value is judged on the same datasets."""

@@ -71,8 +71,9 @@ class Treated:
         """By Wilcoxon's two-sided signed-ranks test, which leaves out the datasets with equal scores."""
         scores = self.scores(learner)
         # Rounding makes equal differences equal, whatever the order of the sums behind them.
+        scope = self.selection.scope
+        scores = scope.points(scores) if scope.is_relative else scope.sign(scope.measure) * scores
         gains = (scores[first] - scores[second]).round(7).to_numpy()
-        gains = gains if self.selection.scope.higher_is_better else -gains
         p, side = 1.0, "no"
         if gains.any():
             p = float(wilcoxon(gains[gains != 0]).pvalue)

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 
     from openmeta.lab import Lab
 
-Format = Annotated[Literal["table", "csv", "json", "markdown", "latex"], typer.Option(help="How to print the table.")]
+Format = Annotated[
+    Literal["table", "csv", "json", "markdown", "latex", "html"], typer.Option(help="How to print the table.")
+]
 Tasks = Annotated[list[str], typer.Option("--task", metavar="T...", help="An OpenML task id, or a name in the cache.")]
 Suite = Annotated[str | None, typer.Option(metavar="S", help="An OpenML suite id, or a suite's name in the cache.")]
 Where = Annotated[

@@ -46,7 +46,8 @@ def flow_names(flows: Any) -> list[Any]:
 
 def named_flows(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return those of an analysis's options that name flows, as `flow_names` makes them."""
-    named = {key: flow_names(options[key]) for key in ("flows", "flow", "over") if options.get(key) is not None}
+    keys = ("flows", "flow", "over", "control")
+    named = {key: flow_names(options[key]) for key in keys if options.get(key) is not None}
     return {key: names if key == "flows" or len(names) != 1 else names[0] for key, names in named.items()}
 
 

@@ -41,7 +41,7 @@ def choose_version(store: Store, query: RunQuery, name: str = "") -> VersionChoi
         rank = (is_present, is_local, *((0, 0) if is_local else (default_tasks, tasks)), created, run_id)
         ranked.append((rank, Version(flow, version, tasks, reason)))
     kept: list[Version] = []
-    dropped = []
+    dropped: list[Version] = []
     for _, each in sorted(ranked, reverse=True):
         (kept if all(_agree(each, other) for other in kept) else dropped).append(each)
     return VersionChoice(kept[0], dropped) if dropped else None

@@ -12,7 +12,7 @@ from openmeta.analysis.catalogue import find_analysis
 from openmeta.errors import InputError, unknown
 from openmeta.flows.names import SHORT_NAMES
 from openmeta.lookup.flows import setup_of
-from openmeta.measures.catalogue import MEASURES, measure_name
+from openmeta.measures.catalogue import MEASURES, find_measure
 from openmeta.qualities.on_request import groups_named_in
 from openmeta.store.schema import MEASURE_COLUMNS
 from openmeta.store.store import Store
@@ -33,7 +33,7 @@ def _doubtful(store: Store, question: Question) -> Iterator[tuple[str, str, Coll
     given = dict(zip(find_analysis(question.name).arguments, question.arguments, strict=True))
     for measure in filter(None, [options.get("measure"), *options.get("measures", ())]):
         try:
-            measure_name(measure)
+            find_measure(measure)
         except InputError:
             yield (
                 "measure",

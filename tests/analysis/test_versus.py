@@ -31,7 +31,16 @@ def test_five_classes_with_exact_margins(store, put):
 def test_the_lower_loss_wins(store, put):
     put(1, "a", None, measures={"log_loss": 0.1})
     put(1, "b", None, measures={"log_loss": 0.2})
-    assert analyze(store, "versus", "a", "b", measure="log-loss").table["outcome"].tolist() == ["win_a"]
+    assert analyze(store, "versus", "a", "b", measure="log-loss", absolute=True).table["outcome"].tolist() == ["win_a"]
+
+
+@pytest.mark.parametrize("measure", ["log_loss", "rmse"])
+def test_an_error_is_compared_by_its_ratio_on_any_scale(store, put, measure):
+    for task, (a, b) in enumerate([(0.001, 0.002), (900, 1000), (50_000, 49_000)], 1):
+        put(task, "a", None, measures={measure: a}), put(task, "b", None, measures={measure: b})
+    result = analyze(store, "versus", "a", "b", measure=measure)
+    assert result.table["outcome"].tolist() == ["large_win_a", "win_a", "draw"]
+    assert result.table["gain"].tolist() == [50, 10, -2] and "5 per cent" in result.svg()
 
 
 def test_optimistic_runs_are_labelled_in_sentence_and_figure(store, put):

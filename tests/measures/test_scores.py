@@ -163,7 +163,8 @@ def test_a_learning_curve_pools_its_last_sample_only():
 def test_undefined_values_are_left_out():
     pooled = score(make_predictions([[1, 0], [1, 0]]), make_dataset([0, 0], 2)).pooled
     needing_repeats = {"kw_bias", "kw_variance", "webb_bias", "webb_variance"}
-    assert set(MEASURES) - set(pooled) == {"kappa", "auc", "unweighted_recall", "cpu_seconds", *needing_repeats}
+    for_classes = {name for name, each in MEASURES.items() if "classification" in each.kinds}
+    assert for_classes - set(pooled) == {"kappa", "auc", "unweighted_recall", "cpu_seconds", *needing_repeats}
     single = score(make_predictions([[1.0]]), make_dataset([0], 1)).pooled
     assert single["accuracy"] == 1 and "relative_absolute_error" not in single
 

@@ -65,15 +65,15 @@ def learning_curve(
     for task_id in fullest:
         lines = frame[frame["task_id"] == task_id].pivot(index="size", columns="flow", values="score")
         panels[task_id] = lines[(sign * lines.ffill().iloc[-1]).sort_values(ascending=False, kind="stable").index]
-    crossed = {task_id: find_crossings(100 * sign * lines, margin) for task_id, lines in panels.items()}
+    crossed = {task_id: find_crossings(scope.points(lines), margin) for task_id, lines in panels.items()}
     crossings = [
         f"{tasks.at[task_id, 'dataset']}: {after} overtakes {before} near {size:.0f} {points.unit}"
         for task_id, found in crossed.items()
         for size, before, after in found
     ]
     first, dataset = panels[fullest[0]], tasks.at[fullest[0], "dataset"]
-    gains = 100 * sign * (first.ffill().iloc[-1] - first.bfill().iloc[0])
-    notes = [f"Two curves cross where a lead of over {margin:g} points (of 0.01) turns into a deficit of as much."]
+    gains = scope.points(first.ffill().iloc[-1]) - scope.points(first.bfill().iloc[0])
+    notes = [f"Two curves cross where a lead of over {margin:g} turns into a deficit of as much. {scope.unit_note}"]
     if len(falling := gains[gains < -margin]):
         notes.append(f"Worse with all of {dataset} than with the least: {listed(falling.index)}.")
     if (count := frame["task_id"].nunique()) > len(panels):
@@ -89,10 +89,10 @@ def learning_curve(
         title=f"Learning curves on {dataset if count == 1 else counted(count, scope.per)}",
         summary=f"By {points.runs.label()} on {dataset}, {(sign * first.iloc[0]).idxmax()} leads at "
         f"{first.index[0]:g} {points.unit} and {(sign * first.iloc[-1]).idxmax()} at {first.index[-1]:g}; "
-        f"{gains.idxmax()} gains most ({gains.max():.3g} points), and the curves have "
+        f"{gains.idxmax()} gains most ({gains.max():.3g} {scope.unit}), and the curves have "
         f"{counted(len(crossed[fullest[0]]), 'crossing')}.",
         table=tasks[["dataset", "task"]].join(table, how="inner").reset_index(drop=True),
-        draw=partial(_draw, points.runs.label(), points.unit, titles, list(panels.values()), sign, margin),
+        draw=partial(_draw, points.runs.label(), points.unit, titles, list(panels.values()), scope, margin),
         text="\n".join(crossings[:_MOST_LISTED] + more) or None,
         notes=(*notes, *points.notes),
         run_ids=points.runs.run_ids,
@@ -190,7 +190,7 @@ def _curves_only(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _draw(
-    measure: str, unit: str, titles: list[str], panels: list[pd.DataFrame], sign: int, margin: float, figure: Figure
+    measure: str, unit: str, titles: list[str], panels: list[pd.DataFrame], scope: Scope, margin: float, figure: Figure
 ) -> None:
     from openmeta.analysis import charts
     from openmeta.analysis.style import INK, shortened
@@ -202,7 +202,7 @@ def _draw(
     for axes, title, lines in zip(column, titles, panels, strict=True):
         named = charts.evenly(lines.columns.tolist(), _MOST_NAMED)
         charts.named_lines(axes, lines, named)
-        crossings = find_crossings(100 * sign * lines[named], margin)
+        crossings = find_crossings(scope.points(lines[named]), margin)
         heights = [np.interp(size, *lines[flow].dropna().reset_index().to_numpy().T) for size, flow, _ in crossings]
         axes.plot([size for size, _, _ in crossings], heights, "o", color=INK, mfc="none", markersize=7, mew=0.7)
         charts.scale_to(axes.xaxis, lines.index)

@@ -38,18 +38,18 @@ def parameter(
     summary = (
         f"By {found.runs.label()} on {counted(len(block), scope.per)}, {flow} does best "
         f"at {name} = {shown(means.idxmin())}"
-        + (f" (within half a point: {as_good})" if len(near) > 1 else "")
-        + f" and worst at {shown(means.idxmax())}, {means.max() - means.min():.3g} points behind"
+        + (f" (within {_NEAR_POINTS} {scope.unit}: {as_good})" if len(near) > 1 else "")
+        + f" and worst at {shown(means.idxmax())}, {means.max() - means.min():.3g} {scope.unit} behind"
         + (" on average." if len(tasks) > 1 else ".")
     )
     if best.empty:
         summary = f"By {found.runs.label()} on {count}, {name} makes no difference to {flow}."
-    notes = ["A point is 0.01 of the measure. Values are compared by their mean distance from each dataset's best."]
+    notes = [f"{scope.unit_note} Values are compared by their mean distance from each dataset's best."]
     if found.is_numeric and len(tasks) > 1:
         ends = behind.ffill(axis=1).iloc[:, -1] - behind.bfill(axis=1).iloc[:, 0]
         if len(worse := ends[ends > 1].sort_values(ascending=False)):
             names = listed(f"{tasks.at[task, 'dataset']} ({points:.1f})" for task, points in worse.items())
-            notes.append(f"Over a point worse at the largest value than at the smallest: {names}.")
+            notes.append(f"Over 1 worse at the largest value than at the smallest, in {scope.unit}: {names}.")
     columns = [tasks[["dataset", "task"]], best.rename("best_value")]
     banded, sql = None, found.runs.sql
     if by is not None:
@@ -109,7 +109,7 @@ def _draw(title: str, found: Curves, by: str | None, banded: pd.Series | None, f
         # A few datasets far below would flatten the rest.
         deepest = max(1.5 * max(behind.loc[rows].quantile(0.75).max() for rows in parts.values()), 1)
         deepest = min(deepest, 1.05 * behind.max(axis=None) or 1)
-        panels[0].set(ylabel="points behind the dataset's best", ylim=(deepest, -0.03 * deepest))
+        panels[0].set(ylabel=f"{found.runs.scope.unit} behind the dataset's best", ylim=(deepest, -0.03 * deepest))
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     for axes in panels:
         axes.set_xlabel(shortened(found.parameter))

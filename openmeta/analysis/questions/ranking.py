@@ -39,7 +39,7 @@ def ranking(
         without_zeror.update(floor.index[floor.isna()])
         floor = floor.fillna(gains.min(axis=1))
         span = gains.max(axis=1) - floor
-        unscaled.update(span.index[span <= 1e-9])
+        unscaled.update(span.index[span <= 1e-9 * floor.abs().clip(upper=1)])
         scaled[measure] = gains.sub(floor, axis=0).div(span, axis=0).clip(lower=0)
     kept = cells.scores.index.difference(list(unscaled))
     if kept.empty:
@@ -49,7 +49,7 @@ def ranking(
     per_dataset = sum(each.loc[kept] for each in scaled.values()) / len(scaled)
     table = pd.DataFrame({"score": per_dataset.mean(), "standard_error": per_dataset.sem()})  # type: ignore[union-attr]
     table = table.join(means) if len(scaled) > 1 else table
-    table[f"mean_{scope.measure}"] = cells.scores.loc[kept].mean()
+    table[f"mean_{scope.measure}"] = scope.typical(cells.scores.loc[kept])
     table = table.sort_values("score", ascending=False, kind="stable").reset_index(names="flow")
     table.insert(0, "rank", table["score"].round(9).rank(method="min", ascending=False).astype(int))
 

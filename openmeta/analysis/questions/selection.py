@@ -17,6 +17,7 @@ from openmeta.analysis.result import Result
 from openmeta.analysis.scope import SHARED_OPTIONS, Scope, counted, listed
 from openmeta.analysis.selection import Selection, select
 from openmeta.errors import InputError
+from openmeta.measures.catalogue import REGRESSION
 from openmeta.store.runs import RunQuery
 from openmeta.store.sql import among, literals
 from openmeta.store.store import Store
@@ -59,8 +60,12 @@ def selection(
     groups, numbers, fold_note = _groups_and_folds(selection, folds)
     _require_groups(scope, flows, groups)
     sign = scope.sign(scope.measure)
-    parts = list(folds_of(values, sign * scores.to_numpy(float), groups, numbers))
-    measure = selection.label
+    # Errors in the targets' own units cannot be averaged over datasets, but their ratios to each dataset's best can.
+    is_scaled = scope.is_relative and scope.definition().kinds == (REGRESSION,)
+    gains = -scores.abs().div(scores.abs().min(axis=1).clip(lower=1e-12), axis=0) if is_scaled else sign * scores
+    sign = -1 if is_scaled else sign
+    parts = list(folds_of(values, gains.to_numpy(float), groups, numbers))
+    measure = selection.label + " over the best" * is_scaled
     result = compared(selectors, parts, seeds, measure, sign, f"{selection.count()} and {len(scores.columns)} flows")
     notes = [fold_note, *result.notes, *_notes_on_gaps(selection), *meta.notes]
     if not has_choice.all():

@@ -28,7 +28,9 @@ def time(store: Store, *, flows: Sequence[str] = (), holes: Holes = "trim", **sh
     cells = grid(scope, flows, holes, ["cpu_seconds"])
     seconds, score = cells.values["cpu_seconds"], f"mean_{scope.measure}"
     typical = np.exp(np.log(seconds.clip(lower=_SHORTEST_SECONDS)).mean())
-    table = pd.DataFrame({score: cells.scores.mean(), "typical_seconds": typical, "total_seconds": seconds.sum()})
+    table = pd.DataFrame(
+        {score: scope.typical(cells.scores), "typical_seconds": typical, "total_seconds": seconds.sum()}
+    )
     table = table.sort_values(["typical_seconds", score], ascending=[True, not scope.higher_is_better])
     gains = (scope.sign(scope.measure) * table[score]).round(9)
     table["on_front"] = gains > gains.cummax().shift(fill_value=-np.inf)

@@ -43,7 +43,7 @@ def treatments(
     if show == "members":
         return _members(treated)
     summary = _summary(treated)
-    baseline, unit = treated.treatments[0], " points" if scope.measure.endswith("accuracy") else ""
+    baseline, unit = treated.treatments[0], _unit(scope, " ")
     gains = summary[summary["treatment"] != baseline].dropna(subset="gain").groupby("treatment", sort=False)
     phrases = [
         f"{name} {own['gain'].mean():+.2f}{unit} (significantly better for {(own['significant'] == 'better').sum()} of "
@@ -69,6 +69,10 @@ def treatments(
     )
 
 
+def _unit(scope: Scope, before: str) -> str:
+    return before + scope.unit if scope.is_relative or scope.measure.endswith("accuracy") else ""
+
+
 def _mark(treated: Treated) -> str:
     return " (with optimistic runs)" if any(map(is_optimistic, treated.treatments)) else ""
 
@@ -84,7 +88,7 @@ def _summary(treated: Treated) -> pd.DataFrame:
         ranks = scores.round(7).rank(axis=1, ascending=not scope.higher_is_better)
         for name in scores:
             row = {"learner": learner, "treatment": name, "protocol": _protocol(name), "datasets": len(scores)}
-            row |= {scope.measure: scores[name].mean(), "rank": ranks[name].mean()}
+            row |= {scope.measure: scope.typical(scores)[name], "rank": ranks[name].mean()}
             if name != baseline and baseline in scores:
                 row |= treated.compare(learner, name, baseline)._asdict()
             rows.append(row | {"cpu_seconds": seconds[name].sum(min_count=1)})
@@ -128,7 +132,7 @@ def _draw_gains(treated: Treated, summary: pd.DataFrame, figure: Figure) -> None
             axes.axhspan(level - 0.5, level + 0.5, color=PALE, alpha=0.6, linewidth=0, zorder=0)
     gain_axes.axvline(0, color=GREY, linewidth=0.8)
     gain_axes.set_yticks(range(len(names)), [shortened(name) for name in names])
-    unit = ", points" if scope.measure.endswith("accuracy") else ""
+    unit = _unit(scope, ", ")
     gain_axes.set(ylim=(len(names) - 0.5, -0.5), xlabel=f"mean gain in {scope.measure.replace('_', ' ')}{unit}")
     gain_axes.set_title(f"Gain over {shortened(names[0])}{_mark(treated)}")
     cost_axes.set(title="Cost", xlabel="CPU seconds, all datasets")

@@ -51,7 +51,7 @@ def trend(
         selection = select(scope, [name for name in (flow, over) if name is not None])
         outcomes = Outcomes(selection, 0, 0) if over else None
         measure = selection.label
-        what = f"the gain of {flow} over {over} in points of {measure}" if over else f"the {measure} of {flow}"
+        what = f"the gain of {flow} over {over} in {scope.unit} of {measure}" if over else f"the {measure} of {flow}"
         tasks, notes, run_ids, sql = selection.tasks, list(selection.notes), selection.all_run_ids, selection.sql
         values = pd.Series(outcomes.gains, tasks.index) if outcomes else selection.scores.iloc[:, 0]
 
@@ -76,7 +76,7 @@ def trend(
     )
     count = counted(len(table), scope.per)
     title = f"{what[0].upper()}{what[1:]}, by {by}"
-    label = quality or ("gain, points" if over else scope.measure.replace("_", " "))
+    label = quality or (f"gain, {scope.unit}" if over else scope.measure.replace("_", " "))
     points = pd.DataFrame({"x": x, "y": y, "group": groups, "dataset": table.iloc[:, 0]})
     return Result(
         title=title,

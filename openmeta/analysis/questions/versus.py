@@ -28,8 +28,8 @@ def versus(
     a: str,
     b: str,
     *,
-    win: float = 4,
-    large_win: float = 20,
+    win: float | None = None,
+    large_win: float | None = None,
     **shared: Any,
 ) -> Result:
     """Class each dataset as a draw, a win or a large win for `a` or `b`, and plot one's score against the other's."""
@@ -52,15 +52,28 @@ def versus(
 def _draw(outcomes: Outcomes, figure: Figure) -> None:
     from openmeta.analysis.style import GREY, OUTCOME_COLOURS, PALE, shortened
 
+    scope = outcomes.selection.scope
     y, x = outcomes.selection.scores.to_numpy().T
-    low, high = min(x.min(), y.min()), max(x.max(), y.max())
+    if scope.is_relative:  # On logarithmic axes, a ratio is a band of even width.
+        y, x = (np.maximum(np.abs(each), 1e-12) for each in (y, x))
+    to_axis, from_axis = (np.log, np.exp) if scope.is_relative else (np.asarray, np.asarray)
+    low, high = to_axis([min(x.min(), y.min()), max(x.max(), y.max())])
     margin = 0.05 * (high - low) or 0.05
     ends = np.array([low - margin, high + margin])
+
+    def line(lead: float) -> np.ndarray:
+        gap = -np.sign(lead) * np.log1p(-min(abs(lead), 99.9) / 100) if scope.is_relative else lead / 100
+        return from_axis(ends + gap)
+
     figure.set_size_inches(6.4, 7.0)
-    axes = figure.add_subplot(xlim=tuple(ends), ylim=tuple(ends), aspect="equal")
-    axes.fill_between(ends, ends - outcomes.win / 100, ends + outcomes.win / 100, color=PALE, alpha=0.6, linewidth=0)
-    for points, style in [(0, "-"), (outcomes.large_win, "--"), (-outcomes.large_win, "--")]:
-        axes.plot(ends, ends + points / 100, color=GREY, linewidth=0.7, linestyle=style, zorder=1)
+    scale = "log" if scope.is_relative else "linear"
+    axes = figure.add_subplot(xscale=scale, yscale=scale, xlim=tuple(line(0)), ylim=tuple(line(0)), aspect="equal")
+    for axis in (axes.xaxis, axes.yaxis) if scope.is_relative else ():
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter("{x:g}" if high - low < np.log(10) else "")
+    axes.fill_between(line(0), line(-outcomes.win), line(outcomes.win), color=PALE, alpha=0.6, linewidth=0)
+    for lead, style in [(0, "-"), (outcomes.large_win, "--"), (-outcomes.large_win, "--")]:
+        axes.plot(line(0), line(lead), color=GREY, linewidth=0.7, linestyle=style, zorder=1)
     handles = [
         axes.scatter(
             x[outcomes.codes == code],
@@ -81,7 +94,7 @@ def _draw(outcomes: Outcomes, figure: Figure) -> None:
     labels = [f"{shortened(label)}: {count}" for label, count in zip(outcomes.labels, outcomes.counts, strict=True)]
     # The legend fills by column: one for each flow, and the draws beneath the first.
     order = (0, 1, 2, 4, 3)
-    rule = f"band: within {outcomes.win:g} points; dashes: {outcomes.large_win:g} points"
+    rule = f"band: within {outcomes.win:g} {scope.unit}; dashes: {outcomes.large_win:g} {scope.unit}"
     figure.legend(
         [handles[i] for i in order], [labels[i] for i in order], loc="outside lower center", ncols=2, title=rule
     )
@@ -91,8 +104,7 @@ def _name_extremes(axes: Axes, outcomes: Outcomes, x: np.ndarray, y: np.ndarray)
     """Name the datasets with the widest gaps, each flow's first, where a name covers no other name and no point."""
     from openmeta.analysis.style import shortened
 
-    low, high = axes.get_xlim()
-    across, up = (x - low) / (high - low), (y - low) / (high - low)
+    across, up = (axes.transScale + axes.transLimits).transform(np.column_stack([x, y])).T
     taken: list[tuple[float, float, float]] = []  # left, right and height, as shares of the axes
     widest = np.argsort(-np.abs(outcomes.gains), kind="stable")[: 3 * _MOST_NAMED].tolist()
     for row in dict.fromkeys([int(outcomes.gains.argmax()), int(outcomes.gains.argmin()), *widest]):

@@ -36,6 +36,7 @@ class RunQuery:
     defaults_only: bool = False  # leave out settings that are known not to be the defaults
     without_versions: Collection[tuple[str, str]] = ()  # pairs of a flow and a version
     parameters: Collection[tuple[str, str | float]] = ()  # names, and values as `PARAMETER_VALUE` has them
+    kind: str | None = None  # of the task
     origin: str | None = None
     is_local: bool | None = None
     protocol: str | None = None
@@ -50,7 +51,7 @@ class RunQuery:
     @property
     def condition(self) -> str:
         """SQL on the view `results`, with no parameters."""
-        equal = {"origin": self.origin, "protocol": self.protocol, "status": self.status}
+        equal = {"kind": self.kind, "origin": self.origin, "protocol": self.protocol, "status": self.status}
         parts = [
             None if self.runs is None else among("run_id", self.runs),
             self._on_setups(),
