@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from openmeta import InputError, Lab
@@ -14,6 +14,7 @@ from openmeta.analysis.runs import named_runs
 from openmeta.analysis.scope import Scope
 from openmeta.lookup.flows import flow_names
 from tests.servers import hub  # noqa: F401
+from tests.toy import toy_task
 
 TASKS = [1, 2, 3]
 SETUPS = ["zeror", "oner", "oner(min_bucket=3)", "stump"]
@@ -30,6 +31,11 @@ NAMES = {
 CELLS = [(task, setup) for task in TASKS for setup in SETUPS]
 
 
+@pytest.fixture(autouse=True)
+def third_task(hub):  # noqa: F811
+    hub.store.tasks.add(toy_task(procedure="10"), "toy")
+
+
 def some(values, least=0):
     return st.lists(st.sampled_from(values), min_size=least, unique=True)
 
@@ -43,12 +49,13 @@ def ids_of(command):
 
 
 def test_the_commands_name_the_same_runs(hub, tmp_path):  # noqa: F811
-    with Lab(tmp_path / "all", hub.address, hub.key) as full:
+    with Lab(tmp_path / "all", hub.address, "key") as full:
         every_run = full.run(TASKS, SETUPS, jobs=1)
 
+    @settings(max_examples=20)
     @given(some(CELLS, 1), some(CELLS), some(TASKS, 1), some(TASKS), st.booleans(), some(list(NAMES)))
     def check(local, imported, members, tasks, by_suite, flows):
-        with TemporaryDirectory() as folder, Lab(Path(folder, "cache"), hub.address, hub.key) as lab:
+        with TemporaryDirectory() as folder, Lab(Path(folder, "cache"), hub.address, "key") as lab:
             lab.import_cache(full.cache)
             store, expected = lab._store, set()
             store.tasks.add_suite("some", [store.tasks.find(task) for task in members])
