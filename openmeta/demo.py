@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,19 +14,24 @@ from openmeta.hub.keys import create_key
 from openmeta.hub.server import running_hub
 from openmeta.importing.own_data import add_tasks
 from openmeta.lab import Lab
+from openmeta.store.outputs import HIDDEN_RECORD, Outputs, written_together
 from openmeta.store.store import Store
-from openmeta.study.report import Report, Section, write_report
+from openmeta.study.report import Report, Section, report_outputs, write_report
 
 logger = logging.getLogger(__name__)
 
 _FLOWS = ["j48", "oner", "zeror"]
 _READER = "demo-cache"
+_TITLE = "When does a decision tree beat a single rule?"
 
 
-def run_demo(folder: Path) -> Path:
-    """Returns the report's path. The reader's cache stays beside it, to be queried."""
+def run_demo(folder: Path, force: bool = False) -> Path:
+    """Return the report's path. The reader's cache stays beside it, to be queried."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; the demo needs a folder for its report")
+    cache = Outputs(folder / _READER, force, partial(_unrecorded_cache, folder))
+    cache.check(_files(cache.folder))
+    report_outputs(folder, force).check(["report.md", "report.html"])
     with TemporaryDirectory() as scratch:
         with Store(Path(scratch, "hub")) as hub, running_hub(hub) as address:
             task_ids = add_tasks(hub, [(Task(each, make_splits(each)), {}) for each in builtin_datasets()], "built-in")
@@ -41,12 +47,28 @@ def run_demo(folder: Path) -> Path:
                 reader.pull_runs(tasks=task_ids, flows=_FLOWS)
                 logger.info("5/5 it compares j48 with oner, and learns the meta-tree")
                 report = _report(reader)
-        path = write_report(report, folder)
-        shutil.rmtree(folder / _READER, ignore_errors=True)
-        shutil.move(Path(scratch, _READER), folder)
+        cache.check(_files(cache.folder))
+        path = write_report(report, folder, force=force)
+        shutil.rmtree(cache.folder, ignore_errors=True)
+        cache.write({name: Path(scratch, _READER, name).read_bytes() for name in _files(Path(scratch, _READER))})
     logger.info("%s", report.sections[0].result and report.sections[0].result.summary)
     logger.info("to go on with these results: openmeta --cache %s list runs", folder / _READER)
     return path
+
+
+def _files(cache: Path) -> list[str]:
+    """Return all that would be lost with a cache. An empty log holds nothing, and a reader may have left it."""
+    paths = [path for path in cache.rglob("*") if path.is_file() and path.stat().st_size]
+    return [path.relative_to(cache).as_posix() for path in paths if path.name not in (HIDDEN_RECORD, "openmeta.db-shm")]
+
+
+def _unrecorded_cache(folder: Path) -> list[str]:
+    """Return the files that an earlier demo made before its report, which then has no record."""
+    page = folder / "report.md"
+    if (folder / _READER / HIDDEN_RECORD).exists() or not (page.is_file() and _TITLE.encode() in page.read_bytes()):
+        return []
+    names = written_together(folder, [f"{_READER}/{name}" for name in _files(folder / _READER)], [page.name])
+    return [name.removeprefix(f"{_READER}/") for name in names]
 
 
 def _report(reader: Lab) -> Report:
@@ -56,7 +78,7 @@ def _report(reader: Lab) -> Report:
             store.tasks.set_properties(task_id, {"group": group})
     results = {name: reader.analyze(name, "j48", "oner") for name in ("versus", "meta-tree")}
     return Report(
-        title="When does a decision tree beat a single rule?",
+        title=_TITLE,
         description="One cache pulled the built-in tasks from a hub, ran C4.5 (j48), OneR and ZeroR on their folds, "
         "and published the runs. A second cache pulled those runs, ran nothing itself, and made this report.",
         facts=[

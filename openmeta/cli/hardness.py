@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from openmeta.cli.common import Format, open_lab, print_table
+from openmeta.cli.upkeep import Force
 
 app = typer.Typer()
 
@@ -26,14 +27,18 @@ def hardness(
     ] = False,
     top: Annotated[int, typer.Option(metavar="N", min=0, help="How many rows to print; 0 prints all.")] = 20,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the plot and all the rows here.")] = None,
+    force: Force = False,
     format: Format = "table",
 ) -> None:
     """Show the rows that learners get wrong, with their values and what is predicted instead."""
+    from openmeta.analysis.result import check_saving
     from openmeta.analysis.tables import printable
 
     lab = open_lab(context)
+    out = out or lab.cache / "reports"
+    check_saving(out, "hardness", force=force)
     result = lab.hardness(source, target, ignore=ignore, members=members, folds=folds, pulled=pulled)
-    saved = result.save(out or lab.cache / "reports", "hardness")
+    saved = result.save(out, "hardness", force=force)
     print_table(result.table.head(top or None), format)
     words = [result.summary, *(f"- {note}" for note in result.notes)]
     print("", *map(printable, words), sep="\n", file=sys.stdout if format == "table" else sys.stderr)

@@ -15,6 +15,7 @@ logger = logging.getLogger(__name__)
 
 app = typer.Typer()
 
+Force = Annotated[bool, typer.Option("--force", help="Replace files that you wrote or edited, too.")]
 _Runs = Annotated[list[int], typer.Option("--run", metavar="ID...", min=0, max=10**17, help="A run_id of the cache.")]
 _Flows = Annotated[list[str], typer.Option("--flow", metavar="F...", help='A flow, or one setup such as "knn(k=5)".')]
 _Origin = Annotated[str | None, typer.Option(metavar="NAME", help="local, a server, or an imported file.")]
@@ -56,11 +57,13 @@ def export(
     audit: _Audit = None,
     measure: Annotated[str | None, typer.Option(metavar="M", help="ASlib's performance [default: accuracy].")] = None,
     lower_is_better: Annotated[bool, typer.Option("--lower-is-better", help="For an imported measure.")] = False,
+    force: Force = False,
 ) -> None:
     """Write the SQL views as Parquet or CSV, or the results as an ASlib scenario; prints the files' paths."""
     paths = open_lab(context).export(
         out, format, runs=runs or None, tasks=tasks or None, suite=suite, where=where, flows=flows or None,
         origin=origin, status=status, protocol=protocol, audit=audit, measure=measure, lower_is_better=lower_is_better,
+        force=force,
     )  # fmt: skip
     print(*paths, sep="\n")
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from openmeta.errors import OpenMetaError
 from openmeta.store import disks, migration, schema
+from openmeta.store.sql_functions import add_functions
 
 Arguments = Sequence[Any] | Mapping[str, Any]
 _MOST_LOG_BYTES_KEPT = 2**26
@@ -187,6 +188,7 @@ def _connect(address: str) -> sqlite3.Connection:
     connection = sqlite3.connect(
         address, uri=True, timeout=migration.PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
     )
+    add_functions(connection)
     if address.endswith(_WITHOUT_LOCKS):  # The log's index is then kept in memory.
         connection.execute("PRAGMA locking_mode = EXCLUSIVE")
     return connection

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from openmeta.data.predictions import Predictions
+from openmeta.data.split_rules import SplitRule
 from openmeta.data.table import Attribute, Table
 from openmeta.data.task import Dataset, Split, Splits
 from openmeta.errors import OpenMetaError
@@ -94,6 +95,8 @@ def write_splits(path: Path, splits: Splits) -> None:
             **{name: pa.array([getattr(split, name) for split in splits], rows) for name in ("train", "test")},
         }
     )
+    if splits.rule is not None:  # The first line holds the keys, in a column named after the rule's kind.
+        table = table.append_column(splits.rule.kind, pa.array([splits.rule.keys, *[None] * (len(splits) - 1)], rows))
     with replacing(path) as aside:
         pq.write_table(table, aside, compression="zstd", use_dictionary=False)
 
@@ -103,7 +106,9 @@ def read_splits(path: Path, procedure: str) -> Splits:
         table = file.read(use_threads=False)
         labels = [table[name].to_pylist() for name in ("repeat", "fold", "sample")]
         rows = [[np.array(each.values, dtype=np.int32) for each in table[name]] for name in ("train", "test")]
-        splits = Splits(procedure, tuple(Split(*fields) for fields in zip(*labels, *rows, strict=True)))
+        kind = table.column_names[-1]
+        rule = SplitRule(kind, np.array(table[kind][0].values, np.int32)) if kind in ("group", "time") else None
+        splits = Splits(procedure, tuple(Split(*fields) for fields in zip(*labels, *rows, strict=True)), rule)
         _check_hash(path, splits.hash)
         return splits
 

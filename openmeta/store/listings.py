@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -61,6 +62,23 @@ def predictions(store: Store, run_id: int, dataset: Dataset | None = None) -> pd
         columns[name] = decode(dataset.target, np.where(codes < 0, np.nan, codes))
     confidences = zip(dataset.classes, stored.probabilities.T, strict=True)
     return pd.DataFrame(columns | {f"confidence.{label}": column for label, column in confidences})
+
+
+def predictions_of_runs(store: Store, run_ids: Iterable[int]) -> pd.DataFrame:
+    """Return the predictions of several runs, one below the other, after `run_id`, `task` and `setup`."""
+    run_ids = list(dict.fromkeys(run_ids))
+    if not run_ids:
+        raise InputError("no run was given; pass run ids, or rows of `results`")
+    dataset_of = lru_cache(1)(lambda task_id: store.tasks.load(task_id).dataset)
+    parts = []
+    for run_id in run_ids:
+        run = store.runs.load(run_id)
+        [(task, setup, is_stored)] = store.rows(
+            "SELECT task, setup, has_predictions FROM results WHERE run_id = ?", [run_id]
+        )
+        part = predictions(store, run_id, dataset_of(run.task_id) if is_stored else None)
+        parts.append(pd.DataFrame({"run_id": run_id, "task": task, "setup": setup}, part.index).join(part))
+    return pd.concat(parts, ignore_index=True)
 
 
 def _ids(ids: Iterable[int]) -> list[str]:

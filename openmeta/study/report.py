@@ -3,8 +3,9 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 import jinja2
@@ -13,10 +14,12 @@ import pandas as pd
 from openmeta._version import __version__
 from openmeta.analysis.result import Result
 from openmeta.analysis.tables import format_table, id_ranges, markdown_text
-from openmeta.store.files import replacing
-from openmeta.study.file import Finding
+from openmeta.store.outputs import Outputs, is_our_pdf, written_together
+from openmeta.study.file import Finding, Study
 
 _ROWS_SHOWN = 30
+_PAGES = ("report.md", "report.html")
+_LAST_WORDS = b"(report.html) has each analysis's SQL and run ids."
 
 
 @dataclass(frozen=True)
@@ -40,24 +43,36 @@ class Report:
     reused: pd.DataFrame | None = None  # the cells that pulled runs fill
 
 
-def write_report(report: Report, folder: Path, pdf: bool = False) -> Path:
-    """Returns the path of the HTML file. With `pdf`, each figure is also written as a PDF file."""
-    stems = [f"{number:02}-{section.analysis}" for number, section in enumerate(report.sections, 1)]
+def check_report(study: Study, folder: Path, pdf: bool = False, force: bool = False) -> None:
+    """Refuse now what `write_report` would refuse once the study has run."""
+    names = [*_PAGES, *_table_files("findings") * bool(study.findings)]
+    for stem, question in zip(_stems(each.name for each in study.questions), study.questions, strict=True):
+        names += [f"figures/{stem}.svg", *[f"figures/{stem}.pdf"] * pdf, *_table_files(stem) * question.has_table]
+    report_outputs(folder, force).check(names)
+
+
+def write_report(report: Report, folder: Path, pdf: bool = False, force: bool = False) -> Path:
+    """Write a report in the place of the last one, and return the path of its HTML file.
+
+    With `pdf`, each figure is also written as a PDF file. Files of the user's are replaced only with `force`.
+    """
+    outputs = report_outputs(folder, force)
+    earlier = outputs.own()
+    stems = _stems(section.analysis for section in report.sections)
     figures = [section.result.svg() if section.result else "" for section in report.sections]
-    files = {}
+    findings = pd.DataFrame(map(asdict, report.findings))
+    files, tables = {}, {}
+    if report.findings:
+        tables["findings"] = format_table(findings, "csv"), format_table(findings, "latex")
     for stem, section, figure in zip(stems, report.sections, figures, strict=True):
         if section.result:
-            files[f"figures/{stem}.svg"] = figure
+            files[f"figures/{stem}.svg"] = figure.encode()
             if section.has_table:
-                files[f"tables/{stem}.csv"] = format_table(section.result.table, "csv") + "\n"
-                files[f"tables/{stem}.tex"] = format_table(section.result.table, "latex") + "\n"
-            if pdf:
-                with replacing(folder / f"figures/{stem}.pdf") as aside:
-                    aside.write_bytes(section.result.pdf())
-    findings = pd.DataFrame(map(asdict, report.findings))
-    if report.findings:
-        files["tables/findings.csv"] = format_table(findings, "csv") + "\n"
-        files["tables/findings.tex"] = format_table(findings, "latex") + "\n"
+                tables[stem] = format_table(section.result.table, "csv"), section.result.formatted("latex")
+            if pdf or f"figures/{stem}.pdf" in earlier:  # A paper may include it, and must not show an old one.
+                files[f"figures/{stem}.pdf"] = section.result.pdf()
+    for stem, texts in tables.items():
+        files |= {name: f"{text}\n".encode() for name, text in zip(_table_files(stem), texts, strict=True)}
     context = {
         "report": report,
         "findings": findings,
@@ -68,22 +83,37 @@ def write_report(report: Report, folder: Path, pdf: bool = False) -> Path:
         "version": __version__,
         "rows_shown": _ROWS_SHOWN,
     }
-    for name in ("report.md", "report.html"):
-        files[name] = _templates().get_template(name).render(context)
-    _remove_outdated(folder, stems)
-    for name, text in files.items():
-        with replacing(folder / name) as aside:
-            aside.write_text(text, encoding="utf-8", newline="\n")
+    files |= {name: _templates().get_template(name).render(context).encode() for name in _PAGES}
+    outputs.write(files, prune=("figures/", "tables/"))
     return folder / "report.html"
 
 
-def _remove_outdated(folder: Path, stems: Sequence[str]) -> None:
-    """The figures and tables that the last report showed and this one has not. Other files are the user's."""
-    page = folder / "report.md"
-    earlier = page.read_text(encoding="utf-8", errors="replace") if page.is_file() else ""
-    for stem in set(re.findall(r"\(figures/(\d+-[\w-]+)\.svg\)", earlier)).difference(stems):
-        for name in (f"figures/{stem}.svg", f"figures/{stem}.pdf", f"tables/{stem}.csv", f"tables/{stem}.tex"):
-            (folder / name).unlink(missing_ok=True)
+def report_outputs(folder: Path, force: bool) -> Outputs:
+    return Outputs(folder, force, partial(_unrecorded_report, folder), _PAGES)
+
+
+def _stems(analyses: Iterable[str]) -> list[str]:
+    return [f"{number:02}-{name}" for number, name in enumerate(analyses, 1)]
+
+
+def _table_files(stem: str) -> list[str]:
+    return [f"tables/{stem}.csv", f"tables/{stem}.tex"]
+
+
+def _unrecorded_report(folder: Path) -> list[str]:
+    """Return the files of a report that has no record: those that its pages show, where nothing shows an edit."""
+
+    def read(name: str) -> bytes:
+        return (folder / name).read_bytes().replace(b"\r\n", b"\n").strip() if (folder / name).is_file() else b""
+
+    markdown, page = map(read, _PAGES)
+    if not (markdown.endswith(_LAST_WORDS) and b"<p>Written by openmeta " in page and page.endswith(b"</html>")):
+        return []
+    text = markdown.decode(errors="replace")
+    names = re.findall(r"\((tables/\d+-[\w-]+\.\w+)\)", text) + _table_files("findings") * ("\n## Findings\n" in text)
+    for stem in re.findall(r"\((figures/\d+-[\w-]+)\.svg\)", text):
+        names += [f"{stem}.svg"] * (read(f"{stem}.svg") in page) + [f"{stem}.pdf"] * is_our_pdf(folder / f"{stem}.pdf")
+    return written_together(folder, names, _PAGES)
 
 
 def _templates() -> jinja2.Environment:

@@ -1,14 +1,13 @@
-"""A study's run-level results, in two small tables beside its file, from which any cache can restore them."""
+"""A study's run-level results, in two small tables from which any cache can restore them."""
 
 import csv
-import gzip
-import io
 import json
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
+from operator import itemgetter
 from pathlib import Path
-from typing import Any
 
 from openmeta.errors import InputError
 from openmeta.flows.resolve import Flow
@@ -16,128 +15,114 @@ from openmeta.qualities.catalogue import VERSION as QUALITIES_VERSION
 from openmeta.runner.plan import plan
 from openmeta.store.aliases import USER
 from openmeta.store.files import replacing
-from openmeta.store.runs import LOCAL, Run
+from openmeta.store.outputs import locked
+from openmeta.store.runs import LOCAL, RunQuery
+from openmeta.store.runs.table import PORTABLE_COLUMNS, Row, as_run, gzipped_csv, portable_rows, read_csv
 from openmeta.store.schema import MEASURE_COLUMNS
 from openmeta.store.store import Store
 
-_RUN_COLUMNS = (
-    *("task", "dataset", "flow", "setup", "protocol", "status", *MEASURE_COLUMNS, "other_measures", "reason"),
-    *("flow_version", "versions", "created", "task_hash", "setup_key"),
-)
 _TASK_COLUMNS = ("task", "dataset", "task_hash", "dataset_hash", "names", "suites", "properties", "qualities")
-Row = dict[str, Any]
 
 
 class SavedResults:
-    """Rows of other profiles and suites stay in the tables; a row gives way only to a newer one for its cell."""
+    """Reads the tables in `source` and in `home`, and adds to those in `home`.
+
+    Rows of other profiles and suites stay, also of those that run meanwhile. A row gives way only to one for its cell.
+    """
 
     def __init__(self, store: Store, source: Path, home: Path, stem: str) -> None:
-        """The tables are written to `home`, and read from `source` as long as there are none in `home`."""
         self._store = store
         self._runs_path, self._tasks_path = home / f"{stem}results.csv.gz", home / f"{stem}tasks.csv.gz"
-        folder = home if self._runs_path.exists() else source
-        runs = _read(folder / self._runs_path.name, _RUN_COLUMNS)
-        self._runs = {(row["task_hash"], row["setup"]): row for row in runs}
-        self._tasks = {row["task_hash"]: row for row in _read(folder / self._tasks_path.name, _TASK_COLUMNS)}
-        self._is_changed = False
+        self._runs: dict[tuple[str, str], tuple[Row, Path]] = {}  # by the task's hash and the setup's key
+        self._tasks: dict[str, Row] = {}
+        self._new_runs: list[Row] = []
+        self._new_tasks: list[Row] = []
+        for folder in dict.fromkeys([source, home]):
+            path = folder / self._runs_path.name
+            for row in _read(path, PORTABLE_COLUMNS):
+                cell = row["task_hash"], row["setup_key"]
+                if cell not in self._runs or row["status"] == "ok":
+                    self._runs[cell] = row, path
+            with _reading(path := folder / self._tasks_path.name):
+                _add_tasks(self._tasks, _read(path, _TASK_COLUMNS))
 
     def restore_task(self, server: str, key: int | str) -> None:
         """Make a task that the cache lacks known, without its data, if the tables have it."""
-        with _reading(self._tasks_path):
-            if not self._store.aliases.find(server, "task", key):
-                for row in self._tasks.values():
-                    if [server, str(key)] in json.loads(row["names"]):
-                        self._store.aliases.put(server, "task", key, self._restore(row))
-                        return
+        if not self._store.aliases.find(server, "task", key):
+            for row in self._tasks_under("names", server, key)[:1]:
+                self._store.aliases.put(server, "task", key, self._restore(row))
 
     def restore_suite(self, server: str, key: int | str) -> None:
-        with _reading(self._tasks_path):
-            rows = [row for row in self._tasks.values() if [server, str(key)] in json.loads(row["suites"])]
-            if rows and not self._store.aliases.find(server, "suite", key):
-                with self._store.transaction():
-                    self._store.tasks.add_suite(key, [self._restore(row) for row in rows], server)
+        if not self._store.aliases.find(server, "suite", key) and (rows := self._tasks_under("suites", server, key)):
+            with self._store.transaction():
+                self._store.tasks.add_suite(key, [self._restore(row) for row in rows], server)
 
     def restore_runs(self, task_ids: Sequence[int], flows: Sequence[Flow]) -> int:
-        """Fill missing cells with rows of the very same data, splits and setup. Returns how many."""
+        """Fill missing cells with rows of the very same data, splits and setup, and return how many."""
         store = self._store
-        hashes = {task_id: store.tasks.hash(task_id) for task_id in task_ids}
+        hashes = {task_id: store.tasks.hash(task_id) or "" for task_id in task_ids}
         found = [
-            (cell, row)
+            (cell, *saved)
             for cell in plan(store, task_ids, flows).missing
-            if (row := self._runs.get((hashes[cell.task_id], cell.flow.setup.expression)))
-            and row["setup_key"] == cell.flow.setup.key
+            if (saved := self._runs.get((hashes[cell.task_id], cell.flow.setup.key)))
         ]
         if found:
-            with _reading(self._runs_path), store.transaction():
-                for cell, row in found:
-                    store.runs.put(_run(row, cell.task_id, store.setups.add(cell.flow.setup), cell.flow.protocol))
+            with store.transaction():
+                for cell, row, path in found:
+                    with _reading(path):
+                        run = as_run(row, cell.task_id, store.setups.add(cell.flow.setup), cell.flow.protocol)
+                        store.runs.put(run)
         return len(found)
 
     def note_tasks(self, task_ids: Iterable[int], suite: tuple[str, str] | None = None) -> None:
-        store = self._store
+        """Keep those of the tasks that have a hash for the next `write`, as members of `suite` if it is given."""
+        store, rows = self._store, []
+        about = "SELECT task, dataset, task_hash, dataset_hash FROM tasks WHERE task_id = ? AND task_hash NOT NULL"
+        values = "SELECT name, value FROM qualities WHERE dataset_id = ? AND source = ? AND version = ?"
         for task_id in task_ids:
-            found = store.database.rows(
-                "SELECT task.name AS task, dataset.name AS dataset, task.hash AS task_hash, "
-                "dataset.hash AS dataset_hash FROM task JOIN dataset ON dataset.id = dataset_id "
-                "WHERE task.id = ? AND task.hash NOT NULL",
-                (task_id,),
-            )
-            if not found:
-                continue
-            earlier = self._tasks.get(found[0]["task_hash"], {})
-            qualities = store.database.rows(
-                "SELECT name, value FROM quality WHERE dataset_id = ? AND source = ? AND version = ? ORDER BY name",
-                (store.tasks.dataset_id(task_id), LOCAL, str(QUALITIES_VERSION)),
-            )
-            row = dict(found[0]) | {
-                "names": _union(earlier.get("names"), store.aliases.of("task", task_id)),
-                "suites": _union(earlier.get("suites"), [suite] if suite else []),
-                "properties": json.dumps(store.tasks.properties(task_id)),
-                "qualities": json.dumps({"version": str(QUALITIES_VERSION), "values": dict(map(tuple, qualities))}),
-            }
-            self._is_changed |= row != earlier
-            self._tasks[row["task_hash"]] = row
-            if row["names"] != earlier.get("names"):
-                self._take_names(row)
+            for found in store.rows(about, (task_id,)):
+                qualities = store.rows(values, (store.tasks.dataset_id(task_id), LOCAL, str(QUALITIES_VERSION)))
+                lists = {
+                    "names": store.aliases.of("task", task_id),
+                    "suites": [suite] if suite else [],
+                    "properties": store.tasks.properties(task_id),
+                    "qualities": {"version": str(QUALITIES_VERSION), "values": dict(map(tuple, qualities))},
+                }
+                rows.append(dict(found) | {name: json.dumps(value) for name, value in lists.items()})
+        _add_tasks(self._tasks, rows)
+        self._new_tasks += rows
 
     def note_runs(self, run_ids: Iterable[int]) -> None:
-        database = self._store.database
-        for run_id in run_ids:
-            row = dict(
-                database.rows(
-                    "SELECT results.*, task.hash AS task_hash, setup.key AS setup_key FROM results "
-                    "JOIN task ON task.id = task_id JOIN setup ON setup.id = setup_id WHERE run_id = ?",
-                    (run_id,),
-                )[0]
-            )
-            cell = (row["task_hash"], row["setup"])
-            earlier = self._runs.get(cell, {})
-            if (earlier.get("setup_key"), earlier.get("status")) != (row["setup_key"], row["status"]):
-                others = database.rows("SELECT name, value FROM other_measure WHERE run_id = ?", (run_id,))
-                row["other_measures"] = json.dumps(dict(map(tuple, others))) if others else None
-                # Ten digits keep the table small, and tell apart accuracies on a billion rows.
-                row |= {name: f"{row[name]:.10g}" for name in MEASURE_COLUMNS if row[name] is not None}
-                self._runs[cell], self._is_changed = row, True
+        """Keep runs for the next `write`."""
+        self._new_runs += portable_rows(self._store, RunQuery(runs=list(run_ids)))
 
     def write(self) -> None:
-        if self._is_changed and self._runs:
-            _write(self._tasks_path, _TASK_COLUMNS, sorted(self._tasks.values(), key=lambda row: row["task"]))
-            runs = sorted(self._runs.values(), key=lambda row: (row["task"], row["setup"]))
-            _write(self._runs_path, _RUN_COLUMNS, runs)
-            self._is_changed = False
+        """Merge what was noted into the tables as they are now. A table that would not change is left alone."""
+        if not (self._new_runs or (self._new_tasks and self._runs_path.exists())):
+            return
+        with locked(self._runs_path.parent):
+            stored = _read(self._tasks_path, _TASK_COLUMNS)
+            tasks = {row["task_hash"]: row for row in stored}
+            with _reading(self._tasks_path):
+                _add_tasks(tasks, self._new_tasks)
+            if list(tasks.values()) != stored:
+                _write(self._tasks_path, _TASK_COLUMNS, sorted(tasks.values(), key=itemgetter("task")))
+            stored = _read(self._runs_path, PORTABLE_COLUMNS)
+            runs = {(row["task_hash"], row["setup"]): row for row in stored}
+            for row in self._new_runs:
+                earlier = runs.setdefault(cell := (row["task_hash"], row["setup"]), row)
+                if earlier["setup_key"] != row["setup_key"] or earlier["status"] not in ("ok", row["status"]):
+                    runs[cell] = earlier | row
+            if list(runs.values()) != stored:
+                _write(self._runs_path, PORTABLE_COLUMNS, sorted(runs.values(), key=itemgetter("task", "setup")))
+        self._new_runs, self._new_tasks = [], []
 
-    def _take_names(self, row: Row) -> None:
-        """When a name comes to mean other data, the earlier task keeps its runs, but is no longer the study's."""
-        names = json.loads(row["names"])
-        with _reading(self._tasks_path):
-            for other in self._tasks.values():
-                had = [] if other is row else json.loads(other["names"])
-                if (left := [name for name in had if name not in names]) != had:
-                    other |= {"names": json.dumps(left), "suites": other["suites"] if left else "[]"}
+    def _tasks_under(self, column: str, server: str, key: int | str) -> list[Row]:
+        return [row for row in self._tasks.values() if [server, str(key)] in json.loads(row[column])]
 
     def _restore(self, row: Row) -> int:
         store = self._store
-        with store.transaction():
+        with _reading(self._tasks_path), store.transaction():
             task_id = store.tasks.add_hashed(row["task"], row["task_hash"], row["dataset"], row["dataset_hash"])
             store.tasks.set_properties(task_id, json.loads(row["properties"]) | store.tasks.properties(task_id))
             qualities = json.loads(row["qualities"])
@@ -149,26 +134,30 @@ class SavedResults:
 
 
 def named_by(client_name: str, key: int | str) -> str:
-    """Who gave a task or suite this name: the server if it is a number, or else the user."""
+    """Return who gave a task or suite this name: the server if it is a number, or else the user."""
     return client_name if str(key).isdecimal() else USER
 
 
-def _run(row: Row, task_id: int, setup_id: int, protocol: str) -> Run:
-    measures = {name: float(row[name]) for name in MEASURE_COLUMNS if row[name]}
-    return Run(
-        task_id,
-        setup_id,
-        status=row["status"],
-        reason=row["reason"] or None,
-        protocol=protocol,
-        measures=measures | json.loads(row["other_measures"] or "{}"),
-        versions=json.loads(row["versions"] or "{}"),
-        created=row["created"],
-    )
+def _add_tasks(tasks: dict[str, Row], rows: Iterable[Row]) -> None:
+    """Add rows to those by hash. A task keeps the names, suites and qualities that it had."""
+    owners = {name: key for key, row in tasks.items() for name in _pairs(row["names"])}
+    for row in rows:
+        earlier = tasks.get(key := row["task_hash"], row)
+        # When a name comes to mean other data, the earlier task keeps its runs, but is no longer the study's.
+        for name in _pairs(row["names"]):
+            if (owner := owners.get(name, key)) != key:
+                left = sorted(_pairs(tasks[owner]["names"]) - {name})
+                tasks[owner] = tasks[owner] | {"names": json.dumps(left)} | ({} if left else {"suites": "[]"})
+            owners[name] = key
+        merged = {each: sorted(_pairs(earlier[each]) | _pairs(row[each])) for each in ("names", "suites")}
+        old, new = json.loads(earlier["qualities"]), json.loads(row["qualities"])
+        known = old["values"] if old["version"] == new["version"] else {}
+        new["values"] = dict(sorted((known | new["values"]).items()))
+        tasks[key] = earlier | row | {name: json.dumps(value) for name, value in (merged | {"qualities": new}).items()}
 
 
-def _union(earlier: str | None, pairs: Iterable[tuple[str, str]]) -> str:
-    return json.dumps(sorted({*map(tuple, json.loads(earlier or "[]")), *pairs}))
+def _pairs(text: str) -> set[tuple[str, str]]:
+    return {(server, key) for server, key in json.loads(text)}
 
 
 @contextmanager
@@ -178,38 +167,17 @@ def _reading(path: Path) -> Iterator[None]:
     except InputError:
         raise
     except (OSError, EOFError, zlib.error, csv.Error, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged ({error}); restore it, or delete it to compute its runs again") from None
+        raise InputError(
+            f"{path} is damaged ({error}); restore it, or move it away to compute its runs again"
+        ) from None
 
 
 def _read(path: Path, columns: Sequence[str]) -> list[Row]:
-    if not path.exists():
-        return []
-    with _reading(path), gzip.open(path, "rt", encoding="utf-8", newline="") as file:
-        return [
-            {
-                column: _unguarded(row.get(column, "") if column in MEASURE_COLUMNS else row[column])
-                for column in columns
-            }
-            for row in csv.DictReader(file)
-        ]
+    with _reading(path):
+        return read_csv(path, [each for each in columns if each not in MEASURE_COLUMNS]) if path.exists() else []
 
 
-def _write(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(columns)
-    for row in rows:
-        writer.writerow(row[name] if name in MEASURE_COLUMNS else _guarded(row[name]) for name in columns)
+def _write(path: Path, columns: Sequence[str], rows: Sequence[Row]) -> None:
+    """Columns that the user or a later release added stay."""
     with replacing(path) as aside:
-        aside.write_bytes(gzip.compress(text.getvalue().encode(), mtime=0))
-
-
-def _guarded(text: str | None) -> str | None:
-    """An apostrophe keeps a spreadsheet from taking a name for a formula."""
-    return f"'{text}" if text and text[0] in "=+-@\t\r'" else text
-
-
-def _unguarded(text: str | None) -> str:
-    if text is None:
-        raise ValueError("a row is cut short")
-    return text.removeprefix("'")
+        aside.write_bytes(gzipped_csv(list(dict.fromkeys(chain(columns, *rows))), rows))

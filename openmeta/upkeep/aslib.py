@@ -5,6 +5,8 @@ import math
 import re
 import string
 from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -14,21 +16,23 @@ import pandas as pd
 import yaml
 
 from openmeta._version import __version__
-from openmeta.analysis.runs import read_runs
-from openmeta.analysis.scope import Scope, among, listed
-from openmeta.analysis.selection import picked
+from openmeta.analysis.picking import picked
+from openmeta.analysis.runs import current_runs
+from openmeta.analysis.scope import Scope, listed
 from openmeta.data.arff import write_arff
 from openmeta.errors import InputError
 from openmeta.measures.catalogue import MEASURES
 from openmeta.store.aliases import PUBLIC_SERVER
-from openmeta.store.files import replacing
-from openmeta.store.runs import LOCAL
+from openmeta.store.outputs import Outputs, written_together
+from openmeta.store.runs import COUNTED, RunQuery
+from openmeta.store.sql import among
 from openmeta.store.store import Store
 
 logger = logging.getLogger(__name__)
 
 _MOST_CELLS = 5_000_000
 _FOLDS = 10
+_FILES = ("algorithm_runs.arff", "feature_values.arff", "feature_runstatus.arff", "cv.arff", "description.txt")
 _RUN_STATUS = pd.CategoricalDtype(["ok", "timeout", "memout", "not_applicable", "crash", "other"])
 _FEATURE_STATUS = pd.CategoricalDtype(["ok", "timeout", "memout", "presolved", "crash", "other"])
 _FAILURES = {"timeout": "timeout", "memout": "memout", "memory": "memout"}  # by the first word of the reason
@@ -37,7 +41,7 @@ Written by openmeta {version}. Instances are classification tasks, and algorithm
 
 Performance is {measure}, over all of a task's folds. The runs came from: {origins}.
 Of several runs of one algorithm on one instance, the median one counts.
-Runs in which test labels influenced the model are left out.
+Runs in which test labels influenced the model are left out, and so are those that failed an audit.
 
 ASlib allows no gap among the runs. {failed} failed, and have the status crash, timeout or memout; {untried} were never
 made or lack this measure, and have the status other. These are no measurements: each carries {filler}.
@@ -51,20 +55,29 @@ The folds split instances. {folds}
 
 
 def write_scenario(
-    store: Store, folder: Path, run_ids: list[int] | None, measure: str, lower_is_better: bool
+    store: Store, folder: Path, chosen: RunQuery, flows: Sequence[str], measure: str, lower_is_better: bool, force: bool
 ) -> list[Path]:
+    """Write the chosen runs that count, and return the files. `flows` are the names by which they were chosen."""
+    outputs = Outputs(folder, force, partial(_unrecorded_scenario, folder))
+    outputs.check([*_FILES, "readme.txt"])
     scope = Scope(store, measure=measure, lower_is_better=lower_is_better, pick="median")
-    condition = "TRUE" if run_ids is None else among("run_id", run_ids)
-    runs = read_runs(scope, condition)
-    if runs.frame.empty:
-        raise InputError(f"none of these runs has {scope.measure} under the standard protocol, so there is no scenario")
-    if optimistic := store.database.value(f"SELECT count(*) FROM results WHERE protocol != 'standard' AND {condition}"):
-        logger.warning("left out %d optimistic run(s), since ASlib has no way to mark them", optimistic)
+    query = chosen.but(status="ok", protocol="standard", audit=chosen.audit or COUNTED.audit, measure=scope.measure)
+    runs = current_runs(scope, query, flows)
+    asks_for_others = chosen.status not in (None, "ok") or chosen.protocol == "optimistic" or chosen.audit == "failed"
+    if runs.frame.empty or asks_for_others:
+        raise InputError(
+            f"none of these runs has {scope.measure} under the standard protocol and without a failed audit, "
+            "so there is no scenario"
+        )
+    if not chosen.protocol and (optimistic := store.run_ids(chosen.but(protocol="optimistic"))):
+        logger.warning("left out %d optimistic run(s), since ASlib has no way to mark them", len(optimistic))
+    if not chosen.audit and (unsound := store.run_ids(chosen.but(audit="failed"))):
+        logger.warning("left out %d run(s) that failed their audit", len(unsound))
     best = picked(scope, runs.frame.assign(name=runs.frame["setup_id"].map(runs.setups["setup"])))
-    for note in scope.version_notes(best.loc[best["origin"] == LOCAL, "setup_id"].unique()):
+    for note in runs.notes:
         logger.warning("%s", note)
     names = _instance_names(store, runs.tasks)
-    failures = _failures(store, condition)
+    failures = _failures(store, query.but(status="failed", measure=None))
     cells = _cells(scope, best, names.index, failures)
     source, features = _features(store, runs.tasks)
     folds, about_folds = _folds(store, runs.tasks)
@@ -102,10 +115,13 @@ def write_scenario(
         logger.warning(
             "%d of %d cells have no result; their runstatus says so, and they carry %s", gaps, len(cells), filler
         )
-    for name, content in contents.items():
-        with replacing(folder / name) as aside:
-            aside.write_bytes(content)
-    return [folder / name for name in contents]
+    return outputs.write(contents)
+
+
+def _unrecorded_scenario(folder: Path) -> list[str]:
+    readme = folder / "readme.txt"
+    is_ours = readme.is_file() and re.match(rb"Written by openmeta (?!.*failed an audit)", readme.read_bytes(), re.S)
+    return written_together(folder, _FILES, ["description.txt", "readme.txt"]) if is_ours else []
 
 
 def _ascii(name: str) -> str:
@@ -133,12 +149,9 @@ def _instance_names(store: Store, tasks: pd.DataFrame) -> pd.Series:
     return pd.Series([name_of(*each) for each in tasks["task"].items()], index=tasks.index)
 
 
-def _failures(store: Store, condition: str) -> dict[tuple[int, str], str]:
-    """By task id and setup, the first word of the reason: the rest may hold paths or values of the data."""
-    query = (
-        f"SELECT task_id, setup, reason FROM results WHERE status = 'failed' AND protocol = 'standard' AND {condition}"
-    )
-    rows = store.database.rows(query)
+def _failures(store: Store, query: RunQuery) -> dict[tuple[int, str], str]:
+    """Return the reason's first word by task id and setup: the rest may hold paths or values of the data."""
+    rows = store.rows(query.select("task_id, setup, reason"))
     return {(task_id, setup): re.split(r"[:\s]", reason or "unknown")[0] for task_id, setup, reason in rows}
 
 
@@ -171,8 +184,8 @@ def _cells(scope: Scope, runs: pd.DataFrame, task_ids: pd.Index, failures: dict[
 
 def _features(store: Store, tasks: pd.DataFrame) -> tuple[str, pd.DataFrame]:
     """Sources define qualities differently, so one gives them all: that which knows most of the datasets."""
-    known = f"FROM quality WHERE value NOT NULL AND {among('dataset_id', tasks['dataset_id'].unique())}"
-    source = store.database.value(
+    known = f"FROM qualities WHERE value NOT NULL AND {among('dataset_id', tasks['dataset_id'].unique())}"
+    source = store.value(
         f"SELECT source {known} GROUP BY source ORDER BY count(DISTINCT dataset_id) DESC, source != 'local', source"
     )
     if source is None:
@@ -206,7 +219,7 @@ def _folds(store: Store, tasks: pd.DataFrame) -> tuple[pd.Series, str]:
 def _description(scope: Scope, runs: pd.DataFrame, cells: pd.DataFrame, steps: dict[str, list[str]]) -> dict[str, Any]:
     """Both ways of listing algorithms: the specification's, and `metainfo_algorithms`, which today's readers need."""
     query = f"SELECT DISTINCT setup FROM learners WHERE randomised AND {among('setup_id', runs['setup_id'].unique())}"
-    stochastic = {_ascii(each) for each in scope.store.database.column(query)}
+    stochastic = {_ascii(each) for each in scope.store.column(query)}
     algorithms = cells["algorithm"].unique().tolist()
     return {
         "maximize": [scope.higher_is_better],

@@ -16,12 +16,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from openmeta.analysis.revisions import packages_in
 from openmeta.data import limits
 from openmeta.data.predictions import Predictions
 from openmeta.data.task import Task
 from openmeta.errors import InputError
 from openmeta.exchange.outgoing import is_ours
+from openmeta.lookup.flows import packages_in
 from openmeta.store import disks, files, migration
 from openmeta.store.database import Database, file_uri
 from openmeta.store.setups import Setups

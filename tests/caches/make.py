@@ -52,6 +52,8 @@ def fill(folder):
         (folder / "study").mkdir()
         (folder / "study/study.toml").write_text(STUDY, encoding="utf-8")
         lab.study(folder / "study/study.toml", out=Path(scratch, "report"), jobs=1)
+        for table in Path(scratch, "report").glob("*.csv.gz"):
+            shutil.copy(table, folder / "study")
         lab.run("toy", [OPTIMISTIC, FAILING], jobs=1)
         lab.pull_runs(tasks=[1], predictions=True)
         lab.publish(lab.run([1], "zeror", jobs=1))

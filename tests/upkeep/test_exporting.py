@@ -52,7 +52,7 @@ def test_parquet_has_every_view_with_its_types(rich, tmp_path, command):
 
 def test_a_filter_narrows_every_table_and_optimistic_runs_stay_marked(rich, tmp_path):
     rich.export(tmp_path / "out", "csv", tasks="toy", flows="tune(oner)")
-    tables = {path.stem: read_csv(path) for path in (tmp_path / "out").iterdir()}
+    tables = {path.stem: read_csv(path) for path in (tmp_path / "out").glob("*.csv")}
     assert [row["protocol"] for row in tables["results"]] == ["standard", "optimistic"]
     assert all("optimistic" in {row["protocol"] for row in tables[view]} for view in ("fold_results", "trials"))
     assert {row["dataset"] for row in tables["qualities"] + tables["tasks"]} == {"toy"}
