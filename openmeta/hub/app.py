@@ -2,10 +2,10 @@
 
 import asyncio
 import logging
-import re
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
@@ -17,43 +17,26 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from openmeta.errors import OpenMetaError
-from openmeta.exchange.settings import API_PATH
-from openmeta.hub import (
-    datasets,
-    downloads,
-    evaluations,
-    flows,
-    qualities,
-    run_upload,
-    runs,
-    setups,
-    studies,
-    tags,
-    tasks,
-)
+from openmeta.exchange.settings import API_PATH, IDENTITY_HEADER
+from openmeta.hub import routes
 from openmeta.hub.access import Access
 from openmeta.hub.call import Call, File, Plain
 from openmeta.hub.errors import ApiError
 from openmeta.hub.explorer.routes import explorer_router
 from openmeta.hub.registry import Registry
-from openmeta.hub.routing import Routes
 from openmeta.store.hub.identity import hub_identity
 from openmeta.store.store import Store
 
 logger = logging.getLogger(__name__)
 
-IDENTITY_HEADER = "X-OpenMeta-Hub"
 UPLOAD_BYTES = 512 * 2**20
 UPLOAD_FILES = 8
 _WORKERS = 8
-_API = Routes(
-    *(each.route for each in (datasets, qualities, tasks, flows, setups, runs, run_upload, evaluations, studies, tags))
-)
 _HEADERS = {"X-Content-Type-Options": "nosniff"}
 
 
 def create_app(store: Store, *, loopback: bool = True, open_reading: bool = False) -> ASGIApp:
-    """`loopback` says that only this machine can reach the app."""
+    """Return the hub as an ASGI application. `loopback` says that only this machine can reach the app."""
     access, registry = Access(store, loopback, open_reading), Registry(store)
     # Each thread keeps a connection to the database, so these must not come and go as the framework's do.
     workers = ThreadPoolExecutor(_WORKERS, "hub")
@@ -63,14 +46,14 @@ def create_app(store: Store, *, loopback: bool = True, open_reading: bool = Fals
         yield
         workers.shutdown()
 
-    async def answer(request: Request) -> Response:
-        path = request.scope["path"]
-        method = "GET" if request.method == "HEAD" else request.method  # An S3 client asks for a file's size first.
-        routes = _API if path.startswith(API_PATH) else downloads.route
-        segments = [each for each in path.removeprefix(API_PATH).split("/") if each]
+    def handle(handler: routes.Handler, call: Call, arguments: dict[str, object]) -> bytes | Plain:
+        registry.catch_up()
+        return handler(call, **arguments)
 
+    async def answer(handler: routes.Handler, request: Request) -> Response:
         def user(key: str) -> str | None:
-            return access.user(key, method != "GET", request.headers.get("host", ""), request.headers.get("origin"))
+            writing = request.method not in ("GET", "HEAD")
+            return access.user(key, writing, request.headers.get("host", ""), request.headers.get("origin"))
 
         try:
             if request.method == "POST":
@@ -85,7 +68,7 @@ def create_app(store: Store, *, loopback: bool = True, open_reading: bool = Fals
                 name, fields, files = user(request.query_params.get("api_key", "")), {}, {}
             call = Call(store, registry, str(request.base_url).rstrip("/"), name, fields, files)
             loop = asyncio.get_running_loop()
-            return _response(await loop.run_in_executor(workers, routes.answer, call, method, segments))
+            return _response(await loop.run_in_executor(workers, handle, handler, call, request.path_params))
         except ApiError as error:
             return _response(error.body, error.status)
         except (HTTPException, ClientDisconnect, ValueError) as error:
@@ -94,16 +77,17 @@ def create_app(store: Store, *, loopback: bool = True, open_reading: bool = Fals
             return _response(ApiError(130, getattr(error, "detail", None)).body, 412)
 
     async def failure(_: Request, error: Exception) -> Response:
-        """Trouble with the cache's files: the owner learns which, and the client only that there is some."""
+        """Log trouble with the cache's files for the owner, and tell the client only that there is some."""
         logger.warning("%s", error)
         return _response(ApiError(107).body, 412)
 
     app = FastAPI(lifespan=lifespan, openapi_url=None, redirect_slashes=False)
     app.add_exception_handler(OpenMetaError, failure)
     app.add_middleware(GZipMiddleware, minimum_size=0, compresslevel=1)
-    app.add_route(API_PATH + "/{rest:path}", answer, ["GET", "POST", "DELETE"])
-    for prefix in ("/data/download", "/data/v1/download", "/datasets", "/api_splits"):
-        app.add_route(prefix + "/{rest:path}", answer, ["GET"])
+    for prefix, table in ((API_PATH, routes.API), ("", routes.FILES)):
+        for route, handler in table.items():
+            methods, path = route.split()
+            app.add_route(prefix + path, partial(answer, handler), methods.split(","), route)
     app.include_router(explorer_router(access))
     return _identified(app, hub_identity(store))
 
@@ -123,13 +107,13 @@ def _identified(app: ASGIApp, identity: str) -> ASGIApp:
             refusal = Plain(b"This request is meant for another hub than the one now at this address.", 409)
             await _response(refusal)(scope, receive, send_marked)
         else:  # OpenML drops empty segments of a path, and its clients rely on that.
-            await app({**scope, "path": re.sub("//+", "/", scope["path"])}, receive, send_marked)
+            await app({**scope, "path": "/" + "/".join(filter(None, scope["path"].split("/")))}, receive, send_marked)
 
     return identified
 
 
 def _limited(request: Request) -> Receive:
-    """The request's body, refused once it is declared, or turns out, to be too large."""
+    """Return the request's body, refused once it is declared, or turns out, to be too large."""
     declared, received = int(request.headers.get("content-length", 0)), 0
 
     async def receive() -> Message:

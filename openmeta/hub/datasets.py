@@ -14,61 +14,51 @@ from openmeta.errors import InputError
 from openmeta.exchange.outgoing import word
 from openmeta.exchange.wire import xml
 from openmeta.exchange.wire.tasks import unused_columns
-from openmeta.hub import filters, qualities
+from openmeta.hub import qualities
 from openmeta.hub.call import Call
 from openmeta.hub.errors import ApiError
 from openmeta.hub.file_ids import file_id, file_url
-from openmeta.hub.routing import Routes
-from openmeta.store.files import replacing, write_dataset
+from openmeta.hub.listing import listed
+from openmeta.store.files import replacing
+from openmeta.store.hub import entities
+from openmeta.store.hub.datasets import add_dataset, compute_qualities_of
 
-route = Routes()
-
-STATUS = (
-    "coalesce((SELECT json_extract(details, '$.status') FROM hub_upload "
-    "WHERE kind = 'data' AND hub_upload.id = dataset.id), 'active')"
-)
-STATUS_FILTER = filters.where(f"? IN ('all', {STATUS})", "all|active|in_preparation|deactivated")
-_VERSION = "(SELECT count(*) FROM dataset AS earlier WHERE earlier.name = dataset.name AND earlier.id <= dataset.id)"
-_SELECT = f"SELECT *, {_VERSION} AS version, {STATUS} AS status FROM dataset"
 _KEPT_FIELDS = ("description", "licence", "citation", "original_data_url", "paper_url")
 
 
-@route("GET", "data/#")
 def get(call: Call, dataset_id: int) -> bytes:
-    row, upload = call.row(111, f"{_SELECT} WHERE id = ?", dataset_id), call.upload_of("data", dataset_id)
-    file, folder = dataset_file(call, dataset_id), f"{dataset_id // 10_000:04}/{dataset_id:04}"
+    row = call.entity("data", dataset_id, 111)
+    file, folder = dataset_file(call, row), f"{dataset_id // 10_000:04}/{dataset_id:04}"
     content = {
         "id": dataset_id,
         "name": row["name"],
         "version": row["version"],
-        "description": upload.details.get("description", row["name"]),
+        "description": row.get("description", row["name"]),
         "description_version": 1,
         "format": "arff",
-        "upload_date": upload.created.replace(" ", "T"),
-        "licence": upload.details.get("licence", "Unspecified"),
+        "upload_date": row["created"].replace(" ", "T"),
+        "licence": row.get("licence", "Unspecified"),
         "url": file_url(call, "dataset", dataset_id),
         "parquet_url": file and f"{call.address}/datasets/{folder}/dataset_{dataset_id}.pq",
         "file_id": file_id("dataset", dataset_id),
         "default_target_attribute": row["target"],
-        "citation": upload.details.get("citation"),
+        "citation": row.get("citation"),
         "tag": call.tags("data", dataset_id),
         "visibility": "public",
-        "original_data_url": upload.details.get("original_data_url"),
-        "paper_url": upload.details.get("paper_url"),
+        "original_data_url": row.get("original_data_url"),
+        "paper_url": row.get("paper_url"),
         "status": row["status"],
-        "processing_date": upload.created,
-        "error": upload.details.get("error"),
+        "processing_date": row["created"],
+        "error": row.get("error"),
         "md5_checksum": file and _checksum(file, file.stat().st_mtime_ns),
     }
     return xml.document("data_set_description", content)
 
 
-@route("GET", "data/features/#")
 def features(call: Call, dataset_id: int) -> bytes:
-    if call.row(271, "SELECT target FROM dataset WHERE id = ?", dataset_id)[0] is None:
-        raise ApiError(273)
-    if "error" in call.upload_of("data", dataset_id).details:
-        raise ApiError(274)
+    row = call.entity("data", dataset_id, 271)
+    if row["target"] is None or "error" in row:
+        raise ApiError(274 if "error" in row else 273)
     dataset = call.store.tasks.load_dataset(dataset_id)
     missing = [*np.isnan(dataset.X.values).sum(axis=0), np.count_nonzero(dataset.y < 0)]
     described = [
@@ -87,38 +77,26 @@ def features(call: Call, dataset_id: int) -> bytes:
     return xml.document("data_features", {"feature": described})
 
 
-@route("GET", "data/list/*")
-def listing(call: Call, segments: list[str]) -> bytes:
-    allowed = {
-        "tag": filters.tagged("data", "id"),
-        "status": STATUS_FILTER,
-        "data_id": filters.among("id"),
-        "data_name": filters.where("name = ? COLLATE NOCASE"),
-        "data_version": filters.among(_VERSION),
-        "uploader": filters.among(filters.uploader_of("data", "dataset.id")),
-        **qualities.size_filters("id"),
-    }
-    query = filters.Listing(["status", "active", *segments], filters.Codes(372, 370, 371, 373), allowed)
-    qualities.compute_missing(call)
+def listing(call: Call, pairs: list[str]) -> bytes:
+    compute_qualities_of(call.store)
     datasets = [
         {
             "did": row["id"],
             "name": row["name"],
             "version": row["version"],
-            "uploader": call.upload_of("data", row["id"]).uploader,
+            "uploader": row["uploader"],
             "status": row["status"],
             "format": "arff",
             "file_id": file_id("dataset", row["id"]),
-            "quality": qualities.listed(call, row["id"]),
+            "quality": qualities.in_listing(call, row["id"]),
         }
-        for row in query.rows(call, _SELECT, "id")
+        for row in listed(call, "data", pairs)
     ]
     return xml.document("data", {"dataset": datasets})
 
 
-@route("POST", "data")
 def upload(call: Call) -> bytes:
-    """Equal tables are one dataset, so a second upload gets the id of the first."""
+    """Store a dataset. Equal tables are one dataset, so a second upload gets the id of the first."""
     description = call.description("data_set_description", 135, 131)
     if "dataset" not in call.files:
         raise ApiError(141, "This hub fetches nothing from other hosts; upload the file itself.")
@@ -133,19 +111,16 @@ def upload(call: Call) -> bytes:
         dataset = dataset_from_frame(frame, target, unused, name, guess_ids=False)
     except InputError as error:
         raise ApiError(143, error) from None
+    fault = _processing_error(frame)
+    details = {field: xml.text(description, field) or None for field in _KEPT_FIELDS}
+    details |= {"status": "in_preparation" if fault else "active", "error": fault}
     with call.store.transaction():
-        write_dataset(call.store.folder / "datasets" / f"{dataset.hash}.parquet", dataset)
-        dataset_id = call.value("SELECT id FROM dataset WHERE hash = ?", dataset.hash)
-        status = call.value(f"SELECT {STATUS} FROM dataset WHERE id = ?", dataset_id)
-        if status == "deactivated" and call.upload_of("data", dataset_id).uploader != call.user():
-            raise ApiError(130, f"Dataset {dataset_id} is this very table, and its owner has deactivated it.")
-        if status != "active":
-            dataset_id = dataset_id or call.write("INSERT INTO dataset (name, hash) VALUES (?, ?)", name, dataset.hash)
-            kept = {field: value for field in _KEPT_FIELDS if (value := xml.text(description, field))}
-            if error := _processing_error(frame):
-                kept |= {"status": "in_preparation", "error": error}
-            call.record_upload("data", dataset_id, xml.texts(description, "tag"), **kept)
-        call.write("UPDATE dataset SET target = ? WHERE id = ?", dataset.target.name, dataset_id)
+        known = entities.find(call.store, "data", hash=dataset.hash)
+        if known and known["status"] == "deactivated" and known["uploader"] != call.user():
+            raise ApiError(130, f"Dataset {known['id']} is this very table, and its owner has deactivated it.")
+        dataset_id = add_dataset(call.store, dataset)
+        if not known or known["status"] != "active":
+            entities.record_upload(call.store, "data", dataset_id, call.user(), details, xml.texts(description, "tag"))
     return xml.document("upload_data_set", {"id": dataset_id})
 
 
@@ -160,46 +135,16 @@ def _processing_error(frame: pd.DataFrame) -> str | None:
     return None
 
 
-@route("POST", "data/status/update")
-def set_status(call: Call) -> bytes:
-    dataset_id, status = call.form_id("data_id", 692), call.form.get("status")
-    if status not in ("active", "deactivated"):
-        raise ApiError(691)
-    with call.store.transaction():
-        (current,) = call.row(692, f"SELECT {STATUS} FROM dataset WHERE id = ?", dataset_id)
-        call.require_owner("data", dataset_id, 693)
-        if status == "active" and "error" in call.upload_of("data", dataset_id).details:
-            raise ApiError(696)
-        if status == current:
-            raise ApiError(694)
-        return call.set_status("data", dataset_id, status)
-
-
-@route("DELETE", "data/#")
-def delete(call: Call, dataset_id: int) -> bytes:
-    with call.store.transaction():
-        content_hash = call.row(352, "SELECT hash FROM dataset WHERE id = ?", dataset_id)[0]
-        call.require_owner("data", dataset_id, 353)
-        if call.value("SELECT 1 FROM task WHERE dataset_id = ?", dataset_id):
-            raise ApiError(354)
-        reply = call.delete("data", "dataset", dataset_id)
-    for path in (f"datasets/{content_hash}.parquet", f"served/{content_hash}.arff", f"served/{content_hash}.pq"):
-        (call.store.folder / path).unlink(missing_ok=True)
-    return reply
-
-
-def dataset_file(call: Call, dataset_id: int, suffix: str = "arff") -> Path | None:
-    """Return the dataset as an `arff` or a `pq` file, or None if the cache has only results on it."""
-    rows = call.rows("SELECT name, hash FROM dataset WHERE id = ? AND target IS NOT NULL", dataset_id)
-    if not rows:
+def dataset_file(call: Call, row: entities.Row | None, suffix: str = "arff") -> Path | None:
+    """Return a dataset as an `arff` or a `pq` file, or None if the cache has only results on it."""
+    if row is None or row["target"] is None:
         return None
-    name, content_hash = rows[0]
 
     def make() -> bytes:
-        frame = call.store.tasks.load_dataset(dataset_id).to_frame()
-        return frame.to_parquet(index=False) if suffix == "pq" else write_arff(frame, word(name, 128))
+        frame = call.store.tasks.load_dataset(row["id"]).to_frame()
+        return frame.to_parquet(index=False) if suffix == "pq" else write_arff(frame, word(row["name"], 128))
 
-    return served_file(call, f"{content_hash}.{suffix}", make)
+    return served_file(call, f"{row['hash']}.{suffix}", make)
 
 
 def served_file(call: Call, name: str, make: Callable[[], bytes]) -> Path:

@@ -28,5 +28,5 @@ def file_url(call: Call, kind: str, owner_id: int) -> str:
 
 
 def uploaded_file(call: Call, kind: str, run_id: int) -> Path:
-    """Where a run's file is kept as it came. The name that the client gave it is never used."""
+    """Return where a run's file is kept as it came. The name that the client gave it is never used."""
     return call.store.folder / "uploads" / str(run_id // 1000) / f"{run_id}-{_NAMES[kind]}.gz"

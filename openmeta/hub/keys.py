@@ -20,7 +20,7 @@ _ID_LENGTH = 8
 
 
 def create_key(store: Store, user: str) -> str:
-    """A new key for `user`. It cannot be shown again."""
+    """Return a new key for `user`. It cannot be shown again."""
     if not re.fullmatch(r"[\w.@-]+( [\w.@-]+)*", user) or len(user) > 64:
         raise InputError(f"a user's name must be up to 64 letters, digits, spaces and _.@-, unlike {user!r}")
     key = secrets.token_hex(16)
@@ -60,7 +60,7 @@ def _path(store: Store) -> Path:
 
 
 def _hash(key: str) -> str:
-    """A key is 128 random bits, so a fast hash is enough."""
+    """Return a key's hash. A key is 128 random bits, so a fast hash is enough."""
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()
 
 

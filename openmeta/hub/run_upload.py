@@ -13,24 +13,21 @@ from openmeta.data.task import Task
 from openmeta.exchange.wire import xml
 from openmeta.exchange.wire.predictions import Unscorable, read_predictions
 from openmeta.exchange.wire.runs import OUR_MARK, SCORE_NAMES, TIME_NAMES, Evaluation, RunDescription, as_measures
-from openmeta.exchange.wire.traces import TraceRow, read_trace_file
+from openmeta.exchange.wire.traces import read_trace_file
 from openmeta.hub.call import Call
 from openmeta.hub.errors import ApiError
 from openmeta.hub.evaluations import MEASURES
 from openmeta.hub.file_ids import RUN_FILES, uploaded_file
-from openmeta.hub.routing import Routes
 from openmeta.hub.setups import check_declared, described_run
 from openmeta.measures.scores import per_class, score
 from openmeta.store.files import replacing
+from openmeta.store.hub import entities, registry
 from openmeta.store.runs import Run
 from openmeta.store.store import Store
-
-route = Routes()
 
 _ORIGIN = "upload"
 
 
-@route("POST", "run")
 def upload(call: Call) -> bytes:
     description, flow = described_run(call, 201, 202, 205)
     for part, file in call.files.items():
@@ -38,33 +35,27 @@ def upload(call: Call) -> bytes:
             raise ApiError(206, f"The name of the file {part} has no extension.")
     tables = {part: call.table(part, 209) for part in RUN_FILES[1:] if part in call.files}
     check_declared(flow, description, 213)
-    task_hash, splits_hash = call.row(204, "SELECT hash, splits_hash FROM task WHERE id = ?", description.task_id)
-    if splits_hash is None:
+    if (row := call.entity("task", description.task_id, 204))["splits_hash"] is None:
         raise ApiError(208, "The hub has results on this task, but not its data.")
-    task = _task(call.store, description.task_id, task_hash)
+    task = _task(call.store, description.task_id, row["hash"])
     _check_evaluations(description, task)
 
     expression = description.setup_string if description.details.startswith(OUR_MARK) else ""
     setup = call.registry.reader(flow.id).setup(description.settings, expression)
-    run, kept, trace = _scored(description, task, tables)
+    run, kept = _scored(description, task, tables)
     files = {kind: gzip.compress(call.files[kind].content, 3) for kind in RUN_FILES if kind in call.files}
-    with call.store.transaction() as connection:
-        call.row(205, "SELECT 1 FROM hub_flow WHERE id = ?", flow.id)
-        call.row(204, "SELECT 1 FROM task WHERE id = ?", description.task_id)
+    texts = {"error_message": description.error_message or None, "details": description.details or None}
+    texts |= {"setup_string": description.setup_string, "files": json.dumps(list(files))}
+    store = call.store
+    with store.transaction():
+        call.entity("flow", flow.id, 205)
+        call.entity("task", description.task_id, 204)
         call.registry.catch_up()
-        run_id = call.store.runs.put(replace(run, setup_id=call.store.setups.add(setup)))
-        call.write(
-            "INSERT INTO hub_run VALUES (?, ?, ?, ?, ?, ?, ?)",
-            *(run_id, call.registry.add_setup(flow.id, description.settings), call.user(), description.setup_string),
-            *(description.error_message or None, description.details or None, json.dumps(list(files))),
-        )
-        connection.executemany(
-            "INSERT INTO hub_evaluation VALUES (?, ?, ?, ?, ?, ?, ?)", [(run_id, *each) for each in kept]
-        )
-        connection.executemany(
-            "INSERT OR REPLACE INTO trace VALUES (?, ?, ?, ?, ?, ?, ?)", [(run_id, *row) for row in trace]
-        )
-        call.add_tags("run", run_id, description.tags)
+        run_id = store.runs.put(replace(run, setup_id=store.setups.add(setup)))
+        setup_id = registry.add_setup(store, flow.id, description.settings)
+        registry.register_run(store, run_id, setup_id, call.user(), **texts)
+        registry.add_evaluations(store, run_id, kept)
+        entities.add_tags(store, "run", run_id, call.user(), description.tags)
         for kind, content in files.items():
             with replacing(uploaded_file(call, kind, run_id)) as aside:
                 aside.write_bytes(content)
@@ -90,10 +81,8 @@ def _check_evaluations(description: RunDescription, task: Task) -> None:
             )
 
 
-def _scored(
-    description: RunDescription, task: Task, tables: dict[str, pd.DataFrame]
-) -> tuple[Run, list[Evaluation], list[TraceRow]]:
-    """The run, as yet without its setup; the evaluations that the cache has no place for; and the trace."""
+def _scored(description: RunDescription, task: Task, tables: dict[str, pd.DataFrame]) -> tuple[Run, list[Evaluation]]:
+    """Return the run, as yet without its setup, and the evaluations that the cache has no place for."""
     run = Run(description.task_id, 0, _ORIGIN, uuid.uuid4().hex)
     try:
         if "predictions" not in tables:
@@ -101,7 +90,7 @@ def _scored(
         predictions = read_predictions(tables["predictions"], task)
         trace = read_trace_file(tables["trace"]) if "trace" in tables else []
     except Unscorable as error:
-        return replace(run, status="failed", reason=str(error)), [], []
+        return replace(run, status="failed", reason=str(error)), []
     scores = score(predictions, task.dataset)
     # Whatever the hub computes replaces what was sent.
     sent = [each for each in description.evaluations if each.name not in SCORE_NAMES.values()]
@@ -113,4 +102,4 @@ def _scored(
         Evaluation(SCORE_NAMES[name], None, array_data=f"[{','.join(f'{each:.6g}' for each in np.nan_to_num(values))}]")
         for name, values in per_class(predictions, task.dataset).items()
     ]
-    return replace(run, measures=scores.pooled | times, folds=folds, predictions=predictions), kept, trace
+    return replace(run, measures=scores.pooled | times, folds=folds, predictions=predictions, trace=trace), kept

@@ -43,7 +43,7 @@ def serve(store: Store, host: str = "127.0.0.1", port: int = 8000, open_reading:
 
 @contextmanager
 def running_hub(store: Store) -> Iterator[str]:
-    """A hub in a thread, on a free loopback port. Yields its address."""
+    """Run a hub in a thread, on a free loopback port, and yield its address."""
     with _listening("127.0.0.1", 0) as listener:
         server = _server(create_app(store))
         thread = threading.Thread(target=server.run, args=([listener],), name="hub", daemon=True)

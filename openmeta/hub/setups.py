@@ -6,49 +6,37 @@ from typing import Any
 from openmeta.exchange.wire import xml
 from openmeta.exchange.wire.flows import FlowDescription, Setting
 from openmeta.exchange.wire.runs import RunDescription, read_run
-from openmeta.hub import filters
 from openmeta.hub.call import Call
 from openmeta.hub.errors import ApiError
-from openmeta.hub.routing import Routes
-
-route = Routes()
+from openmeta.hub.listing import listed
+from openmeta.store.hub.registry import find_setup
 
 _PARAMETERS_PER_FLOW = 100_000  # A parameter's id is made from its flow's and its position.
 
 
-@route("GET", "setup/#")
-def get_setup(call: Call, setup_id: int) -> bytes:
-    call.registry.catch_up()
-    (setup,) = _setups(call, [call.row(281, "SELECT * FROM hub_setup WHERE id = ?", setup_id)], is_listing=False)
+def get(call: Call, setup_id: int) -> bytes:
+    (setup,) = _setups(call, [call.entity("setup", setup_id, 281)], is_listing=False)
     return xml.document("setup_parameters", setup)
 
 
-@route("GET", "setup/list/*")
-def list_setups(call: Call, segments: list[str]) -> bytes:
-    allowed = {"flow": filters.among("flow_id"), "setup": filters.among("id"), "tag": filters.tagged("setup", "id")}
-    query = filters.Listing(segments, filters.Codes(674, 671, 672, 675, 1000, 676, 673, 670), allowed)
-    call.registry.catch_up()
-    return xml.document("setups", {"setup": _setups(call, query.rows(call, "SELECT * FROM hub_setup", "id"))})
+def listing(call: Call, pairs: list[str]) -> bytes:
+    return xml.document("setups", {"setup": _setups(call, listed(call, "setup", pairs))})
 
 
-@route("POST", "setup/exists")
-def setup_exists(call: Call) -> bytes:
+def exists(call: Call) -> bytes:
     run, flow = described_run(call, 581, 582, 584)
     check_declared(flow, run, 586)
-    setup_id = call.registry.find_setup(run.flow_id, run.settings)
+    setup_id = find_setup(call.store, run.flow_id, run.settings)
     return xml.document("setup_exists", {"exists": setup_id is not None, "id": setup_id or -1})
 
 
 def described_run(call: Call, absent: int, invalid: int, unknown_flow: int) -> tuple[RunDescription, FlowDescription]:
-    """The uploaded description, and the flow that it names."""
+    """Return the uploaded description, and the flow that it names."""
     try:
         run = read_run(call.description("run", absent, invalid))
     except xml.Malformed as error:
         raise ApiError(invalid, error) from None
-    call.registry.catch_up()
-    if (flow := call.registry.flow(run.flow_id)) is None:
-        raise ApiError(unknown_flow)
-    return run, flow
+    return run, call.registry.flow(call.entity("flow", run.flow_id, unknown_flow)["id"])
 
 
 def check_declared(flow: FlowDescription, run: RunDescription, code: int) -> None:
@@ -76,7 +64,7 @@ def _setups(call: Call, rows: list[Any], is_listing: bool = True) -> list[dict[s
             }
         )
         for flow_id in {row["flow_id"] for row in rows}
-        for _, part in call.registry.reader(flow_id).flow.walk()
+        for _, part in call.registry.flow(flow_id).walk()
         for position, (name, parameter) in enumerate(part.parameters.items())
     }
     return [

@@ -4,8 +4,9 @@ import logging
 
 import pytest
 
-from openmeta.hub.explorer import limits, routes
+from openmeta.hub.explorer import limits
 from openmeta.hub.keys import create_key, revoke_key
+from openmeta.store.hub import read_only
 from openmeta.store.runs import Run
 from tests.hub.explored import MARKUP, rows, visiting
 
@@ -131,7 +132,7 @@ def test_a_wrong_address_gets_a_message(visitor, path, status, message):
 
 def test_a_slow_page_is_stopped(visitor, monkeypatch):
     monkeypatch.setattr(limits, "QUERY_SECONDS", 0)
-    monkeypatch.setattr(routes, "_STEPS_BETWEEN_CHECKS", 100)
+    monkeypatch.setattr(read_only, "_STEPS_BETWEEN_CHECKS", 100)
     assert "was stopped" in visitor.problem("/runs", 503)
 
 

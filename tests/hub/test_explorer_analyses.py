@@ -13,8 +13,8 @@ from openmeta.analysis.catalogue import ANALYSES, Analysis, analyze
 from openmeta.analysis.tables import format_table
 from openmeta.errors import InputError
 from openmeta.hub.explorer import limits
-from openmeta.hub.explorer.reading import ReadOnlyStore
 from openmeta.hub.explorer.sandbox import Sandbox
+from openmeta.store.hub.read_only import ReadOnlyStore
 from tests.hub.explored import MARKUP, contents, fill, put, rows, visiting
 from tests.servers import add_task
 

@@ -4,15 +4,12 @@ import os
 import site
 import sys
 import sysconfig
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from openmeta.errors import InputError
+from openmeta.flows.names import allow_only_public_sklearn
 
-# scikit-learn's other modules include tests, build scripts and shims, which import other packages.
-_NO_ESTIMATORS = {"datasets", "experimental", "externals"}
-_DEEPER_MODULES = {"feature_extraction.text", "gaussian_process.kernels", "metrics.pairwise"}
 # Libraries count processors and find their thread pools here.
 _SYSTEM = ("/sys/fs/cgroup", "/sys/devices/system/cpu", "/proc/cpuinfo", "/proc/self/maps", os.devnull)
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
@@ -20,33 +17,12 @@ _IMPORTER = ("importlib._bootstrap", "_frozen_importlib")
 
 
 def confine(folder: Path) -> None:
-    """From now on, for good. `folder` is the cache."""
-    _confine_names()
-    _confine_files(folder)
-
-
-def _confine_names() -> None:
-    import sklearn
-
-    from openmeta.flows import names
-
-    modules = {f"sklearn.{each}" for each in {*sklearn.__all__, *_DEEPER_MODULES} - _NO_ESTIMATORS}
-    find = names.find
-
-    def find_public(name: str, packages: Collection[str] | None = None) -> Any:
-        module = name.rpartition(".")[0]
-        if module.partition(".")[0] == "sklearn" and module not in modules:
-            raise InputError(f"{name} is not from a public module of scikit-learn, so it is not built")
-        return find(name, {"sklearn"})
-
-    names.find = find_public
-
-
-def _confine_files(folder: Path) -> None:
+    """Restrict this process, for the rest of its life, to public learners, installed code and a cache's data."""
     import matplotlib.font_manager  # It searches the machine for fonts, once.
     import matplotlib.style
     from numba.misc.appdirs import AppDirs
 
+    allow_only_public_sklearn()
     libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
     compiled = [os.environ.get("NUMBA_CACHE_DIR"), AppDirs("numba", appauthor=False).user_cache_dir, sys.pycache_prefix]
     own = [Path(__file__).parents[2], matplotlib.get_data_path(), *libraries, *compiled, *_SYSTEM]

@@ -2,7 +2,6 @@
 
 from openmeta.errors import InputError
 from openmeta.hub.explorer.visit import Download, Page, Visit
-from openmeta.store.read_only import views
 
 EXAMPLES = {
     "Which setups have the best mean accuracy?": """\
@@ -59,4 +58,4 @@ def console(visit: Visit) -> Page | Download:
     if answer and table_form["format"] == "csv":
         return Download("query", answer)
     values = {"query": query, "answer": answer, "problem": problem, "examples": EXAMPLES}
-    return Page("console", values | {"views": views(visit.store.database)}, 400 if problem else 200)
+    return Page("console", values | {"views": visit.store.views()}, 400 if problem else 200)

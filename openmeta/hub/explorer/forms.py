@@ -15,6 +15,7 @@ from openmeta.errors import InputError
 from openmeta.hub.explorer import limits
 from openmeta.hub.explorer.visit import Download, Page, Visit
 from openmeta.measures.catalogue import MEASURES
+from openmeta.store.hub.overview import ORIGINS
 
 # Names to offer while typing, by a field's name.
 _SUGGESTIONS = {
@@ -22,7 +23,7 @@ _SUGGESTIONS = {
     "task": "SELECT task FROM tasks",
     "dataset": "SELECT DISTINCT dataset FROM tasks",
     "suite": "SELECT DISTINCT suite FROM suites",
-    "origin": "SELECT DISTINCT origin FROM run",
+    "origin": ORIGINS,
     "quality": "SELECT DISTINCT name FROM qualities",
 }
 
@@ -40,7 +41,7 @@ class _Field:
 
     @property
     def value(self) -> Any:
-        """The analysis converts and checks it."""
+        """Return the value to pass on; the analysis converts and checks it."""
         if self.control == "lines":
             return [self.choices.get(line, line) for line in map(str.strip, self.text.splitlines()) if line]
         return self.choices.get(self.text, self.text)
@@ -113,6 +114,6 @@ def _spelled(value: Any) -> str:
 
 def _suggestions(visit: Visit, analysis: Analysis) -> dict[str, list[str]]:
     names = _SUGGESTIONS.keys() & {*analysis.arguments, *analysis.options}
-    column = visit.store.database.column
+    column = visit.store.column
     found = {name: column(f"{_SUGGESTIONS[name]} ORDER BY 1 LIMIT {limits.SHOWN_ROWS}") for name in sorted(names)}
     return found | {"measure": list(MEASURES)}

@@ -73,7 +73,7 @@ def _seconds(value: float | None) -> str:
 
 
 def _prose(text: str) -> str:
-    """As HTML. Messages put commands between backticks."""
+    """Return a message as HTML, with what is between backticks set as code."""
     return re.sub("`([^`]+)`", r"<code>\1</code>", html.escape(text))
 
 

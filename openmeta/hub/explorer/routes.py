@@ -1,8 +1,6 @@
 """From HTTP to the explorer's pages, and who is let in."""
 
 import logging
-import sqlite3
-import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
@@ -16,11 +14,11 @@ from openmeta.errors import InputError, OpenMetaError
 from openmeta.hub.access import Access
 from openmeta.hub.errors import ApiError
 from openmeta.hub.explorer import browsing, console, forms, limits
-from openmeta.hub.explorer.reading import ReadOnlyStore
 from openmeta.hub.explorer.rendering import as_csv, as_html, path_of, redirect, style_sheet
 from openmeta.hub.explorer.sandbox import Sandbox
 from openmeta.hub.explorer.sessions import Sessions
 from openmeta.hub.explorer.visit import Download, Page, Visit
+from openmeta.store.hub.read_only import ReadOnlyStore
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +36,6 @@ _PAGES: dict[str, _Handler] = {
     "/sql": console.console,
 }
 _FORM_BYTES = 1024
-_STEPS_BETWEEN_CHECKS = 100_000
 
 
 def explorer_router(access: Access) -> APIRouter:
@@ -68,35 +65,25 @@ class _Explorer:
         user = None
         try:
             user = self._sessions.admit(request)
-            with ReadOnlyStore(self._folder) as store:
+            with ReadOnlyStore(self._folder) as store, store.time_limit(limits.QUERY_SECONDS):
                 name = request.path_params.get("name", "")
                 visit = Visit(store, self._queries, self._analyses, path_of(request), name, request.query_params)
-                reply = self._in_time(handler, visit)
+                reply = handler(visit)
             return as_csv(reply) if isinstance(reply, Download) else as_html(request, reply, user, visit)
         except ApiError:
             page = Page("sign_in", {"problem": None}, 401)
         except HTTPException as error:
             page = Page("problem", {"problem": error.detail}, error.status_code)
+        except TimeoutError:
+            page = Page("problem", {"problem": f"This page was stopped after {limits.QUERY_SECONDS:g} seconds."}, 503)
         except InputError as error:
             page = Page("problem", {"problem": str(error)}, 400)
         except OpenMetaError as error:
             page = _logged(error)
         return as_html(request, page, user)
 
-    def _in_time(self, handler: _Handler, visit: Visit) -> Page | Download:
-        # Processor time, since waiting for a sandbox does not count.
-        deadline = time.thread_time() + limits.QUERY_SECONDS
-        connection = visit.store.database.connection()
-        connection.set_progress_handler(lambda: time.thread_time() > deadline, _STEPS_BETWEEN_CHECKS)
-        try:
-            return handler(visit)
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorname != "SQLITE_INTERRUPT":
-                raise
-            raise HTTPException(503, f"This page was stopped after {limits.QUERY_SECONDS:g} seconds.") from None
-
     async def sign_in(self, request: Request) -> Response:
-        """The form is posted to the page that was asked for, so a shared link still leads there."""
+        """Start a session. The form is posted to the page that was asked for, so a shared link still leads there."""
         kept = urlencode([pair for pair in request.query_params.multi_items() if pair[0] not in ("api_key", "key")])
         response = redirect(f"{path_of(request)}?{kept}".rstrip("?"))
         try:
@@ -114,7 +101,7 @@ class _Explorer:
 
 
 def _logged(error: OpenMetaError) -> Page:
-    """The error may name the hub's files, so only its owner gets to read it."""
+    """Log an error, which may name the hub's files, and return a page that does not."""
     logger.warning("%s", error)
     return Page("problem", {"problem": "Something went wrong in the hub. Its log says what."}, 500)
 

@@ -14,14 +14,14 @@ _MOST_SESSIONS = 10_000
 
 
 class Sessions:
-    """Kept in memory. The key behind a token is checked on every request, so revoking it ends the session."""
+    """Sessions, in memory. A token's key is checked on every request, so revoking it ends the session."""
 
     def __init__(self, access: Access) -> None:
         self._access = access
         self._keys: dict[str, tuple[str, float]] = {}
 
     def admit(self, request: Request) -> str | None:
-        """Who has signed in, or None for a reader who need not. Raises ApiError for anybody else."""
+        """Return who has signed in, or None for a reader who need not. Raises ApiError for anybody else."""
         key, expiry = self._keys.get(request.cookies.get(_cookie_name(request), ""), ("", 0))
         if time.time() < expiry:
             with suppress(ApiError):
@@ -29,7 +29,7 @@ class Sessions:
         return self._user(request, "")
 
     def begin(self, request: Request, key: str, response: Response) -> None:
-        """Raises ApiError for a wrong key."""
+        """Start a session, or raise ApiError for a wrong key."""
         if self._user(request, key) is None:
             return
         if len(self._keys) >= _MOST_SESSIONS:
@@ -50,5 +50,5 @@ class Sessions:
 
 
 def _cookie_name(request: Request) -> str:
-    """Cookies know no ports, and one machine may have two hubs."""
+    """Return a name with the port in it: cookies know no ports, and one machine may have two hubs."""
     return f"openmeta-session-{(request.scope.get('server') or ('', ''))[1]}"

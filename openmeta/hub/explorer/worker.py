@@ -3,11 +3,10 @@
 import json
 import logging
 import os
-import sqlite3
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from queue import SimpleQueue
@@ -20,22 +19,15 @@ from openmeta.analysis.tables import format_table, id_ranges
 from openmeta.errors import InputError
 from openmeta.hub.explorer import limits
 from openmeta.hub.explorer.confinement import confine
-from openmeta.hub.explorer.reading import ReadOnlyStore
-from openmeta.store.read_only import read_only
+from openmeta.store.hub.read_only import ReadOnlyStore
 
 _MOST_WARNINGS = 1000
 
 
 def _answer_query(store: ReadOnlyStore, query: str, rows: int, format: str) -> dict[str, Any]:
-    connection = store.database.connection()
-    connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limits.VALUE_BYTES)
-    connection.execute(f"PRAGMA hard_heap_limit = {limits.QUERY_MEBIBYTES * 2**20 // 2}")
-    # Some builds of SQLite have this function, which reveals and accepts addresses in memory.
-    for arguments in (1, 2):
-        connection.create_function("fts3_tokenizer", arguments, lambda *_: None)
     is_cut = False
 
-    def fetch(cursor: sqlite3.Cursor) -> list[Any]:
+    def fetch(cursor: Iterable[Any]) -> list[Any]:
         nonlocal is_cut
         kept: list[Any] = []
         characters = 0
@@ -46,7 +38,7 @@ def _answer_query(store: ReadOnlyStore, query: str, rows: int, format: str) -> d
             kept.append(row)
         return kept
 
-    frame = read_only(store.database, query, fetch=fetch, whole_numbers=True)
+    frame = store.bounded_table(query, fetch, limits.VALUE_BYTES, limits.QUERY_MEBIBYTES * 2**20 // 2)
     return _table(frame, format) | {"is_cut": is_cut}
 
 

@@ -1,16 +1,22 @@
 """A cache as visitors get it: opened read-only, whatever the code that uses it tries."""
 
 import sqlite3
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
+
+import pandas as pd
 
 from openmeta.errors import InputError
 from openmeta.store.database import Database
 from openmeta.store.qualities import Qualities
+from openmeta.store.read_only import read_only
 from openmeta.store.store import Store
 from openmeta.store.tasks import Tasks
 
+_STEPS_BETWEEN_CHECKS = 100_000
 # By database and dataset. A dataset's data never changes, and its id is never given out again.
 _computed: dict[tuple[Path, int], dict[tuple[Any, ...], tuple[Any, ...]]] = {}
 
@@ -75,7 +81,7 @@ class _UnstoredQualities(Qualities):
 
 
 class ReadOnlyStore(Store):
-    """For one request, in one thread."""
+    """A store that refuses every write. It serves one request, in one thread."""
 
     _database_class = _ReadOnlyDatabase
     qualities: _UnstoredQualities
@@ -83,3 +89,27 @@ class ReadOnlyStore(Store):
     def __init__(self, folder: str | Path) -> None:
         super().__init__(folder)
         self.qualities = _UnstoredQualities(self.database, self.tasks)
+
+    def bounded_table(
+        self, query: str, fetch: Callable[[Iterable[Any]], list[Any]], value_bytes: int, heap_bytes: int
+    ) -> pd.DataFrame:
+        """Return those rows of a visitor's query that `fetch` takes. The limit on the heap holds for the process."""
+        connection = self.database.connection()
+        connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, value_bytes)
+        connection.execute(f"PRAGMA hard_heap_limit = {heap_bytes}")
+        # Some builds of SQLite have this function, which reveals and accepts addresses in memory.
+        for arguments in (1, 2):
+            connection.create_function("fts3_tokenizer", arguments, lambda *_: None)
+        return read_only(self.database, query, fetch=fetch, whole_numbers=True)
+
+    @contextmanager
+    def time_limit(self, seconds: float) -> Iterator[None]:
+        """Raise `TimeoutError` from a query once this thread has used so much processor time."""
+        deadline = time.thread_time() + seconds
+        self.database.connection().set_progress_handler(lambda: time.thread_time() > deadline, _STEPS_BETWEEN_CHECKS)
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname != "SQLITE_INTERRUPT":
+                raise
+            raise TimeoutError from None
