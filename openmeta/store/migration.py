@@ -3,6 +3,7 @@
 import logging
 import sqlite3
 import time
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -15,7 +16,7 @@ PATIENCE_SECONDS = 120
 
 
 def format_of(connection: sqlite3.Connection, path: Path) -> int:
-    """0 for an empty database. One of another program, or of a newer release, is refused."""
+    """Return the format, 0 for an empty database. One of another program, or of a newer release, is refused."""
     owner, version, tables = connection.execute(
         "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version"
     ).fetchone()
@@ -33,7 +34,7 @@ def refuse_newer(version: int, path: Path) -> None:
 
 
 def bring_up_to_date(connection: sqlite3.Connection, path: Path, is_copy: bool = False) -> None:
-    """All or nothing, and once however many processes try. Unless it `is_copy`, an older format is backed up first."""
+    """Create or migrate in one transaction, once however many processes try. Unless it `is_copy`, back it up first."""
     if format_of(connection, path) == 0:
         _prepare(connection)
     # A step may rebuild a table, and dropping the old one must not take its dependants along.
@@ -87,13 +88,17 @@ def _back_up(path: Path, version: int) -> None:
 def _migrate(connection: sqlite3.Connection, path: Path, found: int) -> None:
     """Views hold no data, so they are made anew, and a step deals with tables alone."""
     try:
+        stored = dict(connection.execute("SELECT name, sql FROM sqlite_schema WHERE type = 'view'"))
+        # Rows that another SQL tool left behind are for the doctor, who cannot help unless the cache opens.
+        strays = Counter(row[:3:2] for row in connection.execute("PRAGMA foreign_key_check"))
         drop_all(connection, "view")
         for step in schema.MIGRATIONS[found - 1 :]:
             for statement in schema.split(step):
                 connection.execute(statement)
-        for statement in schema.views().values():
+        own = [statement for name, statement in stored.items() if name not in schema.views()]  # the user's
+        for statement in [*schema.views().values(), *own]:
             connection.execute(statement)
-        if broken := connection.execute("PRAGMA foreign_key_check").fetchone():
-            raise sqlite3.IntegrityError(f"a row of {broken[0]} refers to no {broken[2]}")
+        for table, parent in Counter(row[:3:2] for row in connection.execute("PRAGMA foreign_key_check")) - strays:
+            raise sqlite3.IntegrityError(f"a row of {table} refers to no {parent}")
     except sqlite3.DatabaseError as error:
         raise OpenMetaError(f"cannot bring {path} to format {schema.version()} ({error}); it is unchanged") from None

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from openmeta.errors import InputError, unknown
 from openmeta.lookup.filters import run_query, why_none
 from openmeta.lookup.flows import flow_names
+from openmeta.store import schema
 from openmeta.store.aliases import PUBLIC_SERVER
 from openmeta.store.outputs import Outputs
 from openmeta.store.runs import RunQuery
@@ -62,7 +63,7 @@ def export(
             names = flow_names(filters.get("flows") or ())
             return write_scenario(store, out, chosen, names, measure or "accuracy", lower_is_better, force)
         folder = out.parent if is_file else out
-        files = {"results": out.name} if is_file else {view: f"{view}.{format}" for view in store.views()}
+        files = {"results": out.name} if is_file else {view: f"{view}.{format}" for view in schema.views()}
         outputs = Outputs(folder, force, partial(_unrecorded_export, store, folder, files))
         paths = outputs.write({name: partial(write_view, store, view, chosen, format) for view, name in files.items()})
         if is_file:
@@ -96,8 +97,8 @@ def _unrecorded_export(store: Store, folder: Path, files: dict[str, str]) -> Ite
 
 def _columns(path: Path) -> list[str]:
     if path.suffix.lower() == ".parquet":
-        schema = pq.read_schema(path)
-        return [] if schema.metadata else schema.names  # What pandas has rewritten has metadata.
+        found = pq.read_schema(path)
+        return [] if found.metadata else found.names  # What pandas has rewritten has metadata.
     with path.open(encoding="utf-8", newline="") as file:
         return next(csv.reader(file), [])
 
