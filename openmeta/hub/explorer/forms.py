@@ -19,7 +19,7 @@ from openmeta.store.hub.overview import ORIGINS
 
 # Names to offer while typing, by a field's name.
 _SUGGESTIONS = {
-    **dict.fromkeys(["flow", "a", "b", "over"], "SELECT DISTINCT flow FROM learners"),
+    **dict.fromkeys(["flow", "a", "b", "over", "control"], "SELECT DISTINCT flow FROM learners"),
     "task": "SELECT task FROM tasks",
     "dataset": "SELECT DISTINCT dataset FROM tasks",
     "suite": "SELECT DISTINCT suite FROM suites",

@@ -52,7 +52,10 @@ def _answer_analysis(
         result = analyze(store, name, *arguments, **options)
     finally:
         log.removeHandler(warnings)
-    table = _table(result.table.head(rows), format) | {"is_cut": len(result.table) > rows}
+    if result.typeset and format == "html":
+        table = {"table": _without_styles(result.typeset(format)), "rows": len(result.table), "is_cut": False}
+    else:
+        table = _table(result.table.head(rows), format) | {"is_cut": len(result.table) > rows}
     if format == "csv":
         return table
     notes = [*result.notes, *(record.getMessage() for record in warnings.buffer)]
@@ -67,9 +70,12 @@ def _answer_analysis(
 
 def _table(frame: pd.DataFrame, format: str) -> dict[str, Any]:
     text = format_table(frame, format)
-    if format == "html":  # The pages allow no inline style. A cell's own quotes are escaped, so none matches.
-        text = text.replace(' style="text-align:', ' class="')
-    return {"table": text, "rows": len(frame)}
+    return {"table": _without_styles(text) if format == "html" else text, "rows": len(frame)}
+
+
+def _without_styles(table: str) -> str:
+    """The pages allow no inline style. A cell's own quotes are escaped, so none matches."""
+    return table.replace(' style="text-align:', ' class="')
 
 
 def _reply(answer: Callable[..., dict[str, Any]], folder: Path, order: dict[str, Any]) -> dict[str, Any]:
