@@ -101,6 +101,11 @@ def test_the_page_gives_what_the_library_gives(visitor):
     assert download.text == format_table(expected.table, "csv") + "\n"
 
 
+def test_a_table_too_long_to_download_is_refused(visitor, monkeypatch):
+    monkeypatch.setattr(limits, "CSV_ROWS", 62)
+    assert "62 rows" in visitor.problem("/analyses/versus", a="j48", b="oner", download="csv")
+
+
 def test_visitors_at_once_each_get_their_own_figure(visitor):
     def ask(other):
         return figure(visitor.page("/analyses/versus", a="j48", b=other, tasks="set-00"))

@@ -8,7 +8,7 @@ import pytest
 from openmeta.hub.explorer import limits
 from openmeta.hub.explorer.console import EXAMPLES
 from openmeta.hub.keys import create_key
-from tests.hub.explored import ENDLESS, MARKUP, contents, rows, visiting
+from tests.hub.explored import ENDLESS, MARKUP, contents, put, rows, visiting
 
 
 @pytest.fixture(scope="module")
@@ -78,15 +78,29 @@ def test_a_cut_off_result_says_so(visitor, monkeypatch):
     assert "Cut off: these are only the first 1,000 rows" in page.text_content()
     assert "Cut off" not in visitor.fetch("/sql", q=f"{ENDLESS} SELECT n FROM numbers LIMIT 1000").text
 
+
+def test_a_download_is_whole_or_refused(visitor, monkeypatch):
     monkeypatch.setattr(limits, "CSV_ROWS", 1500)
-    reply = visitor.fetch("/sql", q=f"{ENDLESS} SELECT n FROM numbers", download="csv")
-    assert reply.text.split()[-1] == "1500"
-    assert "query-cut-off-at-1500-rows.csv" in reply.headers["Content-Disposition"]
+    assert visitor.csv("/sql", q=f"{ENDLESS} SELECT n FROM numbers LIMIT 1500")[-1] == ["1500"]
+    assert "1,500 rows" in visitor.problem("/sql", q=f"{ENDLESS} SELECT n FROM numbers LIMIT 1501", download="csv")
+    wide = f"{ENDLESS} SELECT hex(zeroblob(400000)) AS wide, NULL AS empty FROM numbers LIMIT"
+    assert len(visitor.fetch("/sql", q=f"{wide} 20", download="csv").text.splitlines()) == 21
+    assert "16,000,000 characters" in visitor.problem("/sql", q=f"{wide} 21", download="csv")
 
 
-def test_wide_rows_are_cut_off_sooner(visitor):
-    reply = visitor.fetch("/sql", q=f"{ENDLESS} SELECT hex(zeroblob(450000)) AS wide FROM numbers", download="csv")
-    assert "query-cut-off-at-17-rows.csv" in reply.headers["Content-Disposition"]
+def test_the_examples_compare_like_with_like(store):
+    first, second, third = (store.tasks.stub("", name, name) for name in "abc")
+    for task_id, accuracy in ((first, 0.5), (second, 0.7)):
+        put(store, task_id, "weak", accuracy)
+        put(store, task_id, "strong", accuracy + 0.1)
+        put(store, task_id, "strong(lucky=1)", accuracy + 0.2)
+        put(store, task_id, "cheat", 1.0, audit={"rows": ""})
+    put(store, third, "easy task only", 0.99)
+    put(store, first, "weak", 0.5, origin="a second run")
+    means, wins, *_ = map(store.sql, EXAMPLES.values())
+    assert means["setup"].tolist() == ["strong(lucky=1)", "strong", "weak"]
+    assert means["mean_accuracy"].tolist() == pytest.approx([0.8, 0.7, 0.6])
+    assert wins[["flow", "wins"]].values.tolist() == [["strong", 2], ["easy task only", 1], ["weak", 0]]
 
 
 def test_an_endless_query_is_stopped_while_the_hub_goes_on(tmp_path, monkeypatch):

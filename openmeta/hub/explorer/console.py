@@ -3,35 +3,53 @@
 from openmeta.errors import InputError
 from openmeta.hub.explorer.visit import Download, Page, Visit
 
+_COUNTED = "status = 'ok' AND protocol = 'standard' AND audit IS NOT 'failed' AND accuracy IS NOT NULL"
 EXAMPLES = {
-    "Which setups have the best mean accuracy?": """\
-SELECT setup, count(DISTINCT task_id) AS tasks, avg(accuracy) AS mean_accuracy
-FROM results
-WHERE status = 'ok' AND protocol = 'standard'
-GROUP BY setup
-ORDER BY tasks DESC, mean_accuracy DESC""",
-    "Which flows win most often?": """\
-WITH ranked AS (
-    SELECT flow, rank() OVER (PARTITION BY task_id ORDER BY max(accuracy) DESC) AS place
+    "Which setups have the best mean accuracy?": f"""\
+WITH scores AS (
+    SELECT setup_id, setup, task_id, avg(accuracy) AS accuracy
     FROM results
-    WHERE status = 'ok' AND protocol = 'standard' AND accuracy IS NOT NULL
-    GROUP BY flow, task_id
+    WHERE {_COUNTED}
+    GROUP BY setup_id, task_id
+),
+-- Means compare only over the same tasks: here, those of the setup that has most.
+shared AS (
+    SELECT task_id FROM scores
+    WHERE setup_id = (SELECT setup_id FROM scores GROUP BY setup_id ORDER BY count(*) DESC LIMIT 1)
 )
-SELECT flow, sum(place = 1) AS wins, count(*) AS tasks, avg(place) AS mean_rank
+SELECT setup, count(*) AS tasks, avg(accuracy) AS mean_accuracy
+FROM scores JOIN shared USING (task_id)
+GROUP BY setup_id
+HAVING tasks = (SELECT count(*) FROM shared)
+ORDER BY mean_accuracy DESC""",
+    "Which flows win most often at their defaults?": f"""\
+WITH ranked AS (
+    SELECT flow, flow_version, rank() OVER (PARTITION BY task_id ORDER BY avg(accuracy) DESC) AS place
+    FROM results
+    WHERE {_COUNTED}
+        AND is_default IS NOT 0
+    GROUP BY flow, flow_version, task_id
+)
+SELECT flow, flow_version, sum(place = 1) AS wins, count(*) AS tasks, avg(place) AS mean_rank
 FROM ranked
-GROUP BY flow
+GROUP BY flow, flow_version
 ORDER BY wins DESC""",
-    "Where does the choice of learner matter most?": """\
+    "Where does the choice of learner matter most?": f"""\
 SELECT task, dataset, min(accuracy) AS worst, max(accuracy) AS best,
     max(accuracy) - min(accuracy) AS spread
 FROM results
-WHERE status = 'ok' AND protocol = 'standard'
+WHERE {_COUNTED}
 GROUP BY task_id
 ORDER BY spread DESC""",
-    "How does accuracy go with the number of classes?": """\
-SELECT value AS classes, count(DISTINCT dataset_id) AS datasets, avg(accuracy) AS mean_accuracy
-FROM results JOIN qualities USING (dataset_id)
-WHERE name = 'NumberOfClasses' AND status = 'ok' AND protocol = 'standard'
+    "How does accuracy go with the number of classes?": f"""\
+SELECT classes, count(*) AS datasets, avg(accuracy) AS mean_accuracy
+FROM (
+    SELECT max(value) AS classes, avg(accuracy) AS accuracy
+    FROM results JOIN qualities USING (dataset_id)
+    WHERE {_COUNTED}
+        AND name = 'NumberOfClasses'
+    GROUP BY dataset_id
+)
 GROUP BY classes
 ORDER BY classes""",
     "Which parameters have been varied?": """\

@@ -34,11 +34,8 @@ def as_html(request: Request, page: Page, user: str | None = None, visit: Visit 
 
 
 def as_csv(download: Download) -> Response:
-    """CSV has no place for a remark, so the file's name says when it is cut off."""
-    stem, answer = download
-    name = f"{stem}-cut-off-at-{answer['rows']}-rows" if answer["is_cut"] else stem
-    headers = _HEADERS | {"Content-Disposition": f'attachment; filename="{name}.csv"'}
-    return Response(answer["table"] + "\n", 200, headers, "text/csv")
+    headers = _HEADERS | {"Content-Disposition": f'attachment; filename="{download.stem}.csv"'}
+    return Response(download.answer["table"] + "\n", 200, headers, "text/csv")
 
 
 def redirect(address: str) -> Response:

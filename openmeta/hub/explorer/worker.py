@@ -32,7 +32,7 @@ def _answer_query(store: ReadOnlyStore, query: str, rows: int, format: str) -> d
         kept: list[Any] = []
         characters = 0
         for row in cursor:
-            characters += len(repr(row))
+            characters += sum(len(str(value)) for value in row if value is not None)
             if is_cut := len(kept) == rows or characters > limits.RESULT_CHARACTERS:
                 break
             kept.append(row)
@@ -81,7 +81,11 @@ def _without_styles(table: str) -> str:
 def _reply(answer: Callable[..., dict[str, Any]], folder: Path, order: dict[str, Any]) -> dict[str, Any]:
     try:
         with ReadOnlyStore(folder) as store:
-            return answer(store, **order)
+            reply = answer(store, **order)
+        if order["format"] == "csv" and reply["is_cut"]:  # A file has no place to say that rows are missing.
+            most = f"{order['rows']:,} rows and {limits.RESULT_CHARACTERS:,} characters"
+            raise InputError(f"a download may have {most} at most; ask for less, or use `openmeta sql` or `analyze`")
+        return reply
     except InputError as error:
         return {"refusal": str(error).replace(f"{folder}{os.sep}", "")}
     except MemoryError:
