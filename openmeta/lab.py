@@ -282,6 +282,7 @@ class Lab:
         where: str | None = None,
         out: str | Path | None = None,
         pdf: bool = False,
+        force: bool = False,
         dry_run: bool = False,
         **options: Any,
     ) -> Path | pd.DataFrame:
@@ -291,7 +292,7 @@ class Lab:
         from openmeta.study.file import read_study
 
         settings, study = RunOptions(**options), read_study(file_or_name, profile)
-        runner = StudyRunner(self._store, self._client, study, suite, where, Path(out) if out else None, pdf)
+        runner = StudyRunner(self._store, self._client, study, suite, where, Path(out) if out else None, pdf, force)
         return runner.missing(settings.retry_failed) if dry_run else runner.run(settings)
 
     def import_cache(self, path: str | Path, *, origin: str | None = None) -> MergeSummary:

@@ -241,9 +241,14 @@ class Scope:
         return self.place.but(
             status=COUNTED.status,
             protocol=None if self.optimistic else COUNTED.protocol,
-            audit=None if self.failed_audits else COUNTED.audit,
+            audit=COUNTED.audit if self._has_failed_audits and not self.failed_audits else None,
             measure=self.measure,
         )
+
+    @cached_property
+    def _has_failed_audits(self) -> bool:
+        """Without any, the condition would only cost a tenth of the time on a large cache."""
+        return self.store.has_runs(RunQuery(audit="failed"))
 
     def setups(self, query: RunQuery) -> list[SetupRow]:
         """Return the setups that have runs in a query."""

@@ -89,6 +89,10 @@ class Store:
         """Everything stored within it is kept together, or not at all."""
         return self.database.transaction()
 
+    def snapshot(self) -> AbstractContextManager[Any]:
+        """Every query within it sees the database as the first one did."""
+        return self.database.snapshot()
+
     def close(self) -> None:
         self.database.close()
 

@@ -24,7 +24,7 @@ from openmeta.store import listings
 from openmeta.store.aliases import USER
 from openmeta.store.store import Store
 from openmeta.study.file import Experiment, Question, Study, located, study_folders
-from openmeta.study.report import Report, Section, write_report
+from openmeta.study.report import Report, Section, check_report, write_report
 from openmeta.study.reuse import Reuse
 from openmeta.study.saved import SavedResults, named_by
 from openmeta.study.validation import check_names
@@ -44,12 +44,13 @@ class StudyRunner:
     where: str | None = None
     out: Path | None = None
     pdf: bool = False
+    force: bool = False
 
     def __post_init__(self) -> None:
         path = self.study.path
         stem = "" if path.stem == "study" else f"{path.stem}."
         is_ours_to_write = os.access(path.parent, os.W_OK) and not path.is_relative_to(study_folders()[-1])
-        self._home = path.parent if is_ours_to_write else self.out or Path(path.resolve().parent.name)
+        self._home = self.out or (path.parent if is_ours_to_write else Path(path.resolve().parent.name))
         self._report_folder = self.out or (self._home / f"{stem}report" if stem else self._home)
         self._saved = SavedResults(self.store, path.parent, self._home, stem)
         self._last_save = time.monotonic()
@@ -69,6 +70,7 @@ class StudyRunner:
     def run(self, options: RunOptions) -> Path:
         """Returns the path of the HTML report."""
         study, store = self.study, self.store
+        check_report(study, self._report_folder, self.pdf, self.force)
         options = replace(options, timeout=options.timeout or study.timeout, memory=options.memory or study.memory)
         pulled = (
             []
@@ -106,7 +108,7 @@ class StudyRunner:
             reused=reused.drop(columns="flow") if len(reused) else None,
             findings=study.findings,
         )
-        path = write_report(report, self._report_folder, self.pdf)
+        path = write_report(report, self._report_folder, self.pdf, self.force)
         if unanswered := [section for section in sections if section.result is None]:
             raise InputError(f"{path} lacks {len(unanswered)} of its analyses: {unanswered[0].problem}")
         return path

@@ -30,7 +30,10 @@ def ranking(
     cells = grid(scope, flows, holes, [scope.known_measure(each) for each in measures], pick_each=True)
     if cells.scores.shape[1] < 2:
         raise InputError(f"only {cells.scores.columns[0]} has results to rank; {scope.remedy(['j48', 'zeror'])}")
-    floors = scope.counted.but(flows=store.setups.flows(learner="zeror"), tasks=cells.scores.index.tolist(), suite=None)
+    baselines = scope.setups(scope.counted.but(flows=store.setups.flows(learner="zeror")))
+    floors = scope.counted.but(
+        setups=[each.setup_id for each in baselines], tasks=cells.scores.index.tolist(), suite=None
+    )
     zeror = read_runs(scope, floors, list(cells.values))
     scaled, unscaled, without_zeror = {}, set(), set()
     for measure, values in cells.values.items():
