@@ -1,7 +1,7 @@
 """The hub's flows and setups, as OpenML describes them."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from openmeta.exchange.incoming import FlowReader
 from openmeta.exchange.outgoing import as_own_flow
@@ -44,13 +44,11 @@ class Registry:
 
     def catch_up(self) -> None:
         """Give a flow and a setup to the runs that entered the cache by another way than an upload."""
-        served: dict[int, int] = {}
+        served = cache(self._register)
         while registry.unregistered_runs(self._store, 1):
             with self._store.transaction():  # In parts, so that other writers get their turn.
-                for run_id, setup_id in registry.unregistered_runs(self._store, 2000):
-                    if setup_id not in served:
-                        served[setup_id] = self._register(setup_id)
-                    registry.register_run(self._store, run_id, served[setup_id])
+                runs = registry.unregistered_runs(self._store, 2000)
+                registry.register_runs(self._store, [{"run_id": run, "setup_id": served(setup)} for run, setup in runs])
 
     def _register(self, setup_id: int) -> int:
         outgoing = as_own_flow(self._store.setups.load(setup_id))

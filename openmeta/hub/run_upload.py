@@ -53,7 +53,7 @@ def upload(call: Call) -> bytes:
         call.registry.catch_up()
         run_id = store.runs.put(replace(run, setup_id=store.setups.add(setup)))
         setup_id = registry.add_setup(store, flow.id, description.settings)
-        registry.register_run(store, run_id, setup_id, call.user(), **texts)
+        registry.register_runs(store, [{"run_id": run_id, "setup_id": setup_id, "uploader": call.user(), **texts}])
         registry.add_evaluations(store, run_id, kept)
         entities.add_tags(store, "run", run_id, call.user(), description.tags)
         for kind, content in files.items():

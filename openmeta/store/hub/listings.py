@@ -123,17 +123,18 @@ def list_evaluations(
 
     `measures` gives each name's expression on our columns, or None for one that is kept as it was uploaded.
     """
-    value = "'[' || group_concat({}) || ']'" if per_fold else "{}"
-    own = "fold WHERE run_id = served.id" if per_fold else "run WHERE run.id = served.id"
-    kept = f"hub_evaluation WHERE run_id = served.id AND name = function AND fold IS {'NOT' * per_fold} NULL"
+    folds = "(SELECT '[' || group_concat({}) || ']' FROM {})"
+    kept = f"hub_evaluation WHERE run_id = run.id AND name = function AND fold IS {'NOT' * per_fold} NULL"
+    in_column = folds.format("{}", "fold WHERE run_id = run.id") if per_fold else "run.{}"
+    as_sent = folds.format("value", kept) if per_fold else f"(SELECT value FROM {kept})"
     cases = [
-        f"WHEN {literal(name)} THEN (SELECT {value.format(column or 'value')} FROM {own if column else kept})"
-        for name, column in measures.items()
+        f"WHEN {literal(name)} THEN {in_column.format(ours) if ours else as_sent}" for name, ours in measures.items()
     ]
     names = " UNION ALL ".join(f"SELECT {literal(name)} AS function" for name in measures)
-    source = f"""SELECT id, uploader, task_id, setup_id, flow_id, flow_name, dataset_id, data_name, created, function,
+    source = f"""SELECT id, uploader, served.task_id, served.setup_id, flow_id, flow_name, dataset_id, data_name,
+        served.created, function,
         CASE function {" ".join(cases)} END AS value, (SELECT array_data FROM {kept}) AS array_data
-    FROM ({select_runs(COUNTED)}) AS served CROSS JOIN ({names})
+    FROM ({select_runs(COUNTED)}) AS served JOIN run USING (id) CROSS JOIN ({names})
     WHERE value IS NOT NULL AND {"serves_folds" if per_fold else "TRUE"}"""
     order = {None: "id", False: "value, id", True: "value DESC, id"}[descending]
     return read_rows(store, selection.statement(source, order))

@@ -56,10 +56,9 @@ def unregistered_runs(store: Store, limit: int) -> list[Any]:
     return store.rows(f"SELECT id, setup_id FROM run WHERE id > ({latest}) ORDER BY id LIMIT ?", (limit,))
 
 
-def register_run(store: Store, run_id: int, setup_id: int, uploader: int = entities.OWNER, **sent: str | None) -> None:
-    """Give a run its setup on the hub. `sent` has the other columns of `hub_run`, for an upload."""
-    row = {"run_id": run_id, "setup_id": setup_id, "uploader": uploader, **sent}
-    store.database.insert_many("hub_run", [row])
+def register_runs(store: Store, rows: Iterable[Mapping[str, object]]) -> None:
+    """Give runs their setups on the hub. Each row has columns of `hub_run`; one without an uploader is the owner's."""
+    store.database.insert_many("hub_run", ({"uploader": entities.OWNER, **row} for row in rows))
 
 
 def add_evaluations(store: Store, run_id: int, rows: Iterable[Sequence[Any]]) -> None:
