@@ -174,9 +174,18 @@ class Lab:
         """The rows of a read-only query on the views; `arguments` fill its question marks."""
         return self._store.table(query, arguments)
 
-    def predictions(self, run_id: int) -> pd.DataFrame:
-        """A run's predictions: repeat, fold, sample, row, label, prediction, and a probability per class."""
-        return listings.predictions(self._store, int(run_id))
+    def predictions(self, run_id: int | Iterable[int] | pd.DataFrame) -> pd.DataFrame:
+        """Return a run's predictions: repeat, fold, sample, row, label, prediction, and a probability per class.
+
+        Several ids, or a frame of results, give the rows of all those runs, after `run_id`, `task` and `setup`.
+        """
+        if isinstance(run_id, pd.DataFrame | pd.Series) and "run_id" in run_id:
+            run_id = run_id["run_id"]
+        if isinstance(run_id, pd.DataFrame):
+            raise InputError("the frame has no column run_id; select it from `results`")
+        if isinstance(run_id, str) or not isinstance(run_id, Iterable):
+            return listings.predictions(self._store, int(run_id))
+        return listings.predictions_of_runs(self._store, map(int, run_id))
 
     def analyze(self, name: str, /, *arguments: Any, **options: Any) -> Result:
         """One analysis, with `.summary`, `.table` and `.figure`. It shows itself in a notebook."""

@@ -71,6 +71,15 @@ def test_benchmarking_an_own_estimator(follow, served):
     assert served.database.value("SELECT count(*) FROM run") == 12
 
 
+def test_a_table_for_a_paper_in_ten_lines(follow, served):
+    output = follow("jobs/paper-table.md", suite=1)
+    _, script = _BLOCK.findall((DOCS / "jobs/paper-table.md").read_text(encoding="utf-8"))[0]
+    assert len(script.splitlines()) <= 10
+    table = Path("paper/results.tex").read_text(encoding="utf-8")
+    assert r"\multicolumn{2}{c}{Ours}" in table and table.count(r"{}\pm") == 16
+    assert "Log loss (lower is better)" in output and "practically equivalent" in output
+
+
 def test_reanalysing_shared_results(follow, served, tmp_path):
     with Store(tmp_path / "author") as author:
         for task_id in served.tasks.select():

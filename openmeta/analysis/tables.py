@@ -8,6 +8,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable
+from html.entities import codepoint2name
 from itertools import groupby
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -20,6 +21,14 @@ from openmeta.errors import unknown
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 # An underscore between letters or digits is no emphasis, and names are full of those.
 _MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]|$~]|(?<![^\W_])_|_(?![^\W_])")
+# pdflatex stops at these signs, which the names of methods often have. HTML's names for Greek are LaTeX's.
+_MATH_SIGNS = {sign: codepoint2name[ord(sign)] for sign in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"} | {
+    "≤": "leq",
+    "≥": "geq",
+    "≈": "approx",
+    "∞": "infty",
+    "ℓ": "ell",
+}
 _LATEX_SIGNS = str.maketrans(
     {sign: "\\" + sign for sign in "&%$#_{}"}
     | {sign: "{" + sign + "}" for sign in "[]*"}  # After a line's end they would be read as its options.
@@ -31,31 +40,37 @@ _LATEX_SIGNS = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
     }
+    | {sign: rf"\ensuremath{{\{name}}}" for sign, name in _MATH_SIGNS.items()}
 )
 _FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
 _SIGNED_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def format_table(frame: pd.DataFrame, format: str = "table") -> str:
-    """The frame, without its index or a final line break. csv and json keep every digit; the others round."""
+    """Return the frame as text, without its index or a final line break. Only csv and json keep every digit."""
     if format not in _WRITERS:
         raise unknown("format", format, _WRITERS)
     return _WRITERS[format](frame)
 
 
 def printable(text: str) -> str:
-    """The text on one line, with control characters spelled out."""
+    """Return the text on one line, with control characters spelled out."""
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def id_ranges(ids: Iterable[int]) -> str:
-    """Such as `1-96, 104`."""
+    """Return the ids as ranges, such as `1-96, 104`."""
     spans = ([each for _, each in span] for _, span in groupby(enumerate(sorted(ids)), lambda pair: pair[1] - pair[0]))
     return ", ".join(str(span[0]) if len(span) == 1 else f"{span[0]}-{span[-1]}" for span in spans)
 
 
+def latex_text(text: str) -> str:
+    """Return the text, escaped so that LaTeX shows it as it is."""
+    return printable(text).translate(_LATEX_SIGNS)
+
+
 def markdown_text(text: str) -> str:
-    """The text, escaped so that Markdown shows it as it is."""
+    """Return the text, escaped so that Markdown shows it as it is."""
     return html.escape(_MARKDOWN_SIGNS.sub(r"\\\g<0>", printable(text)), quote=False)
 
 
@@ -67,7 +82,7 @@ class _Column(NamedTuple):
 
 
 def _values(column: pd.Series) -> list[Any]:
-    """Plain Python values, with None for a gap."""
+    """Return plain Python values, with None for a gap."""
     return [None if missing else value for value, missing in zip(column.tolist(), column.isna(), strict=True)]
 
 
@@ -113,7 +128,7 @@ def _as_markdown(frame: pd.DataFrame) -> str:
 
 
 def _as_latex(frame: pd.DataFrame) -> str:
-    columns = _columns(frame, lambda text: printable(text).translate(_LATEX_SIGNS))
+    columns = _columns(frame, latex_text)
     heading, *rows = (" & ".join(row) + r" \\" for row in _aligned_rows(columns))
     alignment = "".join("r" if column.is_numeric else "l" for column in columns)
     opening = [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", heading, r"\hline"]

@@ -29,7 +29,7 @@ def analyze(
     if help or name is None:
         print(context.get_help() if name is None else describe_analysis(name))
         return
-    from openmeta.analysis.tables import format_table, id_ranges, printable
+    from openmeta.analysis.tables import id_ranges, printable
 
     if pdf and not out:
         raise InputError("--pdf needs a folder to write to; give --out DIR")
@@ -45,7 +45,7 @@ def analyze(
         "\n".join(f"- {printable(note)}" for note in [*result.notes, f"Runs: {ids}."]),
         result.sql if show_sql else "",
     ]
-    print(format_table(result.table, format))
+    print(result.formatted(format))
     # In the other formats, standard output holds the table alone, for a program to read.
     print("", *filter(None, words), sep="\n\n", file=sys.stdout if format == "table" else sys.stderr)
     if saved:
@@ -73,7 +73,9 @@ def describe_analysis(name: str) -> str:
         shown = "" if option.annotation is bool else f" {values}{' (may be repeated)' if _is_list(option) else ''}"
         default = "" if option.default in (None, (), False, option.empty) else f"  [default: {option.default}]"
         lines.append(f"  --{option.name.replace('_', '-')}{shown}{default}")
-    return "\n".join([*lines, "  --out DIR", "  --pdf", "  --show-sql", "  --format table|csv|json|markdown|latex"])
+    return "\n".join(
+        [*lines, "  --out DIR", "  --pdf", "  --show-sql", "  --format table|csv|json|markdown|latex|html"]
+    )
 
 
 def _read_words(name: str, words: Sequence[str]) -> tuple[list[str], dict[str, Any]]:

@@ -74,3 +74,41 @@ def test_too_few_datasets(store, put):
     fill(store, put, pd.DataFrame({"j48": [0.5], "oner": [0.4]}))
     with pytest.raises(InputError, match=r"has 1; `openmeta run --task 1 --task T1 T2 --flow j48 oner`"):
         analyze(store, "significance")
+
+
+@pytest.mark.parametrize("test", ["wilcoxon", "mean-ranks"])
+def test_a_control_is_corrected_for_its_own_pairs_only(store, put, test):
+    multitest = pytest.importorskip("statsmodels.stats.multitest")
+    scores = table_of(40, 8, flows=6) - [0.01, 0, 0, 0, 0, 0]
+    fill(store, put, scores)
+    result = analyze(store, "significance", control="c", test=test)
+    ranks, others = scores.rank(axis=1, ascending=False).mean(), list("abdef")
+    if test == "wilcoxon":
+        p = [stats.wilcoxon(scores["c"], scores[other]).pvalue for other in others]
+    else:
+        p = 2 * stats.norm.sf((ranks[others] - ranks["c"]).abs() / np.sqrt(6 * 7 / (6 * 40)))
+    differs, corrected, *_ = multitest.multipletests(p, method="holm")
+    table = result.table.set_index("flow")
+    assert table.index[0] == "c" and table.loc[others, "p_holm"].tolist() == pytest.approx(corrected)
+    expected = np.where(differs, ["worse"] * 2 + ["better"] * 3, "not significant").tolist()
+    assert table.loc[others, "verdict"].tolist() == expected and len(set(expected)) == 3
+    assert "corrected p" in result.svg()
+
+
+def test_a_control_with_holes_stays_and_is_never_tested_against_itself(store, put):
+    fill(store, put, table_of(10, 8).rename(columns={"a": "j48"}))
+    fill(store, put, table_of(4, 8, flows=1).set_axis(["knn(k=5)"], axis=1))
+    put(1, "knn", 0.5)
+    result = analyze(store, "significance", control="knn(k=5)", pairs=True)
+    assert "on 4 datasets" in result.summary and sorted(result.table["other"]) == ["b", "c", "d", "j48"]
+    assert analyze(store, "significance", control="J48", flows=["b", "j48"]).table["flow"].tolist() == ["j48", "b"]
+    with pytest.raises(InputError, match="for all pairs"):
+        analyze(store, "significance", control="b", test="nemenyi")
+
+
+@pytest.mark.parametrize("scale", [1e-12, 1e12])
+def test_ties_do_not_depend_on_the_scale(scale):
+    scores = table_of(20, 2)
+    scaled = (scores + 0.1 - 0.1) * scale
+    assert paired_tests.mean_ranks(scaled).equals(paired_tests.mean_ranks(scores))
+    assert paired_tests.pairs(scaled).equals(paired_tests.pairs(scores))
