@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from openmeta.analysis.result import Result
-from openmeta.analysis.scope import counted, literal
+from openmeta.analysis.scope import counted
 from openmeta.data.task import Dataset
 from openmeta.filtering.hardness import hardness_measures, instance_hardness
 from openmeta.filtering.members import members_or_g
 from openmeta.flows.resolve import resolve
+from openmeta.learners.isolation import isolated
 from openmeta.runner.fold_memo import fold_memo
 from openmeta.runner.recorder import memo_scope
 from openmeta.runner.warmup import warm_up
 from openmeta.store.instances import put_instances
+from openmeta.store.sql import literal
 from openmeta.store.store import Store
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def hard_rows(
     judges = members_or_g([flow.estimator for flow in flows] or None)
     named = ", ".join(flow.setup.expression for flow in flows) or "G"
     scope = memo_scope(dataset)  # An optimistic filter asks for the same verdicts.
-    with threadpool_limits(1), fold_memo(store.memo.entries(scope), partial(store.memo.add, scope)):
+    with isolated(judges), fold_memo(store.memo.entries(scope), partial(store.memo.add, scope)):
         warm_up(judges)
         hardness = instance_hardness(dataset, judges, folds=folds)
     measured = hardness.join(hardness_measures(dataset))

@@ -22,7 +22,7 @@ from openmeta.advice.filter_or_tune import Gains
 from openmeta.advice.knowledge import SHIPPED, Knowledge, describe
 from openmeta.advice.outlook import INTERVAL, Outlook, fitted_advisor
 from openmeta.analysis.result import Result
-from openmeta.analysis.scope import among, counted, listed
+from openmeta.analysis.scope import counted, listed
 from openmeta.analysis.tables import format_table
 from openmeta.data.splits import make_splits
 from openmeta.data.task import Dataset, Task
@@ -33,8 +33,8 @@ from openmeta.experiments.sources import dataset_from
 from openmeta.flows.resolve import Flow, resolve
 from openmeta.runner.progress import duration
 from openmeta.runner.run import RunOptions
-from openmeta.store import listings
 from openmeta.store.aliases import USER
+from openmeta.store.runs import RunQuery
 from openmeta.store.store import Store
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def advise(
     tries: int | None,
     budget: float | None,
 ) -> Advice:
-    """Without `tries` or `budget`, a file leaves no trace in the cache."""
+    """Return what to try on a dataset. Without `tries` or `budget`, a file leaves no trace in the cache."""
     if tries is not None and not (isinstance(tries, Integral) and tries > 0):
         raise InputError(f"the number of tries must be a whole number above zero, not {tries}")
     deadline = time.monotonic() + (RunOptions(budget=budget).budget or math.inf)
@@ -109,7 +109,7 @@ def advise(
         draw=partial(_draw, title, table),
         notes=tuple(_notes(everything, knowledge, known, probes.iloc[0])),
         run_ids=run_ids,
-        sql=f"SELECT run_id, task, setup, origin, accuracy, cpu_seconds FROM results WHERE {among('run_id', run_ids)}",
+        sql=RunQuery(runs=run_ids).select("run_id, task, setup, origin, accuracy, cpu_seconds"),
         flow=flow,
         treatment=treatment,
         nearest=nearest,
@@ -131,7 +131,7 @@ def _check(dataset: Dataset) -> None:
 
 
 def _runnable(known: Candidates) -> dict[str, Flow]:
-    """Others' names import nothing but scikit-learn, and a Weka setup without an equivalent is not ours."""
+    """Return the known setups that can run here. One that never ran here may import nothing but scikit-learn."""
     flows, ran_here = {}, known.ran_here
     for setup in known.scores.columns[~known.scores.columns.str.startswith("weka.")]:
         try:
@@ -146,7 +146,7 @@ def _runnable(known: Candidates) -> dict[str, Flow]:
 
 
 def _short_list(outlook: Outlook, flows: dict[str, Flow]) -> list[str]:
-    """The last is one that can run here, if none before it can."""
+    """Return the setups to try, in order. At least one of them can run here."""
     planned: dict[str, float] = {}
     while len(planned) < _LISTED and (rest := [each for each in outlook.known.scores if each not in planned]):
         needs_ours = len(planned) == _LISTED - 1 and not flows.keys() & planned.keys()
@@ -171,7 +171,7 @@ def _expected(row: pd.Series) -> str:
 
 
 def _add(store: Store, dataset: Dataset) -> int:
-    """A file that has changed since the last time gets a name of its own."""
+    """Store a file as a task. One that has changed since the last time gets a name of its own."""
     task, name = Task(dataset, make_splits(dataset)), dataset.name
     taken = store.aliases.find(USER, "task", name)
     if not name.strip() or name.isdigit() or (taken and store.tasks.hash(taken) != task.hash):
@@ -182,7 +182,7 @@ def _add(store: Store, dataset: Dataset) -> int:
 def _try(
     store: Store, client: Client, task_id: int, outlook: Outlook, flows: dict[str, Flow], count: int, deadline: float
 ) -> dict[str, int]:
-    """The run of each setup that was tried. One that is stored counts as a try, and costs no time."""
+    """Try setups one by one, and return the run of each. One that is stored counts as a try, and costs no time."""
     stored = {setup for setup, flow in flows.items() if cells.stored_runs(store, [([task_id], [flow])])}
     seconds = {setup: 0 if setup in stored else np.nan_to_num(outlook.seconds(setup)) for setup in flows}
     runs: dict[str, int] = {}
@@ -198,14 +198,15 @@ def _try(
         options = RunOptions(budget=left if _MARGIN * seconds[setup] > left > 0 else None)
         if not (done := cells.complete(store, client, [([task_id], [flows[setup]])], options)):
             break
-        runs[setup], result = done[0], listings.results(store, done).iloc[0]
+        runs[setup], result = done[0], store.results(RunQuery(runs=done)).iloc[0]
         if result["status"] == "ok":
             accuracies[setup] = result["accuracy"]
     return runs
 
 
 def _outcome(store: Store, table: pd.DataFrame, tried: dict[str, int]) -> tuple[pd.DataFrame, str, str]:
-    results = listings.results(store, list(tried.values())).set_index("run_id").loc[list(tried.values())].reset_index()
+    run_ids = list(tried.values())
+    results = store.results(RunQuery(runs=run_ids)).set_index("run_id").loc[run_ids].reset_index()
     if not (results["status"] == "ok").any():
         raise InputError(
             f"all {len(tried)} tries failed; the first, {results['setup'][0]}, with {results['reason'][0]}"

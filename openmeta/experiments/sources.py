@@ -23,7 +23,7 @@ def dataset_from(
     name: str | None,
     ignore: Sequence[str],
 ) -> tuple[Dataset, int | None]:
-    """With the id of its task, if a task is named. No file becomes one."""
+    """Return the dataset, and the id of its task if a task is named. No file becomes one."""
     if (task_id := _named_task(store, client, source, target, ignore)) is not None:
         return store.tasks.load(task_id).dataset, task_id
     if isinstance(source, pd.DataFrame):
@@ -34,7 +34,7 @@ def dataset_from(
 def _named_task(
     store: Store, client: Client, source: int | str | Path | pd.DataFrame, target: str | None, ignore: Sequence[str]
 ) -> int | None:
-    """With its data. None for a file: a name is one's if there is such a file, or if it has a suffix and no task."""
+    """Return the named task, with its data. None if there is such a file, or the name has a suffix and no task."""
     if isinstance(source, Path | pd.DataFrame):
         return None
     source = str(getattr(source, "task_id", source))

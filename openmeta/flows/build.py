@@ -10,15 +10,20 @@ from openmeta.flows.expression import Call, Word
 from openmeta.learners._base import Learner
 from openmeta.learners.identity import defaults_of
 
-# Where a bare short name is a flow and not a string.
-_FLOW_PARAMETERS = {"estimator", "final_estimator", "members", "estimators", "steps"}
+_FLOW_PARAMETERS = {"estimator", "final_estimator", "members", "estimators", "steps", "judge"}
+NO_FLOWS = ("passthrough", "drop")
+
+
+def takes_flows(parameter: Any) -> bool:
+    """Return whether a bare short name is a flow, and not a string, under this parameter or key of a search space."""
+    return str(parameter).rpartition("__")[2] in _FLOW_PARAMETERS
 
 
 def build(call: Call, packages: Collection[str] | None = None) -> Any:
     cls = names.find(call.name, packages)
     if not isinstance(cls, type):
         raise InputError(f"{call.name} is a function; name it without brackets")
-    arguments = {name: _value(value, name in _FLOW_PARAMETERS, packages) for name, value in _bind(cls, call).items()}
+    arguments = {name: _value(value, takes_flows(name), packages) for name, value in _bind(cls, call).items()}
     try:
         return cls(**arguments)
     except (TypeError, ValueError) as error:
@@ -26,7 +31,7 @@ def build(call: Call, packages: Collection[str] | None = None) -> Any:
 
 
 def _bind(cls: type, call: Call) -> dict[str, Any]:
-    """Every argument under its parameter's name."""
+    """Return every argument under its parameter's name."""
     known = defaults_of(cls)
     signature = inspect.signature(cls).parameters.values()
     places = [each.name for each in signature if each.kind == each.POSITIONAL_OR_KEYWORD]
@@ -54,7 +59,7 @@ def _bind(cls: type, call: Call) -> dict[str, Any]:
 
 
 def _synonyms(cls: type) -> dict[str, str]:
-    """`seed`, and those of Weka's flags that take a value."""
+    """Return the other names of parameters: `seed`, and those of Weka's flags that take a value."""
     options = cls.options if issubclass(cls, Learner) else {}
     flags = {
         each.weka: name for name, each in options.items() if each.weka and not getattr(each, "weka_negates", False)
@@ -69,13 +74,11 @@ def _value(value: Any, expects_flow: bool, packages: Collection[str] | None) -> 
         if "." in value:
             found = names.find(value, packages)
             return build(Call(value), packages) if hasattr(found, "get_params") else found
-        return (
-            build(Call(str(value)), packages) if expects_flow and value not in ("passthrough", "drop") else str(value)
-        )
+        return build(Call(str(value)), packages) if expects_flow and value not in NO_FLOWS else str(value)
     if isinstance(value, tuple) and value:  # A pipeline's step starts with its name.
         return (_value(value[0], False, packages), *(_value(each, expects_flow, packages) for each in value[1:]))
     if isinstance(value, list):
         return [_value(each, expects_flow, packages) for each in value]
     if isinstance(value, dict):
-        return {key: _value(each, False, packages) for key, each in value.items()}
+        return {key: _value(each, takes_flows(key), packages) for key, each in value.items()}
     return value

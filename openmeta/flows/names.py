@@ -97,7 +97,10 @@ def find(name: str, packages: Collection[str] | None = None) -> Any:
         raise unknown("class", class_name, public, f"in {module_name}")
     is_estimator = isinstance(found, type) and hasattr(found, "get_params")
     is_number_type = package == "numpy" and isinstance(found, type) and issubclass(found, module.number)
-    if not (is_estimator or is_number_type or getattr(found, "__module__", "").startswith(_HELPER_MODULES)):
+    is_arithmetic = package == "numpy" and isinstance(found, getattr(module, "ufunc", ()))
+    if not (
+        is_estimator or is_number_type or is_arithmetic or getattr(found, "__module__", "").startswith(_HELPER_MODULES)
+    ):
         raise InputError(f"{name} is not a scikit-learn estimator")
     return found
 

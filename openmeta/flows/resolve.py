@@ -16,6 +16,7 @@ from openmeta.flows.setup import Setup
 from openmeta.learners._base import Learner
 from openmeta.learners._options import Number, kind_of
 from openmeta.learners.identity import estimators_in, is_estimator
+from openmeta.learners.isolation import printing_to_stderr
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,11 @@ def resolve(flow: Any, packages: Collection[str] | None = None) -> Flow:
     """
     if isinstance(flow, Flow):
         return flow
+    with printing_to_stderr():  # Its modules are imported here, and its constructors run.
+        return _resolved(flow, packages)
+
+
+def _resolved(flow: Any, packages: Collection[str] | None) -> Flow:
     estimator = build(parse(flow), packages) if isinstance(flow, str) else flow
     if not is_estimator(estimator) or not hasattr(estimator, "fit"):
         advice = "; add () to make one" if isinstance(estimator, type) else ""

@@ -21,6 +21,7 @@ from openmeta.learners._base import Learner, Properties
 from openmeta.learners._inner_folds import follow_rule
 from openmeta.learners._options import Estimator, Option
 from openmeta.learners.identity import estimators_in
+from openmeta.learners.isolation import limit_threads, prediction_arguments
 
 
 class Prepared(Learner):
@@ -61,6 +62,7 @@ class Prepared(Learner):
             raise InputError(f"{type(self.estimator).__name__} takes no sample weights")
         # Consecutive codes, because some estimators demand them.
         self.estimator_ = clone(self.estimator)
+        limit_threads(self.estimator_)
         _recode_class_weights(self.estimator_, table, present)
         outer = OuterRows(table.rule, np.searchsorted(present, y))
         labels = outer.y if table.rule.is_by_row else follow_rule(self.estimator_, outer)
@@ -92,9 +94,9 @@ class Prepared(Learner):
         probabilities = np.zeros((len(table), len(self.classes_)))
         if self.estimator_ is None:
             probabilities[:, self.present_] = 1
-        elif hasattr(self.estimator_, "predict_proba"):
+        elif predict := getattr(self.estimator_, "predict_proba", None):
             known = np.asarray(getattr(self.estimator_, "classes_", range(len(self.present_))), dtype=np.intp)
-            probabilities[:, self.present_[known]] = self.estimator_.predict_proba(self._prepare(table))
+            probabilities[:, self.present_[known]] = predict(self._prepare(table), **prediction_arguments(predict))
         else:
             predicted = np.asarray(self.estimator_.predict(self._prepare(table)), dtype=np.intp).ravel()
             probabilities[np.arange(len(table)), self.present_[predicted]] = 1

@@ -20,16 +20,9 @@ from typing import IO, Any
 
 import psutil
 
+from openmeta.learners._threads import THREAD_VARIABLES
 from openmeta.runner.messages import Failure, JobEnded, JobStarted, Message, Request, WorkerError
 
-_ONE_THREAD = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "NUMBA_NUM_THREADS",
-    "LOKY_MAX_CPU_COUNT",  # what scikit-learn makes of n_jobs=-1
-)
 _SECONDS_BETWEEN_CHECKS = 0.05
 _SECONDS_BETWEEN_CHILD_SEARCHES = 1.0  # Finding children reads every process of the machine.
 # Work that nobody waits for may still end sooner than a new process starts.
@@ -99,7 +92,7 @@ class WorkerProcess:
             self._stop()
 
     def _start(self) -> None:
-        environment = os.environ | dict.fromkeys(_ONE_THREAD, "1")
+        environment = os.environ | dict.fromkeys((*THREAD_VARIABLES, "NUMBA_NUM_THREADS"), "1")
         # Dask's nanny sets it for its worker, and with it glibc gives back and faults in every array anew.
         environment.pop("MALLOC_TRIM_THRESHOLD_", None)
         search_path = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]

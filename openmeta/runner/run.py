@@ -10,9 +10,8 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from openmeta.errors import InputError
+from openmeta.learners.isolation import isolated
 from openmeta.runner.dispatch import dispatch
 from openmeta.runner.fold_memo import fold_memo
 from openmeta.runner.messages import Limits
@@ -102,18 +101,18 @@ def _run_on_this_machine(
     # Only another process can be stopped in the middle of a fold.
     if jobs and limits == Limits() and deadline is None:
         if cores == 1:
-            jobs = _run_here(recorder, jobs, math.inf)
+            jobs = _run_here(recorder, cells, jobs, math.inf)
         elif cores_asked is None and sum(cell.seconds for cell in cells) < _WORTH_WORKERS_SECONDS:
-            jobs = _run_here(recorder, jobs, _WORTH_WORKERS_SECONDS)
+            jobs = _run_here(recorder, cells, jobs, _WORTH_WORKERS_SECONDS)
     if jobs:
         with Pool(min(cores, 10 * len(cells))) as pool:
             dispatch(jobs, pool, recorder, limits, deadline)
 
 
-def _run_here(recorder: Recorder, jobs: Iterator[Job], patience: float) -> Iterator[Job] | None:
+def _run_here(recorder: Recorder, cells: Sequence[Cell], jobs: Iterator[Job], patience: float) -> Iterator[Job] | None:
     """Work in this process, and return the jobs that are left if they outlast `patience` seconds."""
     started = time.monotonic()
-    with threadpool_limits(1):
+    with isolated([flow.estimator for flow in dict.fromkeys(cell.flow for cell in cells)]):
         for job in jobs:
             opened = job.open_cell
             estimator = opened.cell.flow.estimator

@@ -17,7 +17,9 @@ from typing import TYPE_CHECKING, Any
 import cloudpickle
 
 from openmeta.errors import InputError, OpenMetaError
-from openmeta.learners.identity import estimators_in, fingerprint, is_installed
+from openmeta.learners._own_code import is_installed
+from openmeta.learners.identity import estimators_in, fingerprint
+from openmeta.learners.isolation import printing_to_stderr
 from openmeta.runner.work import reason_for
 
 if TYPE_CHECKING:
@@ -45,6 +47,7 @@ class _PicklerOfOwnCode(cloudpickle.Pickler):
         return super().reducer_override(value)
 
 
+@printing_to_stderr()
 def pack_estimator(flow: "Flow") -> bytes:
     try:
         by_name = cloudpickle.dumps(flow.estimator)

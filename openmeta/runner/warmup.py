@@ -13,6 +13,7 @@ from openmeta.data.table import Attribute, Table
 from openmeta.flows.names import name_of
 from openmeta.learners._base import Learner
 from openmeta.learners.identity import estimators_in
+from openmeta.learners.isolation import printing_to_stderr
 
 logger = logging.getLogger(__name__)
 _warm: set[tuple[Any, ...]] = set()
@@ -31,6 +32,7 @@ class _Announcer(event.Listener):
         pass
 
 
+@printing_to_stderr()
 def warm_up(estimator: Any) -> None:
     """Fit each of our learners in it to a tiny table, once per process and variant."""
     for part in estimators_in(estimator):

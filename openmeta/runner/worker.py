@@ -14,6 +14,7 @@ from typing import IO, Any
 
 from openmeta.data.task import Task
 from openmeta.errors import OpenMetaError
+from openmeta.learners.isolation import isolated
 from openmeta.runner.fold_memo import fold_memo
 from openmeta.runner.messages import Failure, FoldDone, JobEnded, JobStarted, MemoEntries, Message, Request, WorkerError
 from openmeta.runner.serialisation import unpack_estimator
@@ -49,6 +50,11 @@ class _Channel:
 
 def main() -> None:
     channel = _Channel()
+    with isolated():
+        _serve(channel)
+
+
+def _serve(channel: _Channel) -> None:
     sys.path[:] = channel.requests.get()
     task: Any = None  # The first request brings one, and a later one only if it changes.
     while True:

@@ -33,7 +33,7 @@ class Qualities:
 
     def compute_missing(self, task_ids: Iterable[int]) -> None:
         """Compute our own qualities for those of the tasks whose data is here and that lack current ones."""
-        self._compute(task_ids, GROUPS)
+        self.compute_for_datasets(self._with_data(task_ids))
 
     def compute_groups(self, task_ids: Sequence[int], names: Sequence[str]) -> None:
         """The same, with the named groups of those that are computed on request."""
@@ -42,7 +42,7 @@ class Qualities:
             from openmeta.qualities.on_request import find_groups
 
             for group in find_groups(names):
-                self._compute(task_ids, [group])
+                self.compute_for_datasets(self._with_data(task_ids), [group])
 
     def compute_named(self, task_ids: Sequence[int], text: str) -> None:
         """The same, with the groups that a name or a condition calls for."""
@@ -50,14 +50,14 @@ class Qualities:
 
         self.compute_groups(task_ids, groups_named_in(text))
 
-    def _compute(self, task_ids: Iterable[int], groups: Sequence[Group]) -> None:
+    def compute_for_datasets(self, dataset_ids: set[int], groups: Sequence[Group] = GROUPS) -> None:
+        """Compute groups of qualities for those of the datasets that lack current ones. Their data must be here."""
         # The groups are stored together, so one name stands for all.
         query = "SELECT dataset_id, version FROM quality WHERE source = ? AND name = ?"
         stored = dict(map(tuple, self._database.rows(query, (LOCAL, next(iter(groups[0].definitions))))))
         ruled = self._tasks_with_rules() if groups[0].splits_rows else {}
-        with_data = {self._tasks.dataset_id(task_id) for task_id in task_ids if self._tasks.has_data(task_id)}
-        versions = {each: f"{VERSION}/{ruled[each][1]}" if each in ruled else str(VERSION) for each in with_data}
-        missing = sorted(each for each in with_data if stored.get(each) != versions[each])
+        versions = {each: f"{VERSION}/{ruled[each][1]}" if each in ruled else str(VERSION) for each in dataset_ids}
+        missing = sorted(each for each in dataset_ids if stored.get(each) != versions[each])
         if groups is not GROUPS and missing:
             logger.info("computing the group %s for %d dataset(s)", groups[0].name, len(missing))
         for dataset_id in missing:
@@ -68,6 +68,9 @@ class Qualities:
             values = {name: quality.value for name, quality in computed.items()}
             reasons = {name: quality.reason for name, quality in computed.items()}
             self.put(dataset_id, LOCAL, values, reasons, versions[dataset_id])
+
+    def _with_data(self, task_ids: Iterable[int]) -> set[int]:
+        return {self._tasks.dataset_id(task_id) for task_id in task_ids if self._tasks.has_data(task_id)}
 
     def _tasks_with_rules(self) -> dict[int, tuple[int, str]]:
         """Return, by dataset, the id and hash of its first task that is split by group or time."""

@@ -10,6 +10,7 @@ from ConfigSpace.hyperparameters import FloatHyperparameter, IntegerHyperparamet
 from ConfigSpace.util import get_one_exchange_neighbourhood
 
 from openmeta.errors import InputError
+from openmeta.learners.identity import choices_of
 
 Proposals = Generator[Configuration, float, None]
 REPEATS = 2000  # Draws in a row that bring nothing new, after which a space counts as used up.
@@ -102,7 +103,7 @@ def _settings(space: ConfigurationSpace, steps: int | None) -> Iterator[dict[str
 
 def _values(parameter: Any, steps: int | None) -> Sequence[Any]:
     if not isinstance(parameter, IntegerHyperparameter | FloatHyperparameter):
-        return getattr(parameter, "choices", None) or getattr(parameter, "sequence", None) or [parameter.value]
+        return choices_of(parameter) or ()
     if steps is None or parameter.size <= steps:
         return range(int(parameter.lower), int(parameter.upper) + 1)
     return list(dict.fromkeys(parameter.to_value(np.linspace(0, 1, steps)).tolist()))

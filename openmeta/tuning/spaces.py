@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from itertools import chain
 from numbers import Integral, Real
 from typing import Any
 
@@ -15,7 +16,8 @@ from openmeta.filtering.filters import GFilter
 from openmeta.filtering.members import member_names
 from openmeta.filtering.wrapper import Wrapper
 from openmeta.learners._base import Learner
-from openmeta.learners._options import Switch
+from openmeta.learners._options import Number, Switch
+from openmeta.learners.identity import choices_of, digest_of
 
 _When = tuple[str, Sequence[Any]] | None  # another parameter, and its values for which this one is searched
 
@@ -27,20 +29,24 @@ class Space:
         self._estimator = estimator
         # A gate exists only in the space. Closed, it gives its parameter a value outside the range.
         self._gates: dict[str, tuple[str, Any]] = {}
+        # A user's choices as given. ConfigSpace would bring numbers to one type, and holds 1 and 1.0 for equal.
+        self._choices: dict[str, Sequence[Any]] = {}
         if given is None:
             self.configurations = ConfigurationSpace()
             self._add_ranges()
         else:
-            self.configurations = _given_space(estimator, given)
+            self.configurations, self._choices = _given_space(estimator, given)
         known, names = estimator.get_params(), [name for name in self.configurations if name not in self._gates]
         self._paths = {name: name if name in known else _path(estimator, name) for name in names}
 
     def parameters(self, configuration: Configuration) -> dict[str, Any]:
-        """The arguments of the estimator's `set_params`."""
+        """Return the arguments of the estimator's `set_params`."""
         parameters = {}
         for name, value in configuration.items():
+            if name in self._choices:
+                value = self._choices[name][_position(configuration, name)]
             if name not in self._gates:
-                parameters[self._paths[name]] = value.item() if isinstance(value, np.generic) else value
+                parameters[self._paths[name]] = _plain(value)
             elif not value:
                 gated, closed = self._gates[name]
                 parameters[self._paths[gated]] = closed
@@ -52,7 +58,7 @@ class Space:
         return list(self._paths.values())
 
     def configuration(self, parameters: Mapping[str, Any]) -> Configuration:
-        """The default with these parameters changed. Those without effect in it are passed over."""
+        """Return the default with these parameters changed. Those without effect in it are passed over."""
         given = {_path(self._estimator, name): value for name, value in parameters.items()}
         for name in sorted(given.keys() - self.searched):
             raise unknown("parameter", name, self.searched, "among those that are searched")
@@ -63,22 +69,46 @@ class Space:
             subject, closed = self._gates.get(name, (name, None))
             if (path := self._paths[subject]) not in given:
                 values[name] = parameter.default_value
+            elif name in self._gates:
+                values[name] = given[path] != closed
             else:
-                values[name] = given[path] != closed if name in self._gates else _legal(parameter, given[path])
+                values[name] = _legal(parameter, given[path], self._choices.get(name))
         try:
             return Configuration(self.configurations, values=values)
         except ForbiddenValueError:
             raise InputError(f"the space forbids the setting {dict(parameters)}") from None
 
     def changes(self, parameters: Mapping[str, Any]) -> dict[str, Any] | None:
-        """The fewest parameters that give the same configuration, or None if it lies outside the space."""
+        """Return the fewest parameters that give the same configuration, or None if it lies outside the space."""
         try:
             found = self.parameters(self.configuration(parameters))
         except InputError:
             return None
         defaults = {path: self.configurations[name].default_value for name, path in self._paths.items()}
         defaults |= self.parameters(self.configurations.get_default_configuration())
-        return {name: value for name, value in found.items() if value != defaults[name]}
+        exact = {self._paths[name] for name in self._choices}
+        return {
+            name: value
+            for name, value in found.items()
+            if (not _is_same(value, defaults[name]) if name in exact else value != defaults[name])
+        }
+
+    def was_coerced(self, is_listed: bool) -> bool:
+        """Return whether releases that left choices to ConfigSpace tried values that are not among them.
+
+        It turned a drawn number into the widest type of its list, and kept a default that merely equals a choice.
+        """
+        own = self._estimator.get_params()
+        for name, choices in self._choices.items():
+            values, start = [_plain(each) for each in choices], _plain(own[self._paths[name]])
+            is_drawn = not is_listed and all(isinstance(each, Real) for each in values)
+            types = set(map(type, values)) if is_drawn else set()
+            if isinstance(start, Real) and (place := _place_of(start, values)) is not None:
+                types |= {type(start), type(values[place])}
+            owner, _, parameter = self._paths[name].rpartition("__")
+            if len(types) > 1 and not _takes_any_number(own[owner] if owner else self._estimator, parameter):
+                return True
+        return False
 
     def build(self, parameters: Mapping[str, Any]) -> Any:
         return clone(self._estimator).set_params(**deepcopy(parameters))
@@ -192,8 +222,12 @@ def _add_learner(add: _Ranges, learner: Learner) -> None:
                     add.choice(name, *dict.fromkeys(option.sweep))
 
 
-def _legal(parameter: Any, value: Any) -> Any:
-    if isinstance(parameter, FloatHyperparameter | IntegerHyperparameter):
+def _legal(parameter: Any, value: Any, choices: Sequence[Any] | None) -> Any:
+    """Return what the space holds for this value."""
+    if choices is not None:
+        if (place := _place_of(value, choices)) is not None:
+            return (choices_of(parameter) or ())[place]
+    elif isinstance(parameter, FloatHyperparameter | IntegerHyperparameter):
         kind = float if isinstance(parameter, FloatHyperparameter) else int
         if _is_number(value) and parameter.lower <= value <= parameter.upper and kind(value) == value:
             return kind(value)
@@ -202,37 +236,83 @@ def _legal(parameter: Any, value: Any) -> Any:
     raise InputError(f"{parameter.name}={value!r} lies outside the space that is searched")
 
 
-def _given_space(estimator: Any, given: Any) -> ConfigurationSpace:
+def _given_space(estimator: Any, given: Any) -> tuple[ConfigurationSpace, dict[str, Sequence[Any]]]:
+    """Return a user's space, and the values of each choice in it."""
     if not len(given):
         raise InputError("the space has no parameters")
+    listed = {}
     if isinstance(given, ConfigurationSpace):
-        return deepcopy(given)  # Sampling advances a space's generator.
-    space, own = ConfigurationSpace(), estimator.get_params()
-    for name, values in given.items():
-        start = own[_path(estimator, name)]
-        try:
-            space.add(_parameter(name, values, start))
-        except (TypeError, ValueError) as error:
-            raise InputError(f"the space cannot be used: {name}: {' '.join(str(error).split())}") from None
-    return space
+        space = deepcopy(given)  # Sampling advances a space's generator.
+    else:
+        space, own = ConfigurationSpace(), estimator.get_params()
+        for name, values in given.items():
+            start = own[_path(estimator, name)]
+            try:
+                if isinstance(values, Hyperparameter):
+                    space.add(deepcopy(values))
+                elif isinstance(values, tuple) and len(values) == 2 and all(map(_is_number, values)):
+                    space.add(_range(name, values, start))
+                else:
+                    listed[name] = _distinct(values)
+                    space.add(Categorical(name, range(len(listed[name])), default=_place_of(start, listed[name]) or 0))
+            except (TypeError, ValueError) as error:
+                raise InputError(f"the space cannot be used: {name}: {' '.join(str(error).split())}") from None
+    return space, {name: choices for name, each in space.items() if (choices := choices_of(each))} | listed
 
 
-def _parameter(name: str, values: Any, start: Any) -> Hyperparameter:
-    """A pair of numbers is a range, and any other sequence a choice. The default is `start`, as near as they allow."""
-    if isinstance(values, Hyperparameter):
-        return deepcopy(values)
-    if isinstance(values, tuple) and len(values) == 2 and all(map(_is_number, values)):
-        kind = int if all(isinstance(each, Integral) for each in values) else float
-        ranged: Any = Integer if kind is int else Float
-        low, high = map(kind, values)
-        return ranged(name, (low, high), default=kind(min(max(start, low), high)) if _is_number(start) else None)
+def _range(name: str, ends: tuple[Any, Any], start: Any) -> Hyperparameter:
+    """Return a range, of whole numbers if both ends are. Its default is `start`, as near as it allows."""
+    kind = int if all(isinstance(each, Integral) for each in ends) else float
+    ranged: Any = Integer if kind is int else Float
+    low, high = map(kind, ends)
+    return ranged(name, (low, high), default=kind(min(max(start, low), high)) if _is_number(start) else None)
+
+
+def _distinct(values: Any) -> list[Any]:
+    """Return the choices that a sequence or a single value stands for."""
     if hasattr(values, "rvs"):
         raise ValueError("give a range (low, high) or a list of values, not a distribution")
     choices = values.tolist() if isinstance(values, np.ndarray) else values
     choices = list(choices) if isinstance(choices, list | tuple | range) else [values]
     if not choices:
         raise ValueError("there is no value to choose")
-    return Categorical(name, choices, default=start if start in choices else choices[0])
+    return list({_identity(each): each for each in choices}.values())
+
+
+def _position(configuration: Configuration, name: str) -> int:
+    """Return which of a parameter's choices a configuration holds."""
+    space = configuration.config_space
+    is_constant = len(choices_of(space[name]) or ()) == 1
+    return 0 if is_constant else round(configuration.get_array()[space.index_of[name]])
+
+
+def _place_of(value: Any, choices: Sequence[Any]) -> int | None:
+    """Return the position of this very value, or else of an equal number."""
+    wanted = _identity(value)
+    exact = (place for place, each in enumerate(choices) if _identity(each) == wanted)
+    equal = (place for place, each in enumerate(choices) if isinstance(each, Real) and each == value)
+    return next(chain(exact, equal if isinstance(value, Real) else ()), None)
+
+
+def _takes_any_number(estimator: Any, parameter: str) -> bool:
+    """Return whether a parameter is declared to be a real number, so that 1 and 1.0 mean the same to it."""
+    if isinstance(estimator, Learner):
+        return isinstance(estimator.options.get(parameter), Number)
+    constraints = getattr(estimator, "_parameter_constraints", {}).get(parameter, ())
+    kinds = {getattr(each, "type", each) for each in constraints if hasattr(each, "type") or isinstance(each, type)}
+    return Real in kinds and Integral not in kinds
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    return _identity(one) == _identity(other)
+
+
+def _identity(value: Any) -> tuple[type, str]:
+    return type(_plain(value)), digest_of(value)
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def _is_number(value: Any) -> bool:
@@ -240,7 +320,7 @@ def _is_number(value: Any) -> bool:
 
 
 def _path(estimator: Any, name: str) -> str:
-    """`name` as `set_params` takes it: a name that a filter lacks is meant for the classifier inside."""
+    """Return `name` as `set_params` takes it: a name that a filter lacks is meant for the classifier inside."""
     known = estimator.get_params()
     if name in known:
         return name

@@ -106,6 +106,18 @@ class Tuner(ChoosingWrapper):
         """What a runner loads before it starts the clock."""
         return ("openmeta.tuning.smac_proposals",) if self.method == "smac" else ()
 
+    @property
+    def corrections(self) -> dict[str, str]:
+        """A version that only those searches have whose results were wrong before it, so that no other runs again."""
+        try:
+            space = self.space and Space(self.estimator, self.space)
+        except (AttributeError, InputError, TypeError):  # `check_options` says what is wrong.
+            return {}
+        if not space or not space.was_coerced(is_listed=False):
+            return {}
+        is_listed = self.method == "grid" or proposals.whole_space(space.configurations, self.trials or _DEFAULT_TRIALS)
+        return {"choices": "2"} if space.was_coerced(bool(is_listed)) else {}
+
     def check_options(self) -> None:
         super().check_options()
         self._opening(Space(self.estimator, self.space))
