@@ -51,6 +51,11 @@ class Lab:
     def cache(self) -> Path:
         return self._store.folder
 
+    @property
+    def missing_tasks(self) -> dict[int, str]:
+        """The tasks that the last `pull_tasks`, `pull_suite`, `run` or `study` went on without, with the reasons."""
+        return dict(self._client.missing_tasks)
+
     def add(
         self,
         source: str | Path | pd.DataFrame,
@@ -78,17 +83,25 @@ class Lab:
 
         return listings.tasks(self._store, add_tasks(self._store, read_index(Path(index), procedure), suite))
 
-    def pull_tasks(self, ids: Iterable[Any], *, data: bool = True) -> pd.DataFrame:
+    def pull_tasks(self, ids: Iterable[Any], *, data: bool = True, ignore_checksum: bool = False) -> pd.DataFrame:
         """Fetch tasks with the server's splits and qualities. Without `data`, big files wait until a run needs them."""
         from openmeta.exchange.pull import pull_tasks
 
-        return self._listed(pull_tasks(self._store, self._client, task_names(ids), data))
+        return self._listed(pull_tasks(self._store, self._client.begin(not ignore_checksum), task_names(ids), data))
 
-    def pull_suite(self, suite: int | str, *, data: bool = True) -> pd.DataFrame:
-        """Fetch a suite's tasks, by its id or alias."""
+    def pull_suite(
+        self, suite: int | str, *, data: bool = True, refresh: bool = False, ignore_checksum: bool = False
+    ) -> pd.DataFrame:
+        """Fetch a suite's tasks, by its id or alias. `refresh` asks whether a cached suite has gained any."""
         from openmeta.exchange.pull import pull_suite
 
-        return self._listed(pull_suite(self._store, self._client, suite, data))
+        return self._listed(pull_suite(self._store, self._client.begin(not ignore_checksum), suite, data, refresh))
+
+    def pull_cache(self, folder: str | Path | None = None, *, ignore_checksum: bool = False) -> pd.DataFrame:
+        """Take tasks, datasets and splits from a cache folder of openml-python, by default its own, with no request."""
+        from openmeta.exchange.openml_cache import pull_openml_cache
+
+        return self._listed(pull_openml_cache(self._store, self._client.begin(not ignore_checksum), folder))
 
     def pull_runs(self, *, tasks: Iterable[Any] = (), flows: Iterable[int | str] = (), **filters: Any) -> pd.DataFrame:
         """Fetch others' results with their parameters, and return their rows of `results`.
@@ -97,7 +110,7 @@ class Lab:
         """
         from openmeta.exchange.mirror import pull_runs
 
-        pulled = pull_runs(self._store, self._client, tasks=task_names(tasks), flows=as_list(flows), **filters)
+        pulled = pull_runs(self._store, self._client.begin(), tasks=task_names(tasks), flows=as_list(flows), **filters)
         logger.info("%s run(s) from %s, %s of them new", len(pulled.run_ids), self._client.name, pulled.new)
         return listings.results(self._store, pulled.run_ids)
 
@@ -133,7 +146,7 @@ class Lab:
             raise InputError("there is no flow to run; name one, such as --flow j48")
         if not names and suite is None and not where:
             raise InputError("there is no task to run on; name one with --task, or a suite with --suite")
-        task_ids = cells.find_tasks(self._store, self._client, names, suite, where, data=not dry_run)
+        task_ids = cells.find_tasks(self._store, self._client.begin(), names, suite, where, data=not dry_run)
         if dry_run:
             return cells.preview(self._store, [(task_ids, resolved)], settings.retry_failed)
         return listings.results(
@@ -149,18 +162,19 @@ class Lab:
         flows: Iterable[Any] = (),
         tags: Sequence[str] = (),
         datasets: Sequence[str] = (),
+        respell: bool = False,
         dry_run: bool = False,
         confirm: Callable[[str], bool] | None = None,
     ) -> pd.DataFrame:
         """Upload local runs: those given and those of `flows` on `tasks` or `suite`, or else all. Safe to repeat.
 
         Before anything goes to the public server, `confirm`, if given, is asked with a description of it.
-        `datasets` are the local tasks whose data may be uploaded too.
+        `datasets` are the local tasks whose data may be uploaded too, with `respell` in ASCII where it is not.
         """
         from openmeta.exchange.publish import plan_publication, publish
 
         run_ids = self._run_ids(runs, tasks, suite, flows)
-        planned = plan_publication(self._store, self._client, run_ids, datasets)
+        planned = plan_publication(self._store, self._client.begin(), run_ids, datasets, respell)
         if dry_run:
             logger.info("%s", planned.describe())
             return listings.results(self._store, planned.run_ids)
@@ -168,7 +182,30 @@ class Lab:
             self._client.require_key()
             if not confirm(planned.describe()):
                 raise InputError("nothing was published")
-        return publish(self._store, self._client, run_ids, tags=tags, datasets=datasets)
+        return publish(self._store, self._client, run_ids, tags=tags, datasets=datasets, respell=respell)
+
+    def publish_suite(
+        self,
+        suite: int | str,
+        *,
+        alias: str | None = None,
+        respell: bool = False,
+        dry_run: bool = False,
+        confirm: Callable[[str], bool] | None = None,
+    ) -> int | None:
+        """Publish a suite with its tasks and all their data, and return its id there. Options are as for `publish`."""
+        from openmeta.exchange.studies import describe_suite, publish_suite
+
+        if dry_run:
+            logger.info("%s", describe_suite(self._store, self._client, suite, alias, respell))
+            return None
+        return publish_suite(self._store, self._client.begin(), suite, alias, respell, confirm)
+
+    def switch_hub(self, *, same: bool = False) -> None:
+        """Go on with another hub at the server's address, and set the earlier one's ids aside; `same` keeps them."""
+        from openmeta.exchange.identity import switch_hub
+
+        logger.info("%s", switch_hub(self._store, self._client.begin(), same))
 
     def sql(self, query: str, arguments: Sequence[Any] = ()) -> pd.DataFrame:
         """The rows of a read-only query on the views; `arguments` fill its question marks."""
@@ -206,7 +243,7 @@ class Lab:
         """What to try on a task, file or DataFrame, and why. `tries` or `budget` (seconds) also run the candidates."""
         from openmeta.experiments.advise import advise
 
-        return advise(self._store, self._client, source, target, name, ignore, tries, budget)
+        return advise(self._store, self._client.begin(), source, target, name, ignore, tries, budget)
 
     def hardness(
         self,
@@ -226,7 +263,9 @@ class Lab:
         """
         from openmeta.experiments.hardness import find_hard_rows
 
-        return find_hard_rows(self._store, self._client, source, target, name, ignore, as_list(members), folds, pulled)
+        return find_hard_rows(
+            self._store, self._client.begin(), source, target, name, ignore, as_list(members), folds, pulled
+        )
 
     def qualities(
         self,
@@ -301,7 +340,8 @@ class Lab:
         from openmeta.study.file import read_study
 
         settings, study = RunOptions(**options), read_study(file_or_name, profile)
-        runner = StudyRunner(self._store, self._client, study, suite, where, Path(out) if out else None, pdf, force)
+        client, folder = self._client.begin(), Path(out) if out else None
+        runner = StudyRunner(self._store, client, study, suite, where, folder, pdf, force)
         return runner.missing(settings.retry_failed) if dry_run else runner.run(settings)
 
     def import_cache(self, path: str | Path, *, origin: str | None = None) -> MergeSummary:

@@ -11,6 +11,7 @@ import struct
 import threading
 import time
 from contextlib import contextmanager
+from fnmatch import fnmatch
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
@@ -34,9 +35,9 @@ from tests.shared_files import SHARED
 
 RECORDED = SHARED / "openml/responses/recorded"
 API = "/api/v1/xml/"
-QUICK = Patience(first_pause=0.001, attempts=12, read=30, upload=30)
+QUICK = Patience(first_pause=0.001, attempts=12, read=30, upload=30, outage=0, activation=0)
 _FORWARDED_HEADERS = ("content-type", "x-openmeta-hub")
-_ADDRESS = re.compile(rb"https?://[\w.:-]+(?=/+(data|api_splits)/)")
+_ADDRESS = re.compile(rb"https?://[\w.:-]+(?=/+(data|api_splits)/)|(?<=parquet_url>)https?://[\w.:-]+")
 
 
 class Request(NamedTuple):
@@ -80,6 +81,19 @@ class Server(ThreadingHTTPServer):
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
+
+    def pause_listening(self, seconds):
+        """Refuse connections for a while, as a server does that restarts."""
+
+        def listen_again():
+            self.server_activate()
+            self.__enter__()
+
+        self.shutdown()
+        self.socket.close()
+        self.socket = socket.socket()
+        self.server_bind()
+        threading.Timer(seconds, listen_again).start()
 
     def paths(self, method="GET"):
         return [each.path.removeprefix(API) for each in self.requests if each.method == method]
@@ -186,6 +200,19 @@ def proxy(address, latency=0.0):
     return Server(respond)
 
 
+class Altered(Server):
+    """A proxy on which `changes[path]` takes the place of a reply: another reply, or a function of the true one."""
+
+    def __init__(self, address):
+        super().__init__(self._respond)
+        self._upstream, self.changes = address, {}
+
+    def _respond(self, request):
+        path = request.path.removeprefix(API)
+        change = next((each for pattern, each in self.changes.items() if fnmatch(path, pattern)), lambda reply: reply)
+        return change(forward(self._upstream, request)) if callable(change) else change
+
+
 class FaultyProxy(Server):
     """Fails a share of the requests, in each of the ways that OpenML does, and pages runs in a new order each time."""
 
@@ -256,6 +283,17 @@ def hub(tmp_path, monkeypatch):
     with Store(tmp_path / "hub") as served, running_hub(served) as address:
         served.tasks.add_suite("pair", [add_task(served), add_task(served, "tic-tac-toe", "5x2")])
         yield Hub(served, address)
+
+
+@pytest.fixture
+def altered(hub, monkeypatch):
+    """The commands' server and `lab`'s: the hub behind an `Altered`. Pauses between attempts are short."""
+    monkeypatch.setattr(Client, "pause", lambda self, attempt: time.sleep(0.002))
+    with Altered(hub.address) as server:
+        monkeypatch.setenv("OPENMETA_SERVER", server.address)
+        monkeypatch.setenv("OPENMETA_API_KEY", "key")
+        monkeypatch.setenv("OPENMETA_CACHE", str(hub.store.folder.with_name("lab")))
+        yield server
 
 
 @pytest.fixture

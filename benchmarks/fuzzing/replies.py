@@ -127,7 +127,7 @@ def _xml_readers(store: Store, random: Random) -> dict[str, Callable[[Any], obje
     return {f"{root} upload": partial(validate, root=root) for root in uploads} | {
         "task": lambda reply: tasks.procedure_of(tasks.read_task(reply).procedure),
         "data_set_description": tasks.read_dataset_description,
-        "data_features": tasks.read_unused_features,
+        "data_features": tasks.read_features,
         "data_qualities": tasks.read_qualities,
         "study": tasks.read_study,
         "tasks": read_task_list,

@@ -12,7 +12,7 @@ import inspect
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
@@ -84,7 +84,14 @@ def analyze(store: Store, name: str, /, *args: str, stand_ins: StandIns | None =
     analysis, checked = find_analysis(name), check_call(name, args, options)
     if stand_ins and "tasks" in analysis.options:
         checked["stand_ins"] = stand_ins
-    return analysis.function(store, *args, **checked)
+    result, tasks, suite = analysis.function(store, *args, **checked), checked.get("tasks", ()), checked.get("suite")
+    if tasks or suite is not None:
+        from openmeta.flows.listing import as_list
+        from openmeta.store.pulled import missing_note
+
+        if note := missing_note(store, store.tasks.select(as_list(tasks), suite)):
+            return replace(result, notes=(*result.notes, f"{note}."))
+    return result
 
 
 def find_analysis(name: str) -> Analysis:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from openmeta.cli.common import Format, Suite, Tasks, Where, open_lab, print_results, print_table
+from openmeta.cli.sharing import fail_if_tasks_are_missing
 from openmeta.errors import InputError
 
 app = typer.Typer()
@@ -127,8 +128,10 @@ def run(
     """Run the cells of tasks by flows that are missing, and print the results of all."""
     limits = {"timeout": timeout, "memory": memory, "budget": budget}
     options = {"jobs": jobs, "scheduler": scheduler, "retry_failed": retry_failed, **limits}
-    table = open_lab(context).run(tasks, flows, suite=suite, where=where, dry_run=dry_run, **options)
+    lab = open_lab(context)
+    table = lab.run(tasks, flows, suite=suite, where=where, dry_run=dry_run, **options)
     (print_table if dry_run else print_results)(table, format)
+    fail_if_tasks_are_missing(lab)
 
 
 @app.command()
@@ -154,10 +157,12 @@ def study(
     """Pull, run what is missing, analyse, and print the path of the report."""
     limits = {"timeout": timeout, "memory": memory, "budget": budget}
     options = {"jobs": jobs, "scheduler": scheduler, "retry_failed": retry_failed, **limits}
-    outcome = open_lab(context).study(
+    lab = open_lab(context)
+    outcome = lab.study(
         file_or_name, suite=suite, profile=profile, where=where, out=out, pdf=pdf, dry_run=dry_run, **options
     )
     if isinstance(outcome, Path):
         print(outcome)
     else:
         print_table(outcome, format)
+    fail_if_tasks_are_missing(lab)

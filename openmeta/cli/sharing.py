@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -25,7 +26,14 @@ app.add_typer(pull, name="pull")
 app.add_typer(key, name="key")
 
 _NoData = Annotated[bool, typer.Option("--no-data", help="Leave the big files until a run needs them.")]
+_IgnoreChecksum = Annotated[
+    bool, typer.Option("--ignore-checksum", help="Take an ARFF file whose MD5 is not that in its description.")
+]
 _Yes = Annotated[bool, typer.Option("--yes", "-y", help="Upload to the public server without asking.")]
+_Respell = Annotated[
+    bool,
+    typer.Option("--respell", help="Upload names and labels that OpenML cannot process in a spelling that it can."),
+]
 _RunId = Annotated[int, typer.Argument(metavar="RUN", min=0, max=10**17, help="A run_id of the cache.")]
 _Remote = Annotated[bool, typer.Option("--remote", help="RUN is the server's id; the run is pulled if it is new.")]
 _MOST_RUNS_PRINTED = 50
@@ -36,10 +44,13 @@ def pull_task(
     context: typer.Context,
     ids: Annotated[list[str], typer.Argument(metavar="ID...")],
     no_data: _NoData = False,
+    ignore_checksum: _IgnoreChecksum = False,
     format: Format = "table",
 ) -> None:
     """Fetch tasks: data, splits and qualities."""
-    print_table(open_lab(context).pull_tasks(ids, data=not no_data), format)
+    lab = open_lab(context)
+    print_table(lab.pull_tasks(ids, data=not no_data, ignore_checksum=ignore_checksum), format)
+    fail_if_tasks_are_missing(lab)
 
 
 @pull.command("suite")
@@ -47,16 +58,25 @@ def pull_suite(
     context: typer.Context,
     suite: Annotated[str, typer.Argument(metavar="ID", help="Its id or alias, such as 99 or OpenML-CC18.")],
     no_data: _NoData = False,
+    ignore_checksum: _IgnoreChecksum = False,
     refresh: Annotated[bool, typer.Option("--refresh", help="Ask whether a cached suite has gained tasks.")] = False,
     format: Format = "table",
 ) -> None:
     """Fetch a suite's tasks."""
-    from openmeta.exchange.pull import pull_suite
-
     lab = open_lab(context)
-    if refresh:
-        pull_suite(lab._store, lab._client, suite, not no_data, refresh=True)
-    print_table(lab.pull_suite(suite, data=not no_data), format)
+    print_table(lab.pull_suite(suite, data=not no_data, refresh=refresh, ignore_checksum=ignore_checksum), format)
+    fail_if_tasks_are_missing(lab)
+
+
+@pull.command("cache")
+def pull_cache(
+    context: typer.Context,
+    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="[default: openml-python's own]")] = None,
+    ignore_checksum: _IgnoreChecksum = False,
+    format: Format = "table",
+) -> None:
+    """Take tasks, datasets and splits from openml-python's cache folder; it needs no network."""
+    print_table(open_lab(context).pull_cache(folder, ignore_checksum=ignore_checksum), format)
 
 
 @pull.command("runs")
@@ -114,6 +134,7 @@ def publish(
     datasets: Annotated[
         list[str], typer.Option("--dataset", metavar="T", help="A local task to upload, with all its data.")
     ] = [],
+    respell: _Respell = False,
     tags: Annotated[list[str], typer.Option("--tag", metavar="T", help="A tag for the runs.")] = [],
     later: Annotated[bool, typer.Option("--later", help="Only queue the runs; it needs no network.")] = False,
     queued: Annotated[bool, typer.Option("--queued", help="The runs in the queue, and those not yet scored.")] = False,
@@ -122,7 +143,7 @@ def publish(
     format: Format = "table",
 ) -> None:
     """Upload local runs; safe to repeat. The key comes from OPENMETA_API_KEY."""
-    from openmeta.exchange import uploads
+    from openmeta.exchange import studies
     from openmeta.exchange.outbox import Outbox
     from openmeta.exchange.publish import queue_runs
 
@@ -135,7 +156,7 @@ def publish(
         chosen += [each.run_id for each in entries if each.state in ("queued", "uploaded")]
     if study:
         members, folder, title = _study_runs(lab, study)
-        uploads.check_alias(alias := alias or folder)
+        studies.check_alias(alias := alias or folder)
         chosen += members
     selection = chosen if runs or queued or study else None
     if later:
@@ -149,6 +170,7 @@ def publish(
             flows=flows,
             tags=tags,
             datasets=datasets,
+            respell=respell,
             dry_run=dry_run,
             confirm=confirm,
         )
@@ -157,8 +179,26 @@ def publish(
     print_table(table, format)
     _check_outcome(table, runs)
     if alias and not later:
-        study_id = uploads.publish_study(lab._client, alias, table["remote_id"].dropna().tolist(), title)
+        study_id = studies.publish_study(lab._client, alias, table["remote_id"].dropna().tolist(), title)
         logger.info("study %s on %s has the id %s", alias, lab._client.name, study_id)
+
+
+@app.command("publish-suite")
+def publish_suite(
+    context: typer.Context,
+    suite: Annotated[str, typer.Argument(metavar="SUITE", help="A suite's name in the cache.")],
+    alias: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The server's name for it [default: SUITE].")
+    ] = None,
+    respell: _Respell = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be uploaded.")] = False,
+    yes: _Yes = False,
+) -> None:
+    """Publish a suite with its tasks and all their data, and print its id on the server. Safe to repeat."""
+    confirm = None if yes else _ask
+    suite_id = open_lab(context).publish_suite(suite, alias=alias, respell=respell, dry_run=dry_run, confirm=confirm)
+    if suite_id is not None:
+        print(suite_id)
 
 
 @app.command()
@@ -230,7 +270,9 @@ def equivalents(context: typer.Context, format: Format = "table") -> None:
 def check_server(
     context: typer.Context,
     task: Annotated[int | None, typer.Option(metavar="ID", help="The task to try [default: a small one].")] = None,
-    write: Annotated[bool, typer.Option("--write", help="Also upload a run, and delete it again.")] = False,
+    write: Annotated[
+        bool, typer.Option("--write", help="Also upload runs, a tiny dataset and a suite, and delete them.")
+    ] = False,
     yes: _Yes = False,
     format: Format = "table",
 ) -> None:
@@ -238,7 +280,12 @@ def check_server(
     from openmeta.exchange.check import check_server
 
     client = open_lab(context)._client
-    if write and client.is_public and not yes and not _ask(f"One run of zeror to upload to {client.name}"):
+    if (
+        write
+        and client.is_public
+        and not yes
+        and not _ask(f"Two runs of zeror and a made-up dataset to upload to {client.name}")
+    ):
         raise InputError("nothing was published")
     table = check_server(client, task, write)
     print_table(table, format)
@@ -254,10 +301,7 @@ def switch_hub(
     ] = False,
 ) -> None:
     """Go on with another hub that now answers at the server's address. The earlier one's ids are set aside."""
-    from openmeta.exchange.identity import switch_hub
-
-    lab = open_lab(context)
-    logger.info("%s", switch_hub(lab._store, lab._client, same))
+    open_lab(context).switch_hub(same=same)
 
 
 @app.command()
@@ -297,6 +341,12 @@ def revoke_key(context: typer.Context, name: Annotated[str, typer.Argument(metav
     logger.info("revoked %s key(s)", revoke_key(open_lab(context)._store, name))
 
 
+def fail_if_tasks_are_missing(lab: Lab) -> None:
+    """End a command that has printed its results with an error, if they lack tasks that could not be pulled."""
+    if missing := lab.missing_tasks:
+        raise ServerError(f"the result lacks task {', '.join(map(str, missing))}; the same command tries again")
+
+
 def _ask(description: str) -> bool:
     if not sys.stdin.isatty():
         raise InputError("what is published on openml.org is public, and nobody is here to confirm it; add --yes")
@@ -310,6 +360,8 @@ def _check_outcome(table: pd.DataFrame, named: list[int]) -> None:
     if len(failed):
         first = failed.iloc[0]
         raise InputError(f"{len(failed)} run(s) were not published; run {first['run_id']}: {first['reason']}")
+    for name, reason in table.attrs.get("unpublished_tasks", {}).items():
+        raise ServerError(f"the task {name} was not published: {reason}")
 
 
 def _study_runs(lab: Lab, file_or_name: str) -> tuple[list[int], str, str]:

@@ -9,10 +9,11 @@ from openmeta.data.arff import read_arff
 from openmeta.data.predictions import Predictions
 from openmeta.data.task import Task
 from openmeta.errors import InputError
-from openmeta.exchange.client import Client, Refusal
+from openmeta.exchange.client import Client
+from openmeta.exchange.failures import KeyRefused, Refusal
 from openmeta.exchange.fetch import fetch_run
 from openmeta.exchange.identity import confirm_server
-from openmeta.exchange.pull import ensure_data, remote_id_of
+from openmeta.exchange.pull import remote_id_of, task_on_server
 from openmeta.exchange.wire.predictions import RowMismatch, Unscorable, class_codes, read_predictions
 from openmeta.exchange.wire.runs import RunDescription, as_measures
 from openmeta.measures.scores import score
@@ -38,7 +39,7 @@ def audit_run(store: Store, client: Client, run_id: int) -> dict[str, str]:
 
 def record_audit(store: Store, client: Client, run_id: int, description: RunDescription) -> dict[str, str]:
     """Audit the run, and keep its predictions, with the measures that only they give, if it passes."""
-    task = store.tasks.load(ensure_data(store, client, store.runs.load(run_id).task_id))
+    task = task_on_server(store, client, store.runs.load(run_id).task_id)
     predictions, findings = _examine(client, task, description)
     with store.transaction():
         run = store.runs.load(run_id)
@@ -63,7 +64,11 @@ def _examine(client: Client, task: Task, run: RunDescription) -> tuple[Predictio
             run.files["predictions"], "its predictions", lambda body: read_arff(body, "its predictions")
         )
         predictions = read_predictions(frame, task)
+    except KeyRefused:
+        raise
     except Refusal as error:
+        if error.status not in (404, 410):  # That we may not read the file says nothing of the run.
+            raise
         return None, {"no predictions": str(error)}
     except RowMismatch as error:
         return None, {"missing rows": str(error)}

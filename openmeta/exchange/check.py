@@ -1,20 +1,28 @@
 """First contact with a server: each kind of request that we rely on, tried in a cache that is then thrown away."""
 
+import secrets
 import tempfile
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
+from openmeta.data.readers import dataset_from_frame
+from openmeta.data.splits import make_splits
+from openmeta.data.task import Task
 from openmeta.errors import InputError, OpenMetaError, ServerError
 from openmeta.exchange import listing
 from openmeta.exchange.audit import audit_run
-from openmeta.exchange.client import Client, Refusal, Unreachable
+from openmeta.exchange.client import Client
+from openmeta.exchange.failures import Refusal, Unreachable
 from openmeta.exchange.mirror import pull_runs
 from openmeta.exchange.outbox import Outbox
 from openmeta.exchange.publish import publish
-from openmeta.exchange.pull import pull_tasks
+from openmeta.exchange.pull import pull_suite, pull_tasks, remote_id_of
 from openmeta.exchange.search import read_task_list
+from openmeta.exchange.studies import publish_suite
+from openmeta.exchange.uploads import delete_upload, publish_tasks
 from openmeta.exchange.wire import xml
 from openmeta.exchange.wire.runs import OUR_MARK, read_run_list, read_score_list
 from openmeta.exchange.wire.tasks import PROCEDURES, read_study
@@ -44,14 +52,14 @@ class _Skipped(Exception):
 def check_server(client: Client, task: int | None = None, write: bool = False) -> pd.DataFrame:
     """A row per check, whose result is `ok`, `differs` or `skipped`.
 
-    It reads `task`, or a small one that it finds. Only with `write` does it upload: one run of `zeror`, which it
-    deletes again, and that learner's flow, which stays.
+    It reads `task`, or a small one that it finds. Only with `write` does it upload: two runs of `zeror`, and twelve
+    made-up rows with a task and a suite. It deletes them again; that learner's flow stays.
     """
     if write:
         client.require_key()
     rows = []
     with tempfile.TemporaryDirectory() as folder, Store(folder) as store:
-        probe = _Probe(store, client, task)
+        probe = _Probe(store, client, task, write)
         checks: dict[str, Callable[[], str]] = {
             "estimation procedures": probe.procedures,
             **{f"error {code}": partial(probe.error, path, code) for path, code in _ERRORS.items()},
@@ -61,7 +69,11 @@ def check_server(client: Client, task: int | None = None, write: bool = False) -
             "suite": probe.suite,
             "runs, setups and scores": probe.runs,
             "predictions": probe.predictions,
-            "upload and deletion": partial(probe.upload, write),
+            "upload and deletion": probe.upload,
+            "non-ASCII dataset": probe.dataset,
+            "leave-one-out": probe.leave_one_out,
+            "publishing a suite": probe.own_suite,
+            "deleting a task and its data": probe.clean_up,
         }
         for name, check in checks.items():
             try:
@@ -76,8 +88,10 @@ def check_server(client: Client, task: int | None = None, write: bool = False) -
 
 
 class _Probe:
-    def __init__(self, store: Store, client: Client, task: int | None) -> None:
-        self._store, self._client, self._remote_task = store, client, task
+    def __init__(self, store: Store, client: Client, task: int | None, write: bool) -> None:
+        self._store, self._client, self._remote_task, self._write = store, client, task, write
+        self._name = f"openmeta-check-{secrets.token_hex(4)}"
+        self._own_task_ids: list[int] = []
         self._task_ids: list[int] = []
         self._run_ids: list[int] = []
 
@@ -138,10 +152,51 @@ class _Probe:
             raise ServerError("; ".join(findings[0].values()))
         return "our measures equal the server's"
 
-    def upload(self, is_wanted: bool) -> str:
-        if not is_wanted:
+    def upload(self) -> str:
+        self._need_writing()
+        return self._upload_run(self._need(self._task_ids))
+
+    def dataset(self) -> str:
+        """The name is among the labels, so that no earlier upload is found, and then deleted, in place of this one."""
+        self._need_writing()
+        frame = pd.DataFrame({"größe": np.arange(12) / 2, "class": pd.Categorical(["café", "日本", self._name] * 4)})
+        dataset = dataset_from_frame(frame, "class", name=self._name)
+        task_id = self._store.tasks.add(Task(dataset, make_splits(dataset, "loo")), self._name)
+        for held in publish_tasks(self._store, self._client, [task_id]).values():
+            raise (_Skipped if held.state == "queued" else ServerError)(held.reason)
+        self._own_task_ids = [task_id]
+        return "it was respelled and activated, and the server's splits are ours"
+
+    def leave_one_out(self) -> str:
+        self._need_writing()
+        return self._upload_run(self._need(self._own_task_ids))
+
+    def own_suite(self) -> str:
+        self._need_writing()
+        self._store.tasks.add_suite(self._name, self._need(self._own_task_ids))
+        suite_id = publish_suite(self._store, self._client, self._name)
+        try:
+            if pull_suite(self._store, self._client, suite_id) != self._own_task_ids:
+                raise ServerError(f"suite {suite_id} came back with other tasks")
+        finally:
+            self._client.delete("study", suite_id)
+        return f"suite {suite_id} was pulled by its id, and is deleted"
+
+    def clean_up(self) -> str:
+        self._need_writing()
+        task_id = self._store.tasks.find(self._name)
+        own = {"task": task_id, "dataset": self._store.tasks.dataset_id(task_id)}
+        ids = {kind: found for kind in own if (found := remote_id_of(self._store, self._client, kind, own[kind]))}
+        for kind in self._need(list(ids)):
+            delete_upload(self._store, self._client, kind, ids[kind])
+        return " and ".join(f"{kind} {remote_id}" for kind, remote_id in ids.items())
+
+    def _need_writing(self) -> None:
+        if not self._write:
             raise _Skipped("not asked for")
-        cell = (self._store, self._need(self._task_ids), [resolve("zeror")])
+
+    def _upload_run(self, task_ids: list[int]) -> str:
+        cell = (self._store, task_ids, [resolve("zeror")])
         run_cells(self._store, plan(*cell).missing, RunOptions(jobs=1))
         (row,) = publish(self._store, self._client, plan(*cell).stored).itertuples()
         if pd.isna(row.remote_id):
@@ -167,7 +222,7 @@ class _Probe:
             raise ServerError(f"{path} gave an empty list, and not the error {empty}")
         return rows
 
-    def _need(self, ids: list[int]) -> list[int]:
+    def _need(self, ids: list) -> list:
         if not ids:
             raise _Skipped("an earlier check gave nothing to try it on")
         return ids

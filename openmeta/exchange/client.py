@@ -19,6 +19,7 @@ from urllib3.util import Retry
 from openmeta._version import __version__
 from openmeta.data import limits
 from openmeta.errors import InputError, ServerError
+from openmeta.exchange.failures import KeyRefused, OtherHub, Refusal, Transient, Uncertain, Unreachable, WrongChecksum
 from openmeta.exchange.settings import API_PATH, IDENTITY_HEADER, choose_server, is_loopback
 from openmeta.exchange.wire import xml
 from openmeta.store.aliases import PUBLIC_SERVER, server_name
@@ -34,40 +35,15 @@ _BYTES_IN_MEMORY = 64 * 2**20
 _ERROR_BYTES = 2**20
 _REDIRECTS = 5
 _SECONDS_UNASKED = 60
+_SECONDS_BETWEEN_NOTES = 30
+_FEW_ATTEMPTS = 3  # where the first failure is most often the truth: HTTP 403 and 404, a Parquet file
+_PUBLIC_HOSTS = (PUBLIC_SERVER, f"www.{PUBLIC_SERVER}", f"api.{PUBLIC_SERVER}")
 _PING = "estimationprocedure/list"
 _DATABASE_BUSY = 107
 _KEY_PROBLEMS = (102, 103, 104)
 _KEY_IN_ADDRESS = re.compile(r"api_key=[^&\s'\"]*")
 _IDENTITY = re.compile(r"[0-9a-f]{32}")
 _ARFF_HEADER = re.compile(rb"@relation", re.IGNORECASE)
-
-
-class Refusal(ServerError):
-    """The server understood and said no. `code` is OpenML's, or 0 if the reply had none."""
-
-    def __init__(self, message: str, code: int = 0, information: str = "") -> None:
-        super().__init__(message)
-        self.code, self.information = code, information
-
-
-class Uncertain(ServerError):
-    """An upload got no usable reply, so the server may or may not have stored it."""
-
-
-class Unreachable(ServerError):
-    """No connection could be made."""
-
-
-class OtherHub(ServerError):
-    """The hub that answers is not known to be the one that gave the cache its ids."""
-
-    def __init__(self, server: str, evidence: str = "") -> None:
-        doubt = f"may not be the one that this cache's ids came from ({evidence})"
-        super().__init__(
-            f"the hub that now answers at {server} {doubt if evidence else 'is not the one that this cache knows'}; "
-            "`openmeta switch-hub` sets the earlier one's ids aside and goes on with it"
-            + (", and with --same keeps them" if evidence else "")
-        )
 
 
 @dataclass(frozen=True)
@@ -80,14 +56,8 @@ class Patience:
     attempts: int = 6
     first_pause: float = 0.25
     longest_retry_after: float = 120.0
-
-
-class _Transient(Exception):
-    """Worth another attempt. `handled` is whether the server may have acted on the request."""
-
-    def __init__(self, cause: str, handled: bool = True, connected: bool = True) -> None:
-        super().__init__(cause)
-        self.handled, self.connected = handled, connected
+    outage: float = 1800.0  # for a server that has answered and then goes down
+    activation: float = 120.0  # for uploaded datasets, which OpenML processes once a minute
 
 
 class _Session(requests.Session):
@@ -105,7 +75,15 @@ class Client:
         self.patience = patience
         # The only hub whose replies are taken. While it is None, the first to answer becomes that hub.
         self.identity: str | None = None
-        self._quiet_until = self._unasked_until = 0.0
+        self._quiet_until = self._unasked_until = self._next_note = 0.0
+        self.begin()
+
+    def begin(self, checks_md5: bool = True) -> Self:
+        """Start a command: tasks that failed are tried again, and a server that is down now is not waited for."""
+        self.checks_md5, self._has_answered = checks_md5, False
+        self.missing_tasks: dict[int, str] = {}  # why each could not be pulled, by the server's id
+        self.checked_tasks: set[int] = set()  # those whose list of features has been asked for
+        return self
 
     def identify(self) -> str | None:
         """Return the identity of whatever answers now, or None if it is down. It asks once, and sends no key."""
@@ -115,6 +93,7 @@ class Client:
         try:
             with self._session.get(self._api(_PING), timeout=seconds, stream=True, allow_redirects=False) as response:
                 if found := _identity(response):
+                    self._has_answered = True
                     return found
                 reply = _parsed(self._body(response, _PING, _ERROR_BYTES))
         except (requests.RequestException, HTTPError, ServerError):
@@ -149,16 +128,28 @@ class Client:
         self._request("DELETE", self._api(path), f"deleting {path}", self._reader(f"{kind}_delete", len))
 
     def download(self, url: str, what: str, read: Callable[[bytes], T], md5: str = "") -> T:
-        """`read` applied to an ARFF file. A file that it refuses with `Malformed` is fetched again."""
+        """Return `read` applied to an ARFF file. A file that it refuses with `Malformed` is fetched again."""
+        seen = set()
 
         def checked(body: bytes) -> T:
             if not _ARFF_HEADER.search(body) and not body.startswith(b"\x1f\x8b"):
                 raise xml.Malformed(f"it sent {_gist(body)} in place of the file")
-            if md5 and hashlib.md5(body, usedforsecurity=False).hexdigest() != md5:
-                raise xml.Malformed("the file does not have the checksum in its description")
+            if md5 and self.checks_md5 and (found := hashlib.md5(body, usedforsecurity=False).hexdigest()) != md5:
+                if found in seen:
+                    raise WrongChecksum(self._line(f"{what} of {self.name} lacks the checksum in its description"))
+                seen.add(found)
+                raise xml.Malformed("the file lacks the checksum in its description")
             return read(body)
 
         return self._request("GET", url, what, checked, limit=FILE_BYTES)
+
+    def download_parquet(self, url: str, what: str) -> bytes:
+        def checked(body: bytes) -> bytes:
+            if not body[:4] == body[-4:] == b"PAR1":
+                raise xml.Malformed("what it sent is no whole Parquet file")
+            return body
+
+        return self._request("GET", url, what, checked, attempts=_FEW_ATTEMPTS, limit=FILE_BYTES)
 
     def pause(self, attempt: int) -> None:
         time.sleep(self.patience.first_pause * 2**attempt)
@@ -198,31 +189,87 @@ class Client:
         return reader
 
     def _request(
-        self, method: str, url: str, what: str, read: Callable[[bytes], T], once: bool = False, **options: Any
+        self,
+        method: str,
+        url: str,
+        what: str,
+        read: Callable[[bytes], T],
+        once: bool = False,
+        attempts: int | None = None,
+        **options: Any,
     ) -> T:
         what = what if len(what) < 90 else what[:87] + "..."
         timeout = (self.patience.connect, self.patience.upload if once else self.patience.read)
-        attempt = failures_to_connect = 0
+        failures: list[Transient] = []
+        outage_ends, is_last_attempt = None, False
         while True:
             time.sleep(max(self._quiet_until - time.monotonic(), 0))
             try:
                 response, body = self._exchange(method, url, what, timeout, **options)
                 self._check(response, body, what)
-                return read(body)
+                result = read(body)
             except xml.Malformed as error:
-                failure = _Transient(str(error))
-            except _Transient as error:
-                failure = error
-            attempt, failures_to_connect = attempt + 1, failures_to_connect + (not failure.connected)
-            if failures_to_connect == 2:
-                raise Unreachable(self._line(f"cannot reach {self.name} for {what}: {failure}"))
+                failures.append(failure := Transient(str(error)))
+            except Transient as error:
+                failures.append(failure := error)
+            else:
+                self._has_answered = True
+                return result
             if once and failure.handled:
                 raise Uncertain(self._line(f"{self.name} did not confirm {what}: {failure}"))
-            if attempt == self.patience.attempts:
-                raise ServerError(self._line(f"{self.name} failed {attempt} times on {what}: {failure}"))
-            if failure.connected:  # A dead server gets its one line a moment later.
-                logger.debug("%s", self._line(f"{self.name}, {what}: {failure}; trying again"))
-            self.pause(attempt - 1)
+            if failure.refusal and sum(bool(each.refusal) for each in failures) == _FEW_ATTEMPTS:
+                raise failure.refusal
+            is_unreachable = not failure.connected and sum(not each.connected for each in failures) >= 2
+            if not is_unreachable and len(failures) < (attempts or self.patience.attempts):
+                if failure.connected:  # A dead server gets its one line a moment later.
+                    logger.debug("%s", self._line(f"{self.name}, {what}: {failure}; trying again"))
+                self.pause(len(failures) - 1)
+                continue
+            outage_ends = outage_ends or time.monotonic() + self.patience.outage
+            may_wait = self._has_answered and time.monotonic() < outage_ends
+            if may_wait and self._wait_while_down(outage_ends):
+                failures, is_last_attempt = [], False
+            elif may_wait and not is_last_attempt:  # It may have come back this very moment.
+                is_last_attempt = True
+            elif is_unreachable and self._is_home(url):
+                raise Unreachable(self._line(f"cannot reach {self.name} for {what}: {failure}"))
+            else:
+                message = f"{self.name} failed {len(failures)} times on {what}: {failure}"
+                raise failure.refusal or ServerError(self._line(message))
+
+    def _wait_while_down(self, deadline: float) -> bool:
+        """Return whether the server was down as a whole, and so is to blame, and not the one request."""
+        pings = 0
+        while cause := self._why_down():
+            if (left := deadline - time.monotonic()) <= 0:
+                self._has_answered = False
+                raise Unreachable(self._line(f"{self.name} has been down for {self.patience.outage:.0f} s: {cause}"))
+            self._note_waiting(f"is down ({cause}); waiting up to {left / 60:.0f} more minutes for it")
+            self.pause(min(pings, 4))
+            pings += 1
+        return pings > 0
+
+    def _why_down(self) -> str | None:
+        try:
+            timeout = (self.patience.connect, min(self.patience.read, _SECONDS_BETWEEN_NOTES))
+            response, body = self._exchange("GET", self._api(_PING), _PING, timeout)
+            self._check(response, body, _PING)
+            self._reader("estimationprocedures", len)(body)
+        except (Refusal, Transient, xml.Malformed) as failure:
+            return None if isinstance(getattr(failure, "refusal", failure), Refusal) else str(failure)
+        return None
+
+    def _note_waiting(self, reason: str) -> None:
+        if time.monotonic() >= self._next_note:
+            self._next_note = time.monotonic() + _SECONDS_BETWEEN_NOTES
+            logger.warning("%s", self._line(f"{self.name} {reason}; after Ctrl-C, the same command goes on from here"))
+
+    def _is_home(self, url: str) -> bool:
+        """Whether an address is the service's own. openml.org keeps its files on a second host."""
+        scheme, host, port = origin = _origin(url)
+        return origin == _origin(self.address) or (
+            self.name == PUBLIC_SERVER and (scheme, port) == ("https", 443) and host in _PUBLIC_HOSTS
+        )
 
     def _exchange(
         self, method: str, url: str, what: str, timeout: tuple[float, float], limit: int = REPLY_BYTES, **content: Any
@@ -230,7 +277,9 @@ class Client:
         """Redirects are followed here, so that the key is decided on anew for each address."""
         try:
             for _ in range(_REDIRECTS + 1):
-                is_home = _origin(url) == _origin(self.address)
+                if self.name == PUBLIC_SERVER and url.startswith("http://") and self._is_home(f"https{url[4:]}"):
+                    url = f"https{url[4:]}"  # Older descriptions have such links, and the key is not sent in the clear.
+                is_home = self._is_home(url)
                 key = {"api_key": self._key} if self._key and is_home else {}
                 headers = {IDENTITY_HEADER: self.identity} if self.identity and is_home else {}
                 fields = (
@@ -249,7 +298,8 @@ class Client:
         except ValueError:
             raise ServerError(self._line(f"{self.name} gave the unusable address {url[:80]!r} for {what}")) from None
         except requests.exceptions.SSLError:
-            raise Unreachable(f"cannot reach {self.name} for {what}: no trusted TLS connection") from None
+            kind = Unreachable if self._is_home(url) else ServerError
+            raise kind(f"cannot reach {self.name} for {what}: no trusted TLS connection") from None
         except (requests.RequestException, HTTPError) as error:
             raise _transient(error) from None
         raise ServerError(f"{self.name} redirected {what} more than {_REDIRECTS} times")
@@ -282,15 +332,19 @@ class Client:
             information = xml.text(error, "additional_information")
             reason = f"{xml.text(error, 'message').rstrip('.')}{'; ' + information if information else ''}"[:300]
             if int(code) == _DATABASE_BUSY:
-                raise _Transient(f"its database is busy or down (code {code})", handled=False)
+                raise Transient(f"its database is busy or down (code {code})", handled=False)
             message = self._line(f"{self.name} refused {what}: {reason} (code {code})")
             if int(code) in _KEY_PROBLEMS:
-                raise InputError(f"{message}; check OPENMETA_API_KEY")
+                raise KeyRefused(f"{message}; check OPENMETA_API_KEY")
             raise Refusal(message, int(code), information)
         if status in (408, 429) or status >= 500:
-            raise _Transient(f"HTTP {status}", handled=status != 429)
+            raise Transient(f"HTTP {status}", handled=status != 429)
         if status != 200:
-            raise Refusal(self._line(f"{self.name} refused {what}: HTTP {status} with {_gist(body)}"))
+            refusal = Refusal(
+                self._line(f"{self.name} refused {what}: HTTP {status} with {_gist(body)}"), status=status
+            )
+            # OpenML's front ends give these two now and then for what is there.
+            raise Transient(f"HTTP {status}", handled=False, refusal=refusal) if status in (403, 404) else refusal
 
     def _heed(self, retry_after: str, what: str) -> None:
         """Every thread keeps quiet for as long as the server asked."""
@@ -298,8 +352,10 @@ class Client:
             seconds = Retry().parse_retry_after(retry_after)
         except (InvalidHeader, ValueError, OverflowError):
             return
-        if seconds > self.patience.longest_retry_after:
+        if seconds > max(self.patience.longest_retry_after, self.patience.outage * self._has_answered):
             raise ServerError(f"{self.name} is busy and asks to wait {seconds:.0f} seconds before {what}")
+        if seconds >= 5:
+            self._note_waiting(f"asks to wait {seconds:.0f} seconds")
         self._quiet_until = max(self._quiet_until, time.monotonic() + seconds)
 
     def _line(self, message: str) -> str:
@@ -337,14 +393,14 @@ def _origin(url: str) -> tuple[str, str | None, int]:
     return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
 
 
-def _transient(error: requests.RequestException | HTTPError) -> _Transient:
+def _transient(error: requests.RequestException | HTTPError) -> Transient:
     """The library's own text holds the address with the key, so it is not passed on."""
     cause = error.args[0] if error.args and not isinstance(error, HTTPError) else error
     cause = getattr(cause, "reason", cause)
     if isinstance(cause, ConnectTimeoutError) or isinstance(error, requests.exceptions.ProxyError):
         reason = getattr(getattr(cause, "__cause__", None), "strerror", None) or "no connection"
-        return _Transient(reason.lower(), handled=False, connected=False)
-    return _Transient("no answer in time" if isinstance(cause, ReadTimeoutError) else "the connection broke")
+        return Transient(reason.lower(), handled=False, connected=False)
+    return Transient("no answer in time" if isinstance(cause, ReadTimeoutError) else "the connection broke")
 
 
 def _hide_key(record: logging.LogRecord) -> bool:

@@ -1,25 +1,30 @@
 """Single descriptions and files from a server. Nothing here touches the cache."""
 
 import logging
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from urllib.parse import quote
-from xml.etree.ElementTree import Element
 
 import numpy as np
+import pandas as pd
 
 from openmeta.data.arff import read_arff
 from openmeta.data.readers import dataset_from_frame
 from openmeta.data.splits import splits_from_frame
 from openmeta.data.task import Dataset, Splits
-from openmeta.errors import InputError
-from openmeta.exchange.client import Client, Refusal
+from openmeta.errors import InputError, ServerError
+from openmeta.exchange.client import Client
+from openmeta.exchange.failures import OtherHub, Refusal, WrongChecksum
+from openmeta.exchange.wire import parquet
 from openmeta.exchange.wire import tasks as wire
 from openmeta.exchange.wire.runs import RunDescription, read_run
 from openmeta.exchange.wire.xml import Malformed
 
-T = TypeVar("T")
 logger = logging.getLogger(__name__)
+
+Features = Sequence[wire.Feature] | None
+FEATURES_PENDING, QUALITIES_PENDING = 273, 363
+_NO_FEATURES, _NO_QUALITIES = (272, 274), (362, QUALITIES_PENDING, 364)
 
 
 def fetch_task(client: Client, remote_id: int) -> wire.TaskDescription:
@@ -35,7 +40,22 @@ def fetch_study(client: Client, name: int | str) -> wire.StudyDescription:
 
 
 def fetch_qualities(client: Client, dataset_id: int) -> dict[str, float | None]:
-    return _optional(client, f"data/qualities/{dataset_id}", "data_qualities", wire.read_qualities)
+    try:
+        return client.get(f"data/qualities/{dataset_id}", "data_qualities", wire.read_qualities)
+    except Refusal as refusal:
+        if refusal.code not in _NO_QUALITIES:
+            raise
+        return {}
+
+
+def fetch_features(client: Client, dataset_id: int) -> Features:
+    """Return the list of columns: empty if the server has none for good, and None if it may have one later."""
+    try:
+        return client.get(f"data/features/{dataset_id}", "data_features", wire.read_features)
+    except Refusal as refusal:
+        if refusal.code not in (*_NO_FEATURES, FEATURES_PENDING):
+            raise
+        return None if refusal.code == FEATURES_PENDING else []
 
 
 def fetch_splits(client: Client, task: wire.TaskDescription, dataset: Dataset) -> Splits:
@@ -61,19 +81,49 @@ def fetch_description(client: Client, dataset_id: int) -> wire.DatasetDescriptio
     return client.get(f"data/{dataset_id}", "data_set_description", wire.read_dataset_description)
 
 
-def fetch_dataset(client: Client, source: wire.DatasetDescription, target: str) -> Dataset:
-    """The description and the features can disagree on what to ignore; a column that either names is dropped."""
-    flagged = _optional(client, f"data/features/{source.id}", "data_features", wire.read_unused_features)
+def unused_among(columns: Iterable[str], source: wire.DatasetDescription, features: Features) -> list[str]:
+    """Return the row ids and ignored columns. The description and the features can disagree; either one counts."""
+    flagged = {*source.unused_columns, *(each.name for each in features or () if each.is_unused)}
+    return [name for name in columns if name.strip() in flagged]
+
+
+def fetch_dataset(
+    client: Client, source: wire.DatasetDescription, features: Features, target: str, known_hash: str | None = None
+) -> Dataset:
+    """Return the dataset without its unused columns. `known_hash` is the one that stored runs were made on."""
+    frame = _fetch_table(client, source, features)
+    unused = unused_among(frame.columns.drop(target, errors="ignore"), source, features)
+    dataset = dataset_from_frame(frame, target, unused, source.name, guess_ids=False)
+    texts = [each.name for each in dataset.X.attributes if frame[each.name].dtype == "str"]
+    if known_hash not in (None, dataset.hash) and texts:  # Format 1 was written without `string` columns.
+        return without_columns(dataset, texts)
+    return dataset
+
+
+def without_columns(dataset: Dataset, names: Collection[str]) -> Dataset:
+    kept = [position for position, each in enumerate(dataset.X.attributes) if each.name not in names]
+    return replace(dataset, X=dataset.X.select(kept))
+
+
+def _fetch_table(client: Client, source: wire.DatasetDescription, features: Features) -> pd.DataFrame:
+    """Parquet has no checksum and may have lost types, so it comes first only where the features bear it out."""
     what = f"dataset {source.id} ({source.name})"
-    frame = client.download(source.url, what, lambda body: read_arff(body, f"{what} of {client.name}"), source.md5)
-    unused = [name for name in frame if name != target and name in (*source.unused_columns, *flagged)]
-    return dataset_from_frame(frame, target, unused, source.name, guess_ids=False)
-
-
-def _optional(client: Client, path: str, root: str, read: Callable[[Element], T]) -> T:
-    """A server has no features or qualities for a dataset until it has processed it, which may be never."""
+    frame, problem = None, ""
+    if source.parquet_url:
+        try:
+            stored = parquet.read_table(client.download_parquet(source.parquet_url, f"the Parquet file of {what}"))
+            frame = parquet.as_declared(stored, features or ())
+            if features and parquet.has_declared_order(stored, features):
+                return frame
+        except OtherHub:
+            raise
+        except (ServerError, InputError) as error:
+            logger.debug("%s; taking the ARFF file", error)
+            problem = f"; and as Parquet: {error}"
     try:
-        return client.get(path, root, read)
-    except Refusal as refusal:
-        logger.debug("%s", refusal)
-        return read(Element(root))
+        return client.download(source.url, what, lambda body: read_arff(body, f"{what} of {client.name}"), source.md5)
+    except (Refusal, WrongChecksum) as error:
+        if frame is not None:
+            return frame
+        way_on = "; `openmeta pull` with --ignore-checksum takes it as it is" * isinstance(error, WrongChecksum)
+        raise ServerError(f"{error}{way_on}{problem}") from None

@@ -3,13 +3,23 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from openmeta.data.task import Task
 from openmeta.errors import InputError, ServerError
 from openmeta.exchange import listing
-from openmeta.exchange.client import NO_IDENTITY, Client, OtherHub, Refusal
-from openmeta.exchange.fetch import fetch_dataset, fetch_description, fetch_splits, fetch_study, fetch_task
+from openmeta.exchange.client import NO_IDENTITY, Client
+from openmeta.exchange.failures import OtherHub, Refusal
+from openmeta.exchange.fetch import (
+    fetch_dataset,
+    fetch_description,
+    fetch_features,
+    fetch_splits,
+    fetch_study,
+    fetch_task,
+)
 from openmeta.exchange.wire.runs import OUR_MARK, SCORE_NAMES, read_run_list
+from openmeta.exchange.wire.spelling import respelled
 from openmeta.store import servers
 from openmeta.store.disks import DiskError
 from openmeta.store.publications import Publications
@@ -113,7 +123,7 @@ def _first_difference(store: Store, client: Client, server: str) -> str | None:
             }:
                 return f"its suite {key} has other tasks"
         for remote_id, task_id in tasks.items():
-            if not _is_same_task(store, client, remote_id, task_id):
+            if not _is_same_task(store, client, remote_id, task_id, store.aliases.details(server, "task", remote_id)):
                 return f"its task {remote_id} has other data or folds"
     except Refusal as refusal:
         if not refusal.code:
@@ -122,10 +132,12 @@ def _first_difference(store: Store, client: Client, server: str) -> str | None:
     return None
 
 
-def _is_same_task(store: Store, client: Client, remote_id: int, task_id: int) -> bool:
+def _is_same_task(store: Store, client: Client, remote_id: int, task_id: int, noted: dict[str, Any]) -> bool:
     task = fetch_task(client, remote_id)
     source = fetch_description(client, task.dataset_id)
     if store.tasks.hash(task_id) is None:
         return store.tasks.dataset_name(task_id) in (source.name, f"task {remote_id}")
-    dataset = fetch_dataset(client, source, task.target)
+    dataset = fetch_dataset(client, source, fetch_features(client, source.id), task.target)
+    if noted.get("respelled"):
+        return dataset.hash == respelled(store.tasks.load(task_id).dataset).hash
     return Task(dataset, fetch_splits(client, task, dataset)).hash == store.tasks.hash(task_id)

@@ -1,6 +1,7 @@
 """OpenML's flows and settings as our setups."""
 
 import json
+import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -16,6 +17,8 @@ from openmeta.flows.setup import Scalar, Setup
 
 _NUMBER = re.compile(r"[+-]?(\d{1,300}(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _CONSTANTS = {"true": True, "false": False, "null": None}
+_NOT_FINITE = ("NaN", "Infinity", "-Infinity", "Inf", "-Inf")  # as Python's JSON, Java and R write them
+JSON_STARTS = ("[", "{", '"')
 _PRIVATE_MODULE = re.compile(r"\._\w+(?=\.)")
 # The R client records its random generator among the parameters.
 _NO_SETTINGS = ("openml.seed", "openml.kind", "openml.normal.kind")
@@ -30,6 +33,7 @@ class FlowReader:
         self._prefixes = {part.id: prefix for prefix, part in reversed(parts)}
         self._components = {prefix.removesuffix("__") for prefix, _ in parts}
         self._is_described_by_us = IDENTITY in flow.parameters
+        self._typed = _python_value if "sklearn." in flow.name else typed
         self.declared = {prefix + name: each for prefix, part in parts for name, each in part.parameters.items()}
         self.defaults = {name: self._default(each) for name, each in self.declared.items() if self._has_default(each)}
         # scikit-learn flows declare as defaults whatever their first uploader had set.
@@ -44,7 +48,7 @@ class FlowReader:
             return self._own_setup(values)
         if expression and self.could_be_ours and (rebuilt := rebuild(expression)):
             return rebuilt.setup
-        parameters = {name: typed(value) for name, value in values.items()}
+        parameters = {name: self._typed(value) for name, value in values.items()}
         return self._plain_setup(self.flow.name, self.flow.external_version or self.flow.version, parameters)
 
     def changed(self, parameters: Mapping[str, Scalar]) -> dict[str, Scalar]:
@@ -54,8 +58,11 @@ class FlowReader:
             for name, value in parameters.items()
             if name not in self._components
             and name not in _NO_SETTINGS
-            and not (self._knows_defaults and self.defaults.get(name, "") == value)
+            and not (self._knows_defaults and (self.defaults.get(name, "") == value or self._are_both_nan(name, value)))
         }
+
+    def _are_both_nan(self, name: str, value: Scalar) -> bool:
+        return all(isinstance(each, float) and math.isnan(each) for each in (self.defaults.get(name), value))
 
     def _own_setup(self, values: dict[str, str]) -> Setup:
         identity = _json(values.pop(IDENTITY, ""))
@@ -109,6 +116,8 @@ def typed(value: str) -> Scalar:
     """A value as Weka, R or Python clients write it: plain, as JSON, or as a JSON list of one string."""
     if _NUMBER.fullmatch(value):
         return int(value) if value.lstrip("+-").isdigit() else float(value)
+    if value in _NOT_FINITE:
+        return float(value)
     if value.lower() in _CONSTANTS:
         return _CONSTANTS[value.lower()]
     content = _json(value) if value[:1] in '"[' else None
@@ -131,6 +140,15 @@ def names_of(flow_name: str) -> set[str]:
     if inner.startswith("sklearn."):
         inner = re.sub(r"[\w.-]+=", "", _PRIVATE_MODULE.sub("", inner))
     return {flow_name, inner}
+
+
+@lru_cache(maxsize=1024)
+def _python_value(value: str) -> Scalar:
+    """A value as openml-python writes it. Lists stay JSON, and so does a string that could be taken for JSON."""
+    content = _json(value)
+    if content is value:
+        return typed(value)
+    return value if isinstance(content, str) and content.startswith(JSON_STARTS) else _scalar(content, value)
 
 
 @lru_cache(maxsize=1024)

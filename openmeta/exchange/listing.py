@@ -10,7 +10,8 @@ from urllib.parse import quote
 from xml.etree.ElementTree import Element
 
 from openmeta.errors import ServerError
-from openmeta.exchange.client import Client, Refusal
+from openmeta.exchange.client import Client
+from openmeta.exchange.failures import Refusal
 from openmeta.exchange.wire.runs import ListedRun, ListedScore, read_run_list, read_score_list
 
 T = TypeVar("T")

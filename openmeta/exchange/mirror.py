@@ -14,7 +14,8 @@ from typing import Any, TypeVar
 from openmeta.errors import InputError, OpenMetaError, ServerError
 from openmeta.exchange import listing
 from openmeta.exchange.audit import record_audit
-from openmeta.exchange.client import Client, Refusal
+from openmeta.exchange.client import Client
+from openmeta.exchange.failures import Refusal
 from openmeta.exchange.fetch import fetch_qualities, fetch_run, fetch_study, fetch_task
 from openmeta.exchange.identity import confirm_server, storing_ids
 from openmeta.exchange.incoming import FlowReader

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from openmeta.errors import InputError, ServerError
 from openmeta.exchange import listing
 from openmeta.exchange.audit import TOLERANCE
-from openmeta.exchange.client import Client, Refusal
+from openmeta.exchange.client import Client
+from openmeta.exchange.failures import Refusal
 from openmeta.exchange.fetch import fetch_run
 from openmeta.exchange.identity import confirm_server
 from openmeta.exchange.wire.runs import OUR_MARK, SCORE_NAMES, ListedRun, read_run_list

@@ -10,20 +10,21 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import pandas as pd
 
 from openmeta.data.task import Task
 from openmeta.errors import InputError, ServerError
-from openmeta.exchange.client import Client, Refusal, Uncertain
+from openmeta.exchange.client import Client
+from openmeta.exchange.failures import Refusal, Uncertain
 from openmeta.exchange.identity import confirm_server
 from openmeta.exchange.listing import RunListing
 from openmeta.exchange.outbox import Outbox
 from openmeta.exchange.outgoing import LONGEST_VALUE, Outgoing, Undeclared, as_own_flow, as_shared_flow
-from openmeta.exchange.pull import ensure_data, remote_id_of
-from openmeta.exchange.uploads import checked, existing_id, publish_flow, publish_task, why_not_publishable
+from openmeta.exchange.pull import remote_id_of, task_on_server
+from openmeta.exchange.uploads import Held, checked, existing_id, publish_flow, publish_tasks, tasks_to_upload
 from openmeta.exchange.wire import xml
 from openmeta.exchange.wire.flows import FlowDescription
 from openmeta.exchange.wire.predictions import write_predictions
@@ -57,15 +58,13 @@ class Publication:
         return "\n".join(lines)
 
 
-def plan_publication(store: Store, client: Client, run_ids: Sequence[int], datasets: Sequence[str] = ()) -> Publication:
+def plan_publication(
+    store: Store, client: Client, run_ids: Sequence[int], datasets: Sequence[str] = (), respell: bool = False
+) -> Publication:
     """Makes no request. `datasets` names the local tasks whose data may be uploaded."""
     named = {store.tasks.find(name) for name in ([datasets] if isinstance(datasets, str) else datasets)}
-    plan, entries = Publication(client.name), Outbox(store, client).entries()
-    for task_id in sorted(named):
-        if remote_id_of(store, client, "task", task_id) is None:
-            if reason := why_not_publishable(store, task_id):
-                raise InputError(f"cannot publish the task {store.tasks.name(task_id)}: {reason}")
-            plan.tasks[task_id] = store.tasks.name(task_id)
+    plan = Publication(client.name, tasks=tasks_to_upload(store, client, sorted(named), respell))
+    entries = Outbox(store, client).entries()
     for run_id in dict.fromkeys(map(int, run_ids)):
         if run_id in entries and entries[run_id].remote_id is not None:
             plan.published.append(run_id)
@@ -77,16 +76,23 @@ def plan_publication(store: Store, client: Client, run_ids: Sequence[int], datas
 
 
 def publish(
-    store: Store, client: Client, run_ids: Sequence[int], *, datasets: Sequence[str] = (), tags: Sequence[str] = ()
+    store: Store,
+    client: Client,
+    run_ids: Sequence[int],
+    *,
+    datasets: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    respell: bool = False,
 ) -> pd.DataFrame:
     """Upload what the server lacks, and return each run's `run_id`, `remote_id`, `state` and `reason`.
 
     The state is `queued`, `uploaded`, `scored`, `rejected` by the server, or `refused` by us. No local data is sent
     but that of the tasks named in `datasets`. If the server fails midway, the rest stays queued.
+    The table's `attrs["unpublished_tasks"]` says why any of those tasks is not on the server.
     """
     client.require_key()
     _check_tags(tags := [tags] if isinstance(tags, str) else tags)
-    plan, outbox = plan_publication(store, client, run_ids, datasets), Outbox(store, client)
+    plan, outbox = plan_publication(store, client, run_ids, datasets, respell), Outbox(store, client)
     if plan.run_ids or plan.tasks or plan.published:
         confirm_server(store, client)
     if not (plan.run_ids or plan.tasks):
@@ -94,7 +100,7 @@ def publish(
     # A dead server or a wrong key shows here, before anything is written.
     client.get("estimationprocedure/list", "estimationprocedures", len)
     with outbox.locked():  # Whoever had it before may have done some of the plan.
-        return _publish(store, client, outbox, plan_publication(store, client, run_ids, datasets), tags)
+        return _publish(store, client, outbox, plan_publication(store, client, run_ids, datasets, respell), tags)
 
 
 def _publish(store: Store, client: Client, outbox: Outbox, plan: Publication, tags: Sequence[str]) -> pd.DataFrame:
@@ -103,11 +109,8 @@ def _publish(store: Store, client: Client, outbox: Outbox, plan: Publication, ta
     if plan.run_ids or plan.tasks:
         outbox.add(plan.run_ids, tags)
         logger.info("uploading %d run(s) to %s", len(plan.run_ids), client.name)
-    waiting = {}
-    for task_id in plan.tasks:
-        if reason := publish_task(store, client, task_id):
-            waiting[task_id] = reason
-    _Uploader(store, client, outbox, waiting).send(plan.run_ids + doubtful)
+    held = publish_tasks(store, client, plan.tasks)
+    _Uploader(store, client, outbox, held).send(plan.run_ids + doubtful)
     for run_id in plan.published:
         _add_tags(client, outbox, entries[run_id].remote_id, run_id, entries[run_id].tags, tags)
     if plan.run_ids or plan.published:
@@ -115,7 +118,9 @@ def _publish(store: Store, client: Client, outbox: Outbox, plan: Publication, ta
     table = outbox.table(plan.run_ids + plan.published)
     for row in table[table["reason"].notna() & (table["state"] == "scored")].itertuples():
         logger.warning("run %d: %s", row.run_id, row.reason)
-    return _with_refused(table, plan)
+    table = _with_refused(table, plan)
+    table.attrs["unpublished_tasks"] = {plan.tasks[task_id]: each.reason for task_id, each in held.items()}
+    return table
 
 
 def queue_runs(store: Store, client: Client, run_ids: Sequence[int], tags: Sequence[str] = ()) -> pd.DataFrame:
@@ -170,19 +175,19 @@ def _add_tags(
 
 
 class _Uploader:
-    def __init__(self, store: Store, client: Client, outbox: Outbox, waiting_tasks: dict[int, str]) -> None:
-        self._store, self._client, self._outbox, self._waiting_tasks = store, client, outbox, waiting_tasks
+    def __init__(self, store: Store, client: Client, outbox: Outbox, held_tasks: dict[int, Held]) -> None:
+        self._store, self._client, self._outbox, self._held_tasks = store, client, outbox, held_tasks
         self._entries = outbox.entries()
         self._flows: dict[tuple[str, str], FlowDescription] = {}
-        self._task = lru_cache(maxsize=4)(self._load_task)
+        self._task = lru_cache(maxsize=4)(partial(task_on_server, store, client))
 
     def send(self, run_ids: list[int]) -> None:
         """Runs that share a setup on the server go together, so that one listing serves them all."""
         groups: dict[tuple[int, bool], dict[int, int]] = {}
         runs = {run_id: self._store.runs.load(run_id) for run_id in run_ids}
         for run_id, run in sorted(runs.items(), key=lambda pair: pair[1].task_id):
-            if run.task_id in self._waiting_tasks:
-                self._outbox.update(run_id, reason=self._waiting_tasks[run.task_id])
+            if run.task_id in self._held_tasks:
+                self._outbox.update(run_id, **self._held_tasks[run.task_id]._asdict())
             else:
                 is_shared = self._store.setups.load(run.setup_id).flow.startswith("sklearn.")
                 prepared = is_shared and _needs_preparing(self._task(run.task_id))
@@ -196,9 +201,6 @@ class _Uploader:
                     self._outbox.update(run_id, state="rejected", reason=str(error))
             else:
                 self._send_group(template, members)
-
-    def _load_task(self, task_id: int) -> Task:
-        return self._store.tasks.load(ensure_data(self._store, self._client, task_id))
 
     def _template(self, outgoing: Outgoing, expression: str) -> RunDescription:
         key = (outgoing.flow.name, outgoing.flow.external_version)
@@ -273,13 +275,14 @@ class _Uploader:
         run, predictions = self._store.runs.load(run_id), self._store.runs.predictions(run_id)
         assert predictions is not None
         task = self._task(run.task_id)
-        is_curve = procedure_of(task.splits.procedure).task_type == LEARNING_CURVE
-        times = [
-            evaluation
-            for (repeat, fold, sample), measures in run.folds.items()
-            for evaluation in as_evaluations(measures, repeat, fold, sample if is_curve else None)
-            if evaluation.name in TIME_NAMES.values()
-        ]
+        procedure = procedure_of(task.splits.procedure)
+        is_curve = procedure.task_type == LEARNING_CURVE
+        # The server takes values only for folds that the procedure declares, and leave-one-out declares none.
+        has_folds = procedure.type in ("crossvalidation", "holdout")
+        places = [(*key[:2], key[2] if is_curve else None) for key in run.folds]
+        parts = zip(run.folds.values(), places, strict=True) if has_folds else [(run.measures, ())]
+        evaluations = (each for measures, place in parts for each in as_evaluations(measures, *place))
+        times = [each for each in evaluations if each.name in TIME_NAMES.values()]
         description = replace(
             template,
             task_id=remote_task,

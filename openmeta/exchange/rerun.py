@@ -15,7 +15,7 @@ from sklearn.utils import all_estimators
 from openmeta.errors import InputError
 from openmeta.exchange.client import Client
 from openmeta.exchange.equivalents import equivalent
-from openmeta.exchange.incoming import has_our_sklearn
+from openmeta.exchange.incoming import JSON_STARTS, has_our_sklearn
 from openmeta.exchange.outgoing import estimator_of, is_ours, rebuild
 from openmeta.exchange.pull import ensure_data
 from openmeta.exchange.remote_flows import flow_of
@@ -99,13 +99,20 @@ def _estimator(flow: FlowDescription, prefix: str, values: Mapping[str, Scalar],
         if prefix + name not in values or name in arguments:
             continue
         if name in known:
-            arguments[name] = _value(values[prefix + name], parts, name)
+            arguments[name] = _like(known[name], _value(values[prefix + name], parts, name))
         else:
             logger.warning("left out %s=%s, which %s no longer has", name, values[prefix + name], cls.__name__)
     try:
         return cls(**arguments)
     except TypeError as error:
         raise InputError(f"cannot rebuild {path}: {error}") from None
+
+
+def _like(default: Any, value: Any) -> Any:
+    """JSON has no tuples, and format 1 kept NaN as text; the parameter's default shows where either is meant."""
+    if isinstance(default, tuple) and isinstance(value, list):
+        return tuple(value)
+    return np.nan if value == "NaN" and isinstance(default, float) and np.isnan(default) else value
 
 
 def _value(value: Scalar, parts: Mapping[str, Any], parameter: str) -> Any:
@@ -121,7 +128,9 @@ def _value(value: Scalar, parts: Mapping[str, Any], parameter: str) -> Any:
         return part if inner.get("step_name") is None else (inner["step_name"], part, *columns)
 
     try:
-        return json.loads(value, object_hook=revive) if isinstance(value, str) and value[:1] in ("[", "{") else value
+        return (
+            json.loads(value, object_hook=revive) if isinstance(value, str) and value.startswith(JSON_STARTS) else value
+        )
     except (json.JSONDecodeError, RecursionError):
         return value
 

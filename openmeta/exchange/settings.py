@@ -29,6 +29,13 @@ def choose_server(server: str | None, api_key: str | None) -> tuple[str, str | N
     return address, (key or "").strip() or None
 
 
+def openml_cache_folder() -> Path:
+    """Return the folder under which openml-python keeps what it has downloaded."""
+    home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
+    default = home / "openml" if sys.platform == "linux" else "~/.openml"
+    return Path(_openml_config().get("cachedir") or os.environ.get("OPENML_CACHE_DIR") or default).expanduser()
+
+
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback

@@ -1,31 +1,45 @@
-"""Uploading flows, datasets, tasks and studies. Each is looked for first, so a repeat makes no second copy."""
+"""Uploading flows, datasets and tasks. Each is looked for first, so a repeat makes no second copy."""
 
 import hashlib
 import logging
 import re
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+import time
+from collections.abc import Callable, Iterable, Mapping
+from itertools import count
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
+
+import numpy as np
 
 from openmeta.data.arff import write_arff
 from openmeta.data.splits import make_splits
 from openmeta.data.task import Dataset
 from openmeta.errors import InputError, ServerError
-from openmeta.exchange.client import Client, Refusal, Uncertain
-from openmeta.exchange.fetch import fetch_splits, fetch_study, fetch_task
+from openmeta.exchange.client import Client
+from openmeta.exchange.failures import Refusal, Uncertain
+from openmeta.exchange.fetch import fetch_description, fetch_splits, fetch_task
 from openmeta.exchange.identity import confirm_server, storing_ids
-from openmeta.exchange.listing import chunks, every_row
-from openmeta.exchange.outgoing import ascii_text, word
+from openmeta.exchange.listing import every_row
+from openmeta.exchange.outgoing import word
 from openmeta.exchange.pull import remote_id_of
 from openmeta.exchange.remote_flows import fetch_flow
 from openmeta.exchange.wire import xml
 from openmeta.exchange.wire.flows import FlowDescription
 from openmeta.exchange.wire.schemas import validate
-from openmeta.exchange.wire.tasks import PROCEDURES, read_dataset_description
+from openmeta.exchange.wire.spelling import LONGEST_LABEL, LONGEST_NAME, respelled, respellings
+from openmeta.exchange.wire.tasks import PROCEDURES
 from openmeta.store.store import Store
 
 logger = logging.getLogger(__name__)
-_FLOW_EXISTS, _TASK_EXISTS, _DATA_NOT_ACTIVE, _UNKNOWN_STUDY, _ALIAS_TAKEN = 171, 614, 623, 601, 1038
+_FLOW_EXISTS, _TASK_EXISTS, _DATA_NOT_ACTIVE = 171, 614, 623
+_MOST_SPELLINGS_SHOWN = 8
+
+
+class Held(NamedTuple):
+    """Why a task is not on the server, and the state that this gives its runs."""
+
+    state: str
+    reason: str
 
 
 def checked(root: str, content: Mapping[str, Any]) -> bytes:
@@ -47,7 +61,7 @@ def publish_flow(client: Client, flow: FlowDescription) -> FlowDescription:
     """The server's copy, with its ids."""
     files = {"description": ("description.xml", checked("flow", flow.content()))}
     identity = {"name": flow.name, "external_version": flow.external_version}
-    flow_id = _find_or_create(
+    flow_id = find_or_create(
         client,
         lambda: client.ask("flow/exists", "flow_exists", existing_id, data=identity),
         lambda: client.upload("flow", "upload_flow", "id", files),
@@ -56,88 +70,88 @@ def publish_flow(client: Client, flow: FlowDescription) -> FlowDescription:
     return fetch_flow(client, flow_id)
 
 
-def why_not_publishable(store: Store, task_id: int) -> str | None:
-    """A server draws a task's splits itself, by one of its own procedures."""
+def why_not_publishable(store: Store, task_id: int, respell: bool = False) -> str | None:
+    """Return the rule of the server's that a task breaks. It is asked before anything is sent."""
     task = store.tasks.load(task_id)
     procedure = task.splits.procedure
     if procedure not in PROCEDURES or make_splits(task.dataset, procedure).hash != task.splits.hash:
         return f"a server draws its own folds, by one of {', '.join(PROCEDURES)}, and these ({procedure}) are others"
-    if word(target := task.dataset.target.name) != target:
-        return f"OpenML allows only letters, digits and _-.,() in a target's name, unlike {target!r}"
+    if unlabelled := np.count_nonzero(task.dataset.y < 0):
+        return (
+            f"{unlabelled} of its rows have no label, and a server would put them into the folds, unlike us; "
+            "add the data without those rows, and publish that task"
+        )
+    if not respell and (changes := respellings(task.dataset)):
+        shown = ", ".join(f"{ours[:80]!r} as {theirs[:80]!r}" for ours, theirs in changes[:_MOST_SPELLINGS_SHOWN])
+        more = f" and {len(changes) - _MOST_SPELLINGS_SHOWN} more" * (len(changes) > _MOST_SPELLINGS_SHOWN)
+        return (
+            f"OpenML takes only ASCII, up to {LONGEST_NAME} characters in a name and {LONGEST_LABEL} in a label, "
+            f"and in a target's name only letters, digits and _-.,(); --respell uploads {shown}{more}"
+        )
     return None
 
 
-def publish_task(store: Store, client: Client, task_id: int) -> str | None:
-    """Upload a task and its data. Returns why it must wait, if the server has yet to process the data."""
-    task, local_id = store.tasks.load(task_id), store.tasks.dataset_id(task_id)
-    dataset_id = remote_id_of(store, client, "dataset", local_id) or _publish_dataset(client, task.dataset)
-    with storing_ids(store, client):
-        store.aliases.put(client.name, "dataset", dataset_id, local_id)
-    procedure = PROCEDURES[task.splits.procedure]
-    inputs = {
-        "source_data": dataset_id,
-        "estimation_procedure": procedure.id,
-        "target_feature": task.dataset.target.name,
-    }
+def tasks_to_upload(store: Store, client: Client, task_ids: Iterable[int], respell: bool) -> dict[int, str]:
+    """Return the names of those tasks that the server lacks, and raise if it would not take one. Makes no request."""
+    found = {each: store.tasks.name(each) for each in task_ids if remote_id_of(store, client, "task", each) is None}
+    for task_id, name in found.items():
+        if reason := why_not_publishable(store, task_id, respell):
+            raise InputError(f"cannot publish the task {name}: {reason}")
+    return found
+
+
+def publish_tasks(store: Store, client: Client, task_ids: Iterable[int]) -> dict[int, Held]:
+    """Upload tasks with their data, and return those that the server does not have in the end."""
+    pending = {task_id: _publish_dataset(store, client, task_id) for task_id in task_ids}
+    held: dict[int, Held] = {}
+    deadline = time.monotonic() + client.patience.activation
+    for attempt in count():
+        for task_id, dataset_id in list(pending.items()):
+            if _publish_task(store, client, task_id, dataset_id):
+                del pending[task_id]
+            elif (source := fetch_description(client, dataset_id)).error or source.status == "deactivated":
+                reason = (
+                    f"{client.name} cannot use dataset {pending.pop(task_id)}: {source.error or 'it is deactivated'}"
+                )
+                held[task_id] = Held("rejected", reason)
+        if not pending or time.monotonic() >= deadline:
+            break
+        if attempt == 0:
+            logger.info("waiting for %s to activate %d dataset(s)", client.name, len(pending))
+        client.pause(min(attempt, 5))
+    for task_id, dataset_id in pending.items():
+        held[task_id] = Held("queued", f"{client.name} has not yet activated dataset {dataset_id}; publish again later")
+    for task_id, (_, reason) in held.items():
+        logger.warning("%s: %s", store.tasks.name(task_id), reason)
+    return held
+
+
+def _publish_task(store: Store, client: Client, task_id: int, dataset_id: int) -> bool:
+    """Return whether the server has the task now; it takes none on a dataset that is not active."""
+    task = store.tasks.load(task_id)
+    dataset, procedure = respelled(task.dataset), PROCEDURES[task.splits.procedure]
+    inputs = {"source_data": dataset_id, "estimation_procedure": procedure.id, "target_feature": dataset.target.name}
     content = {
         "task_type_id": procedure.task_type,
         "input": [{"@name": key, "#": value} for key, value in inputs.items()],
     }
     files = {"description": ("description.xml", checked("task_inputs", content))}
     try:
-        remote_id = _find_or_create(
+        remote_id = find_or_create(
             client, lambda: None, lambda: client.upload("task", "upload_task", "id", files), _TASK_EXISTS
         )
     except Refusal as refusal:
         if refusal.code != _DATA_NOT_ACTIVE:
             raise
-        name = store.tasks.name(task_id)
-        reason = f"{client.name} has not yet activated dataset {dataset_id}; publish again later with --dataset {name}"
-        logger.warning("%s", reason)
-        return reason
-    if fetch_splits(client, fetch_task(client, remote_id), task.dataset).hash != task.splits.hash:
+        return False
+    if fetch_splits(client, fetch_task(client, remote_id), dataset).hash != task.splits.hash:
         raise ServerError(
             f"{client.name} drew other folds for its task {remote_id} than ours; pull that task and run on it"
         )
-    store.aliases.put(client.name, "task", remote_id, task_id, {"dataset": dataset_id})
+    details = {"dataset": dataset_id, "respelled": bool(respellings(task.dataset))}
+    store.aliases.put(client.name, "task", remote_id, task_id, details)
     logger.info("on %s, %s is task %d of dataset %d", client.name, store.tasks.name(task_id), remote_id, dataset_id)
-    return None
-
-
-def publish_study(client: Client, alias: str, remote_run_ids: Sequence[int], description: str = "") -> int:
-    """Gather uploaded runs in the study with this alias, which is made if it is new. Returns its id."""
-    check_alias(alias)
-    if not remote_run_ids:
-        raise InputError(f"none of the runs is on {client.name}, so there is no study {alias} to publish")
-    content = {
-        "alias": alias,
-        "main_entity_type": "run",
-        "name": alias,
-        "description": ascii_text(description, 4096) or "Published with openmeta.",
-        "runs": {"run_id": list(remote_run_ids)},
-    }
-    files = {"description": ("description.xml", checked("study", content))}
-
-    def find() -> int | None:
-        try:
-            return fetch_study(client, alias).id
-        except Refusal as refusal:
-            if refusal.code != _UNKNOWN_STUDY:
-                raise
-            return None
-
-    study_id = _find_or_create(client, find, lambda: client.upload("study", "study_upload", "id", files), _ALIAS_TAKEN)
-    present = fetch_study(client, study_id).run_ids
-    if not {*present} & {*remote_run_ids}:
-        raise InputError(f"on {client.name}, {alias} is a study of other runs; choose another --alias")
-    for part in chunks(sorted({*remote_run_ids} - {*present}), 1000):
-        client.ask(f"study/{study_id}/attach", "study_attach", len, data={"ids": ",".join(map(str, part))})
-    return study_id
-
-
-def check_alias(alias: str) -> None:
-    if not re.fullmatch(r"[A-Za-z0-9_.-]{1,32}", alias) or alias.isdigit():
-        raise InputError(f"the study's alias {alias!r} must be 1 to 32 letters, digits, `_`, `-` or `.`, and no number")
+    return True
 
 
 def delete_upload(store: Store, client: Client, kind: str, remote_id: int) -> None:
@@ -148,7 +162,18 @@ def delete_upload(store: Store, client: Client, kind: str, remote_id: int) -> No
         store.aliases.remove(client.name, kind, remote_id)
 
 
-def _publish_dataset(client: Client, dataset: Dataset) -> int:
+def _publish_dataset(store: Store, client: Client, task_id: int) -> int:
+    dataset = store.tasks.load_dataset(local_id := store.tasks.dataset_id(task_id))
+    is_respelled = bool(respellings(dataset))
+    # An id from before the respelling would be that of an upload which the server could not process.
+    if is_respelled or (remote_id := remote_id_of(store, client, "dataset", local_id)) is None:
+        remote_id = _upload_dataset(client, respelled(dataset))
+        with storing_ids(store, client):
+            store.aliases.put(client.name, "dataset", remote_id, local_id, {"respelled": is_respelled})
+    return remote_id
+
+
+def _upload_dataset(client: Client, dataset: Dataset) -> int:
     name = word(dataset.name or "dataset", 128)
     arff = write_arff(dataset.to_frame(), name)
     checksum = hashlib.md5(arff, usedforsecurity=False).hexdigest()
@@ -166,15 +191,13 @@ def _publish_dataset(client: Client, dataset: Dataset) -> int:
 
     def find() -> int | None:
         namesakes = every_row(client, "data", {"data_name": name, "status": "all"}, read_ids)
-        described = (
-            client.get(f"data/{each}", "data_set_description", read_dataset_description) for (each,) in namesakes
-        )
+        described = (fetch_description(client, each) for (each,) in namesakes)
         return next((each.id for each in described if each.md5 == checksum), None)
 
-    return _find_or_create(client, find, lambda: client.upload("data", "upload_data_set", "id", files))
+    return find_or_create(client, find, lambda: client.upload("data", "upload_data_set", "id", files))
 
 
-def _find_or_create(
+def find_or_create(
     client: Client, find: Callable[[], int | None], create: Callable[[], int], exists: int | None = None
 ) -> int:
     """`exists` is the code with which the server refuses a second copy; its extra text may give the first one's id."""

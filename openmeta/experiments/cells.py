@@ -8,7 +8,7 @@ import pandas as pd
 from openmeta.errors import InputError
 from openmeta.exchange.client import Client
 from openmeta.exchange.identity import confirm_server
-from openmeta.exchange.pull import ensure_data, pull_suite, pull_tasks
+from openmeta.exchange.pull import catch_up, ensure_available, pull_suite, pull_tasks
 from openmeta.flows.resolve import Flow
 from openmeta.runner.plan import Cell, plan
 from openmeta.runner.run import RunOptions, describe_cost, run_cells
@@ -41,8 +41,10 @@ def find_tasks(
     data = data and not where
     if suite is not None and str(suite).isdecimal() and not _is_known(store, client, "suite", suite):
         pull_suite(store, client, int(suite), data=data)
-    if new := [int(name) for name in names if name.isdecimal() and not _is_known(store, client, "task", name)]:
-        pull_tasks(store, client, new, data=data)
+    numbers = [int(name) for name in names if name.isdecimal()]
+    if new := [each for each in numbers if not _is_known(store, client, "task", each)]:
+        pull_tasks(store, client, new, data, has_others=len(new) < len(names) or suite is not None)
+    catch_up(store, client, store.tasks.select(names, suite, server=client.name))
     if where:
         store.qualities.compute_named(store.tasks.select(names, suite, server=client.name), where)
     task_ids = store.tasks.select(names, suite, where, client.name)
@@ -70,15 +72,17 @@ def complete(
     options: RunOptions,
     on_run: Callable[[int], None] | None = None,
 ) -> list[int]:
-    """Run what is missing of each design, and return the runs of all their cells."""
+    """Run what is missing of each design, and return the runs of all their cells. Tasks that fail to come have none."""
     designs = warm_started(store, designs)
-    needed = dict.fromkeys(cell.task_id for cell in missing_cells(store, designs, options.retry_failed))
+    needed = [cell.task_id for cell in missing_cells(store, designs, options.retry_failed)]
     # A task whose data arrives may turn out to be one that has the runs already.
-    merged = {task_id: ensure_data(store, client, task_id) for task_id in needed}
+    merged = ensure_available(store, client, needed, has_others=bool(stored_runs(store, designs)))
+    missing = {*needed} - merged.keys()
     designs = [([merged.get(task_id, task_id) for task_id in task_ids], flows) for task_ids, flows in designs]
     store.qualities.compute_missing(merged.values())
     designs = warm_started(store, designs)
-    new = run_cells(store, missing_cells(store, designs, options.retry_failed), options, on_run)
+    cells = [cell for cell in missing_cells(store, designs, options.retry_failed) if cell.task_id not in missing]
+    new = run_cells(store, cells, options, on_run)
     run_ids = stored_runs(store, designs)
     if earlier := store.run_ids(RunQuery(runs={*run_ids} - {*new}, status="failed")):
         logger.warning("%d cell(s) failed earlier, and count as done; --retry-failed tries them again", len(earlier))

@@ -11,10 +11,10 @@ import pandas as pd
 
 from openmeta.analysis.catalogue import analyze, find_analysis
 from openmeta.analysis.scope import StandIns
-from openmeta.errors import InputError
+from openmeta.errors import InputError, ServerError
 from openmeta.exchange.client import Client
 from openmeta.exchange.mirror import pull_runs
-from openmeta.exchange.pull import ensure_data
+from openmeta.exchange.pull import ensure_available
 from openmeta.experiments import cells
 from openmeta.experiments.derived import derive, derived_name
 from openmeta.flows.resolve import Flow
@@ -22,6 +22,7 @@ from openmeta.lookup.flows import flow_names, named_flows
 from openmeta.runner.run import RunOptions
 from openmeta.store import listings
 from openmeta.store.aliases import USER
+from openmeta.store.pulled import describe_missing
 from openmeta.store.store import Store
 from openmeta.study.file import Experiment, Question, Study, located, study_folders
 from openmeta.study.report import Report, Section, check_report, write_report
@@ -55,6 +56,7 @@ class StudyRunner:
         self._saved = SavedResults(self.store, path.parent, self._home, stem)
         self._last_save = time.monotonic()
         self._sources: dict[int, tuple[int, Experiment]] = {}  # of derived tasks that were restored without data
+        self._underivable: set[int] = set()  # derived tasks whose source the server failed to give
 
     def missing(self, retry_failed: bool = False) -> pd.DataFrame:
         """The cells that `run` would run. It restores saved results, and pulls no more than descriptions."""
@@ -72,11 +74,9 @@ class StudyRunner:
         study, store = self.study, self.store
         check_report(study, self._report_folder, self.pdf, self.force)
         options = replace(options, timeout=options.timeout or study.timeout, memory=options.memory or study.memory)
-        pulled = (
-            []
-            if self.suite
-            else [each for pull in study.pulls for each in pull_runs(store, self.client, **pull).run_ids]
-        )
+        pulls = [pull_runs(store, self.client, **pull) for pull in (() if self.suite else study.pulls)]
+        pulled = [each for pull in pulls for each in pull.run_ids]
+        gaps = [f"Some pulled runs are missing: {pull.problems[0]}." for pull in pulls if pull.problems]
         designs = self._designs(data=True)
         check_names(store, study)
         if self._fetch_data(self._own_cells(designs), options.retry_failed):
@@ -92,6 +92,8 @@ class StudyRunner:
         names = [store.tasks.name(task_id) for task_id in dict.fromkeys(task_ids)]
         setups = list(dict.fromkeys(flow.setup.expression for _, flows in designs for flow in flows))
         reuse = self._reuse(designs)
+        if (missing := self.client.missing_tasks) and not (run_ids or reuse.run_ids or pulled):
+            raise ServerError(describe_missing(missing))
         reused = reuse.table()
         ran = pd.concat([each[["flow", "setup"]] for each in (listings.results(store, run_ids), reused)])
         defaults = {flow.setup.expression for _, flows in designs for flow in flows if flow.setup.is_default}
@@ -102,7 +104,7 @@ class StudyRunner:
         report = Report(
             title=study.title,
             description=study.description,
-            facts=self._facts(len(names), len(cells.missing_cells(store, reuse.rest(designs))), len(reused)),
+            facts=self._facts(len(names), len(cells.missing_cells(store, reuse.rest(designs))), len(reused)) + gaps,
             sections=sections,
             runs=listings.results(store, sorted({*run_ids, *reuse.run_ids, *used})),
             reused=reused.drop(columns="flow") if len(reused) else None,
@@ -111,6 +113,8 @@ class StudyRunner:
         path = write_report(report, self._report_folder, self.pdf, self.force)
         if unanswered := [section for section in sections if section.result is None]:
             raise InputError(f"{path} lacks {len(unanswered)} of its analyses: {unanswered[0].problem}")
+        if gaps:
+            raise ServerError(f"{path} is partial, and the same command fetches the rest. {gaps[0]}")
         return path
 
     def _reuse(self, designs: cells.Designs) -> Reuse:
@@ -133,7 +137,8 @@ class StudyRunner:
                 with located(f"{self.study.path}: {f'experiments[{number}]: ' if number else ''}where"):
                     task_ids = self.store.tasks.meeting(common, experiment.where)
             if experiment.procedure or experiment.max_rows:
-                task_ids = [self._derived(task_id, experiment) for task_id in task_ids]
+                derived = (self._derived(task_id, experiment) for task_id in task_ids)
+                task_ids = [each for each in derived if each and each not in self._underivable]
                 self._note_tasks(task_ids)
             designs.append((task_ids, experiment.flows))
         designs = cells.warm_started(self.store, designs, keep=data)
@@ -151,11 +156,12 @@ class StudyRunner:
         where = " and ".join(f"({each})" for each in (experiment.where, self.where) if each)
         task_ids = cells.find_tasks(self.store, self.client, experiment.tasks, suite, where, needs_data)
         self._note_tasks(task_ids)
-        if suite is not None:
+        # Only tasks with data are saved, so a suite restored from these would lack the others for good.
+        if suite is not None and not self.client.missing_tasks:
             self._saved.note_tasks(self.store.tasks.suite(suite, server), (named_by(server, suite), str(suite)))
         return task_ids
 
-    def _derived(self, task_id: int, experiment: Experiment) -> int:
+    def _derived(self, task_id: int, experiment: Experiment) -> int | None:
         name = derived_name(self.store.tasks.name(task_id), experiment.procedure, experiment.max_rows)
         has_source = self.store.tasks.has_data(task_id)
         if not has_source:  # Otherwise the name belongs to what this data gives, whatever was saved under it.
@@ -168,20 +174,17 @@ class StudyRunner:
             return known
         return self._derive(task_id, experiment)
 
-    def _derive(self, task_id: int, experiment: Experiment) -> int:
-        return derive(
-            self.store, ensure_data(self.store, self.client, task_id), experiment.procedure, experiment.max_rows
-        )
+    def _derive(self, task_id: int, experiment: Experiment) -> int | None:
+        source = ensure_available(self.store, self.client, [task_id]).get(task_id)
+        return source and derive(self.store, source, experiment.procedure, experiment.max_rows)
 
     def _fetch_data(self, designs: cells.Designs, retry_failed: bool) -> bool:
         """Pull or derive the data that the missing cells lack, and say whether there was any."""
         needed = dict.fromkeys(cell.task_id for cell in cells.missing_cells(self.store, designs, retry_failed))
         lacking = [task_id for task_id in needed if not self.store.tasks.has_data(task_id)]
-        for task_id in lacking:
-            if task_id in self._sources:
-                self._derive(*self._sources[task_id])
-            else:
-                ensure_data(self.store, self.client, task_id)
+        ensure_available(self.store, self.client, [each for each in lacking if each not in self._sources])
+        derived = [each for each in lacking if each in self._sources]
+        self._underivable |= {each for each in derived if not self._derive(*self._sources[each])}
         return bool(lacking)
 
     def _note_tasks(self, task_ids: list[int]) -> None:
@@ -230,6 +233,8 @@ class StudyRunner:
             facts.append(study.note.strip())
         if reused:
             facts.append(f"Pulled runs fill {reused:,} of the study's cells, under our names; the end lists them.")
+        if self.client.missing_tasks:
+            facts.append(f"{describe_missing(self.client.missing_tasks)}.")
         if missing:
             facts.append(f"The study is incomplete: {missing:,} of its cells have not been run.")
         return facts

@@ -1,1 +1,1 @@
-from tests.servers import client, hub, store  # noqa: F401
+from tests.servers import altered, client, hub, store  # noqa: F401

@@ -7,7 +7,8 @@ import pytest
 
 from openmeta.errors import InputError, ServerError
 from openmeta.exchange import client as client_module
-from openmeta.exchange.client import Client, Refusal, Uncertain
+from openmeta.exchange.client import Client
+from openmeta.exchange.failures import Refusal, Uncertain
 from openmeta.exchange.wire import xml
 from tests.servers import Reply, Server, error_reply, quick_client, serving
 

@@ -14,7 +14,8 @@ from openmeta.exchange.mirror import pull_runs
 from openmeta.exchange.outbox import Outbox
 from openmeta.exchange.publish import plan_publication, publish, queue_runs
 from openmeta.exchange.pull import pull_tasks
-from openmeta.exchange.uploads import delete_upload, publish_study
+from openmeta.exchange.studies import publish_study
+from openmeta.exchange.uploads import delete_upload
 from openmeta.flows.resolve import resolve
 from openmeta.store.runs import Run
 from openmeta.store.store import Store

@@ -67,6 +67,16 @@ class DatasetDescription(NamedTuple):
     default_target: str
     unused_columns: tuple[str, ...]
     status: str
+    parquet_url: str  # empty if the server offers none; one that it offers may not exist
+    error: str  # why the server could not process it
+
+
+class Feature(NamedTuple):
+    name: str
+    type: str  # numeric, nominal, string or date
+    labels: tuple[str, ...]
+    is_unused: bool  # a row id, or to be ignored
+    missing: float | None
 
 
 class StudyDescription(NamedTuple):
@@ -115,6 +125,8 @@ def read_dataset_description(element: Element) -> DatasetDescription:
         text(element, "default_target_attribute"),
         unused_columns(element),
         text(element, "status"),
+        text(element, "parquet_url"),
+        " ".join(text(element, "error").split())[:400],
     )
 
 
@@ -124,11 +136,17 @@ def unused_columns(description: Element) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*listed, *(part.strip(" \"'") for each in listed for part in each.split(","))]))
 
 
-def read_unused_features(element: Element) -> list[str]:
+def read_features(element: Element) -> list[Feature]:
+    """Labels keep their spaces, as in the data."""
     return [
-        text(each, "name")
+        Feature(
+            text(each, "name"),
+            text(each, "data_type"),
+            tuple(label.text or "" for label in each.findall("nominal_value")),
+            "true" in (text(each, "is_ignore"), text(each, "is_row_identifier")),
+            number(each, "number_of_missing_values"),
+        )
         for each in element.findall("feature")
-        if "true" in (text(each, "is_ignore"), text(each, "is_row_identifier"))
     ]
 
 
