@@ -1,4 +1,4 @@
-"""Read a user's Parquet file, which can stand for a table of any size, after sizing that table up."""
+"""Read Parquet. A small file can stand for a table of any size, so the limits are checked first."""
 
 from pathlib import Path
 
@@ -18,11 +18,17 @@ def read_parquet(path: Path, name: str) -> pd.DataFrame:
         _check_text(path, metadata, name)
         with parquet.ParquetFile(path, metadata=metadata, pre_buffer=False) as file:
             table = file.read(use_threads=False, use_pandas_metadata=True)
-        return table.to_pandas(split_blocks=True, self_destruct=True, use_threads=False)
+        return from_arrow(table)
     except (InputError, MemoryError):
         raise
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{name} is truncated or not Parquet: {' '.join(str(error).split())}") from None
+
+
+def from_arrow(table: pa.Table) -> pd.DataFrame:
+    """Convert a table and free it. Integers stay integers beside a gap, since only they can be row ids."""
+    dtypes = {pa.int64(): pd.Int64Dtype(), pa.int32(): pd.Int32Dtype()}
+    return table.to_pandas(split_blocks=True, self_destruct=True, use_threads=False, types_mapper=dtypes.get)
 
 
 def _check_metadata(metadata: parquet.FileMetaData, stored: int, name: str) -> None:

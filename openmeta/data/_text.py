@@ -6,14 +6,13 @@ import codecs
 import gzip
 import io
 import logging
-import math
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+import chardet
 
 from openmeta.data import limits
 from openmeta.errors import InputError
@@ -22,12 +21,12 @@ _log = logging.getLogger(__name__)
 _BLOCK_BYTES = 2**21
 _MOST_GZIP_EXPANDS = 1032
 # With more to choose from, the detector misreads the few accents of a Western table.
-_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp1251"]
 
 
 @contextmanager
 def opened(source: Path | bytes, name: str) -> Iterator[io.BufferedReader[Any]]:
-    """The file as it is stored. What goes wrong while it is read becomes an InputError."""
+    """Open the file as it is stored. What goes wrong while it is read becomes an InputError."""
     try:
         limits.check(_stored_bytes(source), limits.FILE_BYTES, "bytes", name)
         with io.BufferedReader(io.BytesIO(source)) if isinstance(source, bytes) else source.open("rb") as file:
@@ -47,7 +46,7 @@ def within_memory(name: str) -> Iterator[None]:
 
 
 def text_blocks(source: Path | bytes, name: str) -> Iterator[str]:
-    """Runs of whole lines, each ending in a line feed, whatever the file's own line ends."""
+    """Yield runs of whole lines, each ending in a line feed, whatever the file's own line ends."""
     _check_unpacking(source, name)
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     rest = ""
@@ -67,7 +66,7 @@ def text_blocks(source: Path | bytes, name: str) -> Iterator[str]:
 
 
 def byte_blocks(source: Path | bytes, name: str) -> Iterator[bytes]:
-    """The content, unpacked if it is gzip."""
+    """Yield the content, unpacked if it is gzip."""
     with opened(source, name) as file:
         is_packed = _is_packed(file)
         stream = gzip.GzipFile(fileobj=file) if is_packed else file
@@ -96,33 +95,16 @@ def _check_unpacking(source: Path | bytes, name: str) -> None:
 
 
 def _decoded(blocks: Iterator[bytes], name: str) -> Iterator[str]:
-    """Only text beyond ASCII tells encodings apart, so the first block that has some decides."""
-    decoder = None
+    encoding, decoder = "ascii", codecs.getincrementaldecoder("ascii")()
     try:
         for block in blocks:
-            if decoder is None and (not block.isascii() or _is_wide(block)):
-                decoder = codecs.getincrementaldecoder(_encoding(block, name))()
-            yield decoder.decode(block) if decoder else block.decode("ascii")
-        if decoder:
-            yield decoder.decode(b"", final=True)
+            if encoding == "ascii":  # It says nothing of the blocks to come.
+                found = chardet.detect(block, max_bytes=len(block), include_encodings=_ENCODINGS)
+                encoding = found["encoding"] or "utf-8"
+                decoder = codecs.getincrementaldecoder(encoding)()
+                if encoding.startswith("Windows"):
+                    _log.warning("%s is read as %s; if letters look wrong, save it as UTF-8", name, encoding)
+            yield decoder.decode(block)
+        yield decoder.decode(b"", final=True)
     except UnicodeError as error:
-        raise InputError(f"{name} is truncated or mixes encodings ({error}); save it as UTF-8") from None
-
-
-def _encoding(block: bytes, name: str) -> str:
-    # The detector may take sound UTF-8 with a euro sign in it for something else, so it sees only what is not UTF-8.
-    if not _is_wide(block):
-        with suppress(UnicodeError):
-            codecs.getincrementaldecoder("utf-8")().decode(block)
-            return "utf-8-sig"
-    match = charset_normalizer.from_bytes(block, cp_isolation=_ENCODINGS, threshold=math.inf).best()
-    if match is None:
-        raise InputError(f"{name} is not text in a known encoding; save it as UTF-8")
-    if not match.encoding.startswith("utf"):
-        _log.warning("%s is not UTF-8 and is read as %s; if letters look wrong, save it as UTF-8", name, match.encoding)
-    return match.encoding
-
-
-def _is_wide(block: bytes) -> bool:
-    """UTF-16 without a byte-order mark passes for ASCII, but for its zero bytes."""
-    return b"\0" in block[:4]
+        raise InputError(f"{name} is not text, is truncated or mixes encodings ({error}); save it as UTF-8") from None

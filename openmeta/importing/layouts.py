@@ -1,9 +1,9 @@
-"""From the layouts in which people keep scores and qualities to one tidy form. Nothing here writes."""
+"""Read the layouts in which people keep scores and qualities into one tidy form. Nothing here writes."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -11,9 +11,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from openmeta.data.cells import SUMMARY
+from openmeta.data.columns import listed
 from openmeta.errors import InputError, unknown
 from openmeta.flows.setup import Scalar
-from openmeta.importing.result_table import Hints, ResultTable, listed
+from openmeta.importing.result_table import Hints, ResultTable
 from openmeta.measures.catalogue import MEASURES, measure_name
 from openmeta.qualities.catalogue import DEFINITIONS, is_landmarker
 
@@ -36,6 +38,7 @@ class SetupName(NamedTuple):
     flow: str
     setup: str = ""  # a server's id, an expression, or nothing
     parameters: tuple[tuple[str, Scalar], ...] = ()
+    version: str = ""
 
 
 class ScoreRow(NamedTuple):
@@ -44,7 +47,8 @@ class ScoreRow(NamedTuple):
     repetition: str  # unique within a key and setup
     protocol: str
     failure: str | None
-    measures: dict[str, float]
+    measures: dict[str, float]  # beside a failure, the score that a scenario gives it
+    failed_audit: bool = False
 
 
 @dataclass
@@ -55,6 +59,8 @@ class Contents:
     qualities: dict[Key, dict[str, float | None]] = field(default_factory=dict)
     properties: dict[str, dict[str, Scalar]] = field(default_factory=dict)  # by task
     higher_is_better: dict[str, bool] = field(default_factory=dict)  # by measure, where the file says
+    kinds: dict[str, str] = field(default_factory=dict)  # by task, where an export says
+    is_scenario: bool = False
     skipped: int = 0
     detected: list[str] = field(default_factory=list)
 
@@ -88,7 +94,7 @@ def read_qualities(table: ResultTable, keys: pd.DataFrame, contents: Contents) -
         raise InputError(f"{table.place} has no numeric column that could be a quality")
     if not repeated:
         table.require(~keys.duplicated(), table.detected.get("task") or table.detected["dataset"], "comes twice")
-    values = table.frame[names].replace([np.inf, -np.inf], np.nan)
+    values = pd.DataFrame({name: table.numbers(name) for name in names}).replace([np.inf, -np.inf], np.nan)
     means = values.groupby([keys[name] for name in keys], sort=False).mean()
     for key, row in zip(means.index, means.to_numpy().tolist(), strict=True):
         contents.qualities[Key(*key)] = {
@@ -99,15 +105,20 @@ def read_qualities(table: ResultTable, keys: pd.DataFrame, contents: Contents) -
 
 
 def read_scores(
-    table: ResultTable, keys: pd.DataFrame, hints: Hints, contents: Contents, measures: Mapping[str, str] | None = None
+    table: ResultTable,
+    keys: pd.DataFrame,
+    hints: Hints,
+    contents: Contents,
+    measures: Mapping[str, str] | None = None,
+    scored: Collection[str] = (),
 ) -> None:
-    """`measures` maps columns to measures where these are known already."""
+    """Add a table's runs. `measures` maps columns to measures, and the `scored` failures keep their scores."""
     if any(name.lower() == "fold" for name in table.free):
         raise InputError(f"{table.place} has a row per fold; import a table with a row per run, or --ignore fold")
     for name in hints.parameters:
         table.claim(name)
     status = table.texts(table.take("status", hints.status)).str.lower()
-    is_ok = status == "ok" if "status" in table.detected else status == ""
+    is_ok = status.isin(["ok", *scored]) if "status" in table.detected else status == ""
     flow_column = hints.flow if hints.flow in table.frame or table.usual("flow") else None
     flows = table.texts(table.take("flow", flow_column))
     protocols = table.texts(table.take("protocol")).str.lower()
@@ -116,8 +127,12 @@ def read_scores(
         setup=table.texts(table.take("setup")),
         repetition=table.texts(table.take("repetition")),
         protocol=np.where(protocols == "optimistic", "optimistic", "standard"),
-        failure=status.where(status.isin(_FAILURES), ""),
+        failure=status.where(status.isin([*_FAILURES, *scored]), ""),
+        version=table.texts(table.take("version")),
+        failed_audit=table.texts(table.take("audit")).str.lower() == "failed",
     )
+    if table.is_export and "kind" in table.free:
+        contents.kinds = dict(zip(keys["task"], table.texts(table.claim("kind")), strict=True))
     blocks = _blocks(table, hints, measures)
     if "flow" in table.detected:
         table.require(flows != "", table.detected["flow"], "is empty")
@@ -154,6 +169,8 @@ def _blocks(table: ResultTable, hints: Hints, known: Mapping[str, str] | None) -
         columns = {score: _measure_of(table, hints, score)}
     elif hints.flow is None and "flow" not in table.detected and (by_flow := table.free_numeric()):
         measure = _stated_measure(table, hints)
+        while len(by_flow) > 1 and SUMMARY.fullmatch(by_flow[-1]):
+            by_flow.pop()
         table.detected[measure] = f"{len(by_flow)} columns, one per flow"
         return [_Block({table.claim(column): measure}, {"flow": column}) for column in by_flow]
     else:
@@ -215,7 +232,7 @@ def _require_keys(table: ResultTable) -> None:
 
 
 def _parameters(table: ResultTable, hints: Hints, runs: pd.DataFrame, block: _Block) -> pd.Series:
-    """Each row's (name, value) pairs. Beside a column of flows, other columns may be anything, so none is guessed."""
+    """Return each row's (name, value) pairs. Beside a column of flows others may be anything, so none is guessed."""
     names = list(hints.parameters)
     if not names and "flow name" in table.detected:
         names = [table.claim(name) for name in list(table.free)]
@@ -227,10 +244,10 @@ def _parameters(table: ResultTable, hints: Hints, runs: pd.DataFrame, block: _Bl
                 f"say with --parameter or --ignore what {listed(table.free)} are"
             )
     if not names:
-        return pd.Series([()] * len(runs))
+        return pd.Series([()] * len(runs), runs.index)
     table.detected["parameters"] = listed(names)
     columns = [[cell and (name, cell[0]) for cell in table.scalars(name)] for name in names]
-    return pd.Series([tuple(filter(None, row)) for row in zip(*columns, strict=True)])
+    return pd.Series([tuple(filter(None, row)) for row in zip(*columns, strict=True)], runs.index)
 
 
 def _checked_scores(table: ResultTable, column: str, measures: pd.Series, is_ok: pd.Series, percent: bool) -> pd.Series:
@@ -238,8 +255,7 @@ def _checked_scores(table: ResultTable, column: str, measures: pd.Series, is_ok:
     table.frame[column] = table.frame[column].where(is_ok)
     values, is_fraction = table.numbers(column), measures.isin(_FRACTIONS)
     table.require(~np.isinf(values), column, "is infinite")
-    if percent:
-        values = values.where(~is_fraction, values / 100)
+    values = values.mask(table.are_percentages(column) | (is_fraction & percent), values / 100)
     lowest = np.where(measures == "kappa", -1, 0)
     advice = "is not between 0 and 100" if percent else "is not between 0 and 1; for percentages give --percent"
     table.require(~(is_fraction & ((values > 1 + 1e-9) | (values < lowest))), column, advice)
@@ -260,12 +276,24 @@ def _collect(
             )
         rows = zip(*(column.tolist() for _, column in runs.assign(**block.fixed).items()), strict=True)
         for row, *scores in zip(rows, *cells, strict=True):
-            task, dataset, dataset_name, flow, setup, repetition, protocol, failure, parameters = row
+            (
+                task,
+                dataset,
+                dataset_name,
+                flow,
+                setup,
+                repetition,
+                protocol,
+                failure,
+                version,
+                failed_audit,
+                parameters,
+            ) = row
             measures = {name: value for name, value in scores if value == value}
             if not measures and not failure:
                 contents.skipped += 1
                 continue
-            key, name = Key(task, dataset, dataset_name), SetupName(flow, setup, parameters)
+            key, name = Key(task, dataset, dataset_name), SetupName(flow, setup, parameters, version)
             repeats = merged.setdefault((key, name, repetition), [])
             is_long = "measure" in table.detected and measures
             lacking = (each for each in repeats if each.measures and each.measures.keys().isdisjoint(measures))
@@ -273,20 +301,16 @@ def _collect(
                 same_run.measures.update(measures)
             else:
                 label = f"{repetition}#{len(repeats)}" if repeats else repetition
-                repeats.append(ScoreRow(key, name, label, protocol, failure or None, measures))
+                repeats.append(ScoreRow(key, name, label, protocol, failure or None, measures, failed_audit))
     contents.scores += [row for repeats in merged.values() for row in repeats]
 
 
 def read_task_map(table: ResultTable) -> tuple[dict[str, Key], dict[str, dict[str, Scalar]]]:
-    """Each task's dataset, and its other columns as properties."""
+    """Return each task's dataset, and its other columns as properties."""
     keys = table.take_keys(None, None)
     for role in ("task", "dataset"):
         if role not in table.detected:
             raise unknown("column", f"{role}_id", table.frame.columns, f"in the task map {table.place}")
     table.require(~keys["task"].duplicated(), table.detected["task"], "comes twice")
-    columns = {name: table.scalars(name) for name in table.free}
-    properties = {
-        task: {name: value for name, cells in columns.items() for value in cells[row]}
-        for row, task in enumerate(keys["task"])
-    }
+    properties = dict(zip(keys["task"], table.properties(), strict=True))
     return {row[0]: Key(*row) for row in keys.itertuples(index=False)}, properties

@@ -9,34 +9,37 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from openmeta.data.delimited import read_delimited
-from openmeta.data.readers import read_dataset
+from openmeta.data.columns import TASK_KINDS, listed
+from openmeta.data.readers import Source, is_frame, read_dataset
 from openmeta.data.splits import make_splits, read_folds, splits_from_folds
 from openmeta.data.task import Task
 from openmeta.errors import InputError
 from openmeta.flows.setup import Scalar
+from openmeta.importing.result_table import ResultTable
 from openmeta.store.store import Store
 
 logger = logging.getLogger(__name__)
+_OPTIONS = ("file", "target", "name", "ignore", "folds")
 
 
 def read_task(
-    source: str | Path | pd.DataFrame,
+    source: Source,
     target: str | None = None,
     name: str | None = None,
     ignore: Sequence[str] = (),
     folds: str | Path | Sequence[int] | None = None,
     procedure: str | None = None,
+    kind: str | None = None,
 ) -> Task:
     if folds is not None and procedure is not None:
         raise InputError("give either your own folds or a procedure, not both")
-    if not isinstance(source, str | os.PathLike | pd.DataFrame):
+    if not (isinstance(source, str | os.PathLike) or is_frame(source)):
         raise InputError(f"the data must be a file or a DataFrame with the classes in it, not {type(source).__name__}")
     if pd.api.types.is_list_like(target):
         raise InputError("the target is the name of a column; put the classes into the table, as in X.assign(y=y)")
-    if isinstance(source, pd.DataFrame) and not name:
+    if is_frame(source) and not name:
         raise InputError("a DataFrame has no file to be named after; give it a name")
-    dataset = read_dataset(source, target, ignore, name)
+    dataset = read_dataset(source, target, ignore, name, kind)
     if folds is None:
         return Task(dataset, make_splits(dataset, procedure or "1x10"))
     if isinstance(folds, str | Path):
@@ -70,31 +73,28 @@ def add_tasks(store: Store, tasks: Sequence[tuple[Task, dict[str, Scalar]]], sui
 
 
 def read_index(path: Path, procedure: str | None) -> list[tuple[Task, dict[str, Scalar]]]:
-    """A task per row. Paths are relative to the index, and columns that say nothing of reading are properties."""
-    index = read_delimited(path, str(path), as_text=True)
-    if "file" not in index:
-        raise InputError(f"the index {path} needs a column named 'file', but has {', '.join(index.columns[:8])}")
+    """Return a task per row, with its properties. Paths are relative to the index."""
+    index = ResultTable(path, verbatim=_OPTIONS)
+    options = [index.texts(index.take(role)) for role in _OPTIONS]
+    if "file" not in index.detected:
+        raise InputError(f"the index {path} needs a column named 'file', but has {listed(list(index.frame))}")
     tasks = []
-    for number, cells in enumerate(index.to_dict("records"), 1):
-        row = {column: text for column, text in cells.items() if text}
-        file, target, name, ignored, folds = (
-            row.pop(column, None) for column in ("file", "target", "name", "ignore_attributes", "folds")
-        )
+    rows = zip(*options, index.properties(), strict=True)
+    for number, (file, target, name, ignored, folds, properties) in enumerate(rows, 1):
+        kind = str(properties.get("kind")).lower()
         try:
-            if file is None:
+            if not file:
                 raise InputError("it names no file")
-            ignore = [column for column in re.split(r"\s*[;,]\s*", ignored or "") if column]
-            own_folds = path.parent / folds if folds else None
-            task = read_task(path.parent / file, target, name, ignore, own_folds, None if folds else procedure)
+            task = read_task(
+                path.parent / file,
+                target or None,
+                name or None,
+                [column for column in re.split(r"\s*[;,]\s*", ignored) if column],
+                folds=path.parent / folds if folds else None,
+                procedure=None if folds else procedure,
+                kind=kind if kind in TASK_KINDS else None,
+            )
         except InputError as error:
             raise InputError(f"{path}, entry {number}: {error}") from None
-        tasks.append((task, {column: _typed(text) for column, text in row.items()}))
-    if not tasks:
-        raise InputError(f"the index {path} lists no file")
+        tasks.append((task, properties))
     return tasks
-
-
-def _typed(text: str) -> Scalar:
-    if re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.0*)?", text):
-        return int(float(text))
-    return float(text) if re.fullmatch(r"-?\d+\.\d+", text) else text

@@ -1,9 +1,11 @@
 """Conditions on tasks, such as `NumberOfInstances < 5000 and year >= 1990`."""
 
+import json
 import re
 import sqlite3
 from typing import Any
 
+from openmeta.data.cells import as_number
 from openmeta.errors import InputError, unknown
 from openmeta.store.database import Database
 
@@ -14,6 +16,14 @@ _TOKEN = re.compile(
 _KEYWORDS = {"and", "or", "not", "in", "is", "null", "between", "like"}
 _COLUMNS = {"task", "dataset", "target", "procedure"}
 _PROPERTY = "(SELECT value FROM property WHERE property.task_id = tasks.task_id AND name = ?)"
+# SQLite ranks any text above every number, so text gives way to the number that it spells, or to NULL.
+_NUMERIC_PROPERTY = (
+    "(SELECT iif(typeof(value) = 'text', (SELECT each.value FROM json_each(?) AS each WHERE key = property.value), "
+    "value) FROM property WHERE property.task_id = tasks.task_id AND name = ?)"
+)
+_ORDER = r"(?:[-+*/]|<(?!>)=?|(?<!<)>=?|\bbetween|\bnot between)"
+_NUMBER_FOLLOWS = re.compile(rf"[\s)]*{_ORDER}[-+\s(]*[\d.]", re.IGNORECASE)
+_NUMBER_PRECEDES = re.compile(rf"[\d.][\s)]*{_ORDER}[-\s(]*$", re.IGNORECASE)
 _QUALITY = (
     "(SELECT value FROM quality WHERE quality.dataset_id = tasks.dataset_id AND name = ? AND value IS NOT NULL "
     "ORDER BY source != 'local', source LIMIT 1)"
@@ -21,7 +31,7 @@ _QUALITY = (
 
 
 def evaluate(database: Database, condition: str) -> dict[int, bool | None]:
-    """Whether each task meets the condition; None where it lacks a value that would decide it."""
+    """Return whether each task meets the condition; None where it lacks a value that would decide it."""
     properties = set(database.column("SELECT DISTINCT name FROM property"))
     qualities = set(database.column("SELECT DISTINCT name FROM quality"))
     pieces: list[str] = []
@@ -36,10 +46,18 @@ def evaluate(database: Database, condition: str) -> dict[int, bool | None]:
             pieces.append(word)
         elif kind.endswith("name"):
             if word not in properties | qualities:
+                word = next((name for name in sorted(properties) if name.casefold() == word.casefold()), word)
+            if word not in properties | qualities:
                 raise unknown(
                     "quality or property", word, sorted(properties | qualities | _COLUMNS), "in the condition"
                 )
-            pieces.append(_PROPERTY if word in properties else _QUALITY)
+            before = condition[: token.start()]
+            if word in properties and (_NUMBER_FOLLOWS.match(condition, position) or _NUMBER_PRECEDES.search(before)):
+                texts = database.column("SELECT value FROM property WHERE name = ? AND typeof(value) = 'text'", (word,))
+                pieces.append(_NUMERIC_PROPERTY)
+                arguments.append(json.dumps({text: as_number(text) for text in set(texts)}))
+            else:
+                pieces.append(_PROPERTY if word in properties else _QUALITY)
             arguments.append(word)
         else:
             pieces.append("?")

@@ -91,10 +91,10 @@ def test_arff_declarations_rule(tmp_path):
     frame = pd.DataFrame({"id": range(30), "text": ["a", "b"] * 15, "grade": [1, 2] * 15, "c": [True, False] * 15})
     (tmp_path / "t.arff").write_bytes(write_arff(frame, "t"))
     dataset = read_dataset(tmp_path / "t.arff")
-    assert names(dataset) == names(read_dataset(dataset.to_frame())) == ["id", "grade"]
+    assert names(dataset) == names(read_dataset(dataset.to_frame())) == ["id", "text", "grade"]
     assert names(read_dataset(frame)) == ["text", "grade"]
     assert names(dataset_from_frame(frame, "c", guess_ids=False)) == ["id", "text", "grade"]
-    with pytest.raises(InputError, match=r"classification only.*declare them as nominal"):
+    with pytest.raises(InputError, match=r"classification only.*--kind classification"):
         read_dataset(tmp_path / "t.arff", "grade")
 
 
@@ -145,7 +145,7 @@ def test_unusable_choices(frame, options, message):
     ("file", "content", "message"),
     [
         ("t.parquet", b"PAR1 cut", "truncated or not Parquet"),
-        ("t.xlsx", b"PK\x03\x04", "save the table as CSV"),
+        ("t.xlsx", b"PK\x03\x04", "no workbook.*save the table as CSV"),
         ("t.csv", b"a,b\n", "has no rows"),
         ("t.csv", b"a,b\n1,\n2,\n", "no value in any row"),
         ("t.csv", b"a,b\ninf,x\n", "'a' holds infinity"),
@@ -168,7 +168,7 @@ def test_limits_hold_in_every_format(frame, tmp_path, monkeypatch, suffix, limit
     frame.to_parquet(tmp_path / "t.parquet")
     monkeypatch.setattr(limits, limit, 1)
     with pytest.raises(InputError, match="more than the limit of 1 "):
-        read_frame(tmp_path / f"t.{suffix}")
+        read_dataset(tmp_path / f"t.{suffix}")
 
 
 def test_small_files_that_stand_for_huge_tables_are_refused(monkeypatch):

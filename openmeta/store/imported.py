@@ -1,0 +1,37 @@
+"""What importing tables needs of the database, beside storing runs."""
+
+from collections.abc import Collection
+
+from openmeta.store.aliases import USER
+from openmeta.store.sql import among
+from openmeta.store.store import Store
+
+
+def foreign_instances(store: Store, origin: str) -> set[int]:
+    """Return the tasks that are only a name, and belong to an ASlib scenario other than this origin's."""
+    query = (
+        "SELECT task_id FROM property JOIN task ON task.id = task_id "
+        "WHERE property.name IN ('scenario', 'cv_fold') AND hash IS NULL "
+        "EXCEPT SELECT local_id FROM alias WHERE kind = 'task' AND server != ? "
+        "EXCEPT SELECT task_id FROM run WHERE origin = ? "
+        "EXCEPT SELECT task_id FROM property WHERE name = 'scenario' AND value = ?"
+    )
+    return set(store.column(query, (USER, origin, origin)))
+
+
+def set_kind(store: Store, task_id: int, kind: str) -> None:
+    """Record that a task without data is for classification or regression."""
+    if kind in ("classification", "regression"):
+        store.database.write("UPDATE task SET kind = ? WHERE id = ? AND hash IS NULL", (kind, task_id))
+
+
+def drop_unused_tasks(store: Store, task_ids: Collection[int]) -> None:
+    """Delete those of the tasks that are only a name, with neither runs nor qualities."""
+    unused = store.column(
+        f"SELECT id FROM task WHERE {among('id', task_ids)} AND hash IS NULL EXCEPT SELECT task_id FROM run "
+        "EXCEPT SELECT task.id FROM task JOIN quality USING (dataset_id) "
+        "EXCEPT SELECT local_id FROM alias WHERE kind = 'task' AND server != ?",
+        (USER,),
+    )
+    store.database.write(f"DELETE FROM task WHERE {among('id', unused)}")
+    store.database.write(f"DELETE FROM alias WHERE kind = 'task' AND {among('local_id', unused)}")
