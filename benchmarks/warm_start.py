@@ -18,7 +18,7 @@ from openmeta.advice.warm_start import best_settings
 from openmeta.analysis import charts
 from openmeta.analysis.result import Result
 from openmeta.analysis.tables import format_table
-from openmeta.filtering.reuse import remembered
+from openmeta.fit_cache import remembered
 from openmeta.learners._catalogue import learner_class
 from openmeta.learners.identity import fingerprint
 from openmeta.memo import content_key, pack, remembering, unpack
