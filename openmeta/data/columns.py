@@ -11,12 +11,13 @@ from pandas.api import types as dtypes
 
 from openmeta.data import limits
 from openmeta.data.cells import NUMBER
+from openmeta.data.dates import as_dates
 from openmeta.data.encoding import label_text
+from openmeta.data.kinds import CLASSIFICATION, REGRESSION, TASK_KINDS
 from openmeta.errors import InputError, unknown
 
 ColumnKind = Literal["numeric", "nominal", "id", "date", "text"]
 TargetKind = Literal["classes", "numeric", "doubtful"]
-TASK_KINDS = ("classification", "regression")
 
 _log = logging.getLogger(__name__)
 _DROPPED = {"ignored": "ignored", "id": "row ids", "text": "free text", "date": "dates"}
@@ -46,20 +47,27 @@ def is_declared(frame: pd.DataFrame) -> bool:
 
 
 def predictor_positions(
-    frame: pd.DataFrame, declared: bool = False, place: str = "the table", ignored: Sequence[str] = ()
+    frame: pd.DataFrame, kinds: Sequence[ColumnKind], place: str, ignored: Sequence[str] = (), may_be_none: bool = False
 ) -> list[int]:
     """Return the positions of the numeric and nominal columns, and name the others in a warning."""
-    kinds = column_kinds(frame, declared, place)
     named = [*((name, "ignored") for name in ignored), *zip(map(str, frame.columns), kinds, strict=True)]
     dropped = {reason: [repr(name) for name, each in named if each == kind] for kind, reason in _DROPPED.items()}
     notes = [f"{listed(names)} ({reason})" for reason, names in dropped.items() if names]
     positions = [position for position, kind in enumerate(kinds) if kind not in _DROPPED]
-    if not positions:
+    if not (positions or may_be_none):
         cause = f"no learner can use {'; '.join(notes)}" if notes else "it has only the target"
         raise InputError(f"{place} has no numeric or nominal column to predict from: {cause}")
     for note in notes:
         _log.warning("%s: dropped %s", place, note)
     return positions
+
+
+def unencoded_columns(frame: pd.DataFrame, place: str) -> pd.DataFrame:
+    """Return columns of dates as datetimes, and any others as text."""
+    columns = {str(name): plain_column(column) for name, column in frame.reset_index(drop=True).items()}
+    return pd.DataFrame(
+        {name: as_dates(each, place) if _kind_of(each) == "date" else each.astype("str") for name, each in columns.items()}
+    )
 
 
 def typed_columns(frame: pd.DataFrame, positions: Sequence[int], place: str = "the table") -> pd.DataFrame:
@@ -72,29 +80,49 @@ def typed_columns(frame: pd.DataFrame, positions: Sequence[int], place: str = "t
     return typed
 
 
-def as_classes(column: pd.Series, declared: bool, kind: str | None, place: str) -> pd.Series:
-    """Return a target as a categorical. `kind`, the task's, overrides what its values suggest."""
+def as_target(column: pd.Series, declared: bool, kind: str | None, place: str) -> pd.Series:
+    """Return a target as a categorical, or for regression as floats. `kind` overrides what its values suggest."""
     column, subject = plain_column(column), f"{place}: the target {column.name!r}"
     if kind not in (None, *TASK_KINDS):
         raise unknown("kind", str(kind), TASK_KINDS)
-    if kind == "regression":
-        raise InputError(f"{subject} is for regression, and openmeta does classification only")
     if not column.count():
         raise InputError(f"{subject} has no value in any row")
-    found = None if kind else _kind_of(column)
+    found = None if kind == CLASSIFICATION else _kind_of(column)
     if found == "date":
         raise InputError(f"{subject} holds dates, not classes; name another column, or give --kind classification")
-    if found == "text" and column.nunique() == column.count() > _MOST_DOUBTFUL_VALUES:
-        raise InputError(f"{subject} differs in every row, so it holds no classes; name another column")
     if found and column.dtype == "str" and not declared:
         _refuse_stray_word(column, place)
-    if found == "numeric" and (holds := target_kind(column, declared)) != "classes":
-        verdict = "is numeric" if holds == "numeric" else "could hold counts or class codes"
+    if found == "text" and column.nunique() == column.count() > _MOST_DOUBTFUL_VALUES:
+        raise InputError(f"{subject} differs in every row, so it holds no classes; name another column")
+    holds = target_kind(column, declared) if found == "numeric" else "classes"
+    if kind is None and holds == "doubtful":
         raise InputError(
-            f"{subject} {verdict} ({column.nunique():,} different values), and openmeta does classification only, "
-            "not regression; if these are classes, give --kind classification"
+            f"{subject} could hold counts or class codes ({column.nunique():,} different values); "
+            "give --kind regression or --kind classification"
         )
-    return _as_nominal(column, place)
+    return _as_quantities(column, subject) if kind == REGRESSION or holds == "numeric" else _as_nominal(column, place)
+
+
+def _as_quantities(column: pd.Series, subject: str) -> pd.Series:
+    numbers = pd.to_numeric(column.astype(object) if column.dtype.kind == "O" else column, errors="coerce")
+    numbers = pd.Series(numbers.to_numpy(np.float64, na_value=np.nan), column.index, name=column.name)
+    if len(unfit := column[column.notna() & ~np.isfinite(numbers)]):
+        cell = f"{str(unfit.iloc[0])[:40]!r} in {column.index.name or 'row'} {unfit.index[0]}"
+        raise InputError(f"{subject} has {cell}, but regression needs finite numbers")
+    return numbers
+
+
+def split_keys(column: pd.Series, kind: str, place: str) -> np.ndarray:
+    """Return what orders the rows in time, or else numbers their groups."""
+    column = plain_column(column)
+    if kind == "time" and column.dtype.kind not in "fiu":
+        column = as_dates(column if column.dtype.kind == "M" else column.astype("str"), place)
+    if len(gaps := column[column.isna()]):
+        row = f"{column.index.name or 'row'} {gaps.index[0]}"
+        raise InputError(f"{place}, {row}: the {kind} column {column.name!r} is empty; fill it in, or remove the row")
+    if column.nunique() < 2:
+        raise InputError(f"{place}: the {kind} column {column.name!r} has one value only, so it cannot split the rows")
+    return column.to_numpy() if kind == "time" else pd.factorize(column)[0]
 
 
 def column_kinds(frame: pd.DataFrame, declared: bool = False, place: str = "the table") -> list[ColumnKind]:

@@ -17,9 +17,11 @@ from openmeta.data._rows import csv_rows, workbook_rows
 from openmeta.data._text import byte_blocks, opened, within_memory
 from openmeta.data.arff import read_arff
 from openmeta.data.cells import typed_cells
-from openmeta.data.columns import as_classes, is_declared, predictor_positions, typed_columns
+from openmeta.data import columns
 from openmeta.data.encoding import as_table
+from openmeta.data.split_rules import BY_ROW, SplitRule
 from openmeta.data.table import Attribute, Table
+from openmeta.data.table import Source as Rows
 from openmeta.data.task import Dataset
 from openmeta.errors import InputError, unknown
 
@@ -67,14 +69,15 @@ def read_dataset(
     ignore: Sequence[str] = (),
     name: str | None = None,
     kind: str | None = None,
+    **roles: Any,
 ) -> Dataset:
-    """Read a dataset. It is named after its file, unless a `name` is given. `kind` settles a doubtful target."""
+    """Read a dataset. It is named after its file, unless a `name` is given. See `dataset_from_frame` for the rest."""
     if name is None:
         name = "" if is_frame(source) else _SUFFIXES.sub("", Path(source).name)
     ignored = [ignore] if isinstance(ignore, str) else [str(column) for column in ignore]
-    frame = read_frame(source, as_text=ignored.__contains__)
+    frame = read_frame(source, as_text={*ignored, roles.get("group")}.__contains__)
     with within_memory(_place(source)):
-        return dataset_from_frame(frame, target, ignored, name, kind=kind)
+        return dataset_from_frame(frame, target, ignored, name, kind=kind, **roles)
 
 
 def left_out_columns(source: Source, dataset: Dataset) -> pd.DataFrame:
@@ -90,33 +93,64 @@ def dataset_from_frame(
     name: str = "",
     guess_ids: bool = True,
     kind: str | None = None,
+    *,
+    group: str | None = None,
+    time: str | None = None,
+    keep: Sequence[str] = (),
 ) -> Dataset:
-    """Encode a frame. Ignored columns, free text, dates and row ids are dropped, each with a warning."""
+    """Encode a frame. Ignored columns, free text, dates and row ids are dropped, each with a warning.
+
+    `kind` settles a doubtful target. A `group` or `time` column gives the rule for splitting, and is no predictor.
+    The columns in `keep` are not dropped: dates and text among them stay as they are, for flows that read them.
+    """
     place = name or "the table"
-    frame = _with_text_names(frame, place)
+    frame, keep = _with_text_names(frame, place), [keep] if isinstance(keep, str) else list(dict.fromkeys(keep))
     if frame.empty:
         raise InputError(f"{place} has no {'columns' if len(frame) else 'rows'}")
-    for column in ignore:
-        if column not in frame:
-            raise unknown("column", column, frame.columns, f"to ignore in {place}")
-    target = _default_target(frame, ignore, place) if target is None else str(target)
+    if group is not None and time is not None:
+        raise InputError("give either --group or --time, not both")
+    splitting = [str(each) for each in (group, time) if each is not None]
+    roles = {"to ignore": ignore, "to keep": keep, "to split by": splitting}
+    for role, column in ((role, column) for role, named in roles.items() for column in named if column not in frame):
+        raise unknown("column", column, frame.columns, f"{role} in {place}")
+    target = _default_target(frame, [*ignore, *splitting, *keep], place) if target is None else str(target)
     if target not in frame:
         raise unknown("target", target, frame.columns, f"in {place}")
-    if target in ignore:
-        raise InputError(f"{place}: column {target!r} cannot be both the target and ignored")
+    for role in (role for role, named in roles.items() if target in named):
+        raise InputError(f"{place}: column {target!r} cannot be both the target and one {role}")
+    for column in set(ignore) & set(keep):
+        raise InputError(f"{place}: column {column!r} cannot be both kept and ignored")
 
-    classes = as_classes(frame[target], is_declared(frame), kind, place)
-    others = frame.drop(columns=[target, *ignore])
-    positions = predictor_positions(others, is_declared(frame) or not guess_ids, place, ignore)
-    predictors = typed_columns(others, positions, place)
+    declared = columns.is_declared(frame)
+    y = columns.as_target(frame[target], declared, kind, place)
+    others = frame.drop(columns=list({target, *ignore, *splitting} - {*keep}))
+    values, unencoded = _predictors(others, declared or not guess_ids, keep, ignore, place)
+    rule = BY_ROW
+    for column in splitting:
+        how: Any = "group" if time is None else "time"
+        rule = SplitRule.of(how, columns.split_keys(frame[column], how, place), column)
+    labels = None if y.dtype.kind == "f" else tuple(y.cat.categories)
+    table = Table(values.values, values.attributes, Attribute(target, labels), None, rule, unencoded)
+    if unlabelled := y.isna().sum():
+        _log.warning("%s: %d of %d rows have no label and are left out", place, unlabelled, len(y))
+    return Dataset(name, table, y.to_numpy(copy=True) if labels is None else y.array.codes.astype(np.int32))
+
+
+def _predictors(
+    frame: pd.DataFrame, declared: bool, keep: Sequence[str], ignored: Sequence[str], place: str
+) -> tuple[Table, Rows | None]:
+    """Return the numeric and nominal columns, and the dates and text that are kept."""
+    kinds = dict(zip(frame.columns, columns.column_kinds(frame, declared, place), strict=True))
+    kinds |= zip(keep, columns.column_kinds(frame[keep], declared=True), strict=True)
+    unencoded = [name for name in frame if name in keep and kinds[name] in ("date", "text")]
+    encoded = frame.drop(columns=unencoded)
+    positions = columns.predictor_positions(encoded, [kinds[name] for name in encoded], place, ignored, bool(unencoded))
+    predictors = columns.typed_columns(encoded, positions, place)
     try:
         table = as_table(predictors)
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
-    y = classes.array.codes.astype(np.int32)
-    if unlabelled := np.count_nonzero(y < 0):
-        _log.warning("%s: %d of %d rows have no label and are left out", place, unlabelled, len(y))
-    return Dataset(name, Table(table.values, table.attributes, Attribute(target, tuple(classes.cat.categories))), y)
+    return table, Rows.of(columns.unencoded_columns(frame[unencoded], place)) if unencoded else None
 
 
 def _place(source: Source) -> str:

@@ -28,11 +28,12 @@ class SplitRule:
 
     kind: Literal["row", "group", "time"] = "row"
     keys: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))  # int32 per row; empty by row
+    column: str | None = None  # the name of the column that the keys came from
 
     @classmethod
-    def of(cls, kind: Literal["group", "time"], values: Any) -> SplitRule:
+    def of(cls, kind: Literal["group", "time"], values: Any, column: str | None = None) -> SplitRule:
         """Return the rule for a value per row: a group's name, or anything that sorts by time."""
-        return cls(kind, np.unique(values, return_inverse=True)[1].astype(np.int32))
+        return cls(kind, np.unique(values, return_inverse=True)[1].astype(np.int32), column)
 
     @property
     def is_by_row(self) -> bool:
@@ -69,7 +70,7 @@ class SplitRule:
             return order
         if self.kind == "time":
             return order[np.argsort(-self.keys[order], kind="stable")]
-        groups, classes = _groups(self.keys, y)
+        groups, classes = _groups(self.keys, strata(y))
         turns = np.argsort(stratified_order(classes, seed))
         return order[np.argsort(turns[groups[order]], kind="stable")]
 
@@ -78,11 +79,12 @@ class SplitRule:
         if self.is_by_row:
             np.fill_diagonal(distances[:, rows], np.inf)
         else:
-            keys = self._distinct_keys(y, _BLOCKS)
+            keys = self._distinct_keys(strata(y), _BLOCKS)
             distances[keys >= keys[rows, None] if self.kind == "time" else keys == keys[rows, None]] = np.inf
 
     def _parts(self, y: np.ndarray, count: int, seed: int | None) -> np.ndarray:
         """Return each row's part, of 2 to `count`. By time, a higher number is later."""
+        y = strata(y)
         if self.is_by_row:
             return _dealt(y, np.random.default_rng(seed).permutation(len(y)), count)
         keys = self._distinct_keys(y, count)
@@ -124,9 +126,14 @@ def rule_of_folds(folds: list[Fold], rows: int) -> SplitRule:
     return SplitRule.of("time" if is_forward and len(np.unique(keys)) > 2 else "group", keys)
 
 
+def strata(y: np.ndarray) -> np.ndarray:
+    """Return what splits are stratified by: the classes, or one stratum for a numeric target."""
+    return np.zeros(len(y), dtype=np.int32) if y.dtype.kind == "f" else y
+
+
 def stratified_order(y: np.ndarray, seed: int | None) -> np.ndarray:
     """Return the rows in a random order of which every beginning has about the class shares of the whole."""
-    shuffled = np.random.default_rng(seed).permutation(len(y))
+    y, shuffled = strata(y), np.random.default_rng(seed).permutation(len(y))
     by_class = shuffled[np.argsort(y[shuffled], kind="stable")]
     sizes = np.bincount(y)
     turns = np.empty(len(y))

@@ -13,6 +13,7 @@ import pandas as pd
 from openmeta.data import limits
 from openmeta.data._text import text_blocks
 from openmeta.data.java_random import JavaRandom
+from openmeta.data.split_rules import strata
 from openmeta.data.task import Dataset, Split, Splits, Task
 from openmeta.errors import InputError
 
@@ -28,7 +29,7 @@ def make_splits(dataset: Dataset, procedure: str = "1x10") -> Splits:
     the folds of a learning curve (`curve10`, `curve10x10`).
     """
     name = procedure_name(procedure)
-    rows = np.flatnonzero(dataset.y >= 0).astype(np.int32)
+    rows = np.flatnonzero(dataset.labelled).astype(np.int32)
     subject = f"{dataset.name or 'the dataset'} has {len(rows)} labelled rows"
     if match := _HOLDOUT.fullmatch(name):
         splits = _holdout(subject, rows, int(match[1]))
@@ -65,14 +66,20 @@ def splits_from_folds(dataset: Dataset, folds: np.ndarray) -> Splits:
         raise InputError(f"{folds.size} fold numbers for {len(dataset)} rows; give one number per row")
     if folds.dtype.kind not in "iuf" or not (np.isfinite(folds) & (folds >= -1) & (folds == np.round(folds))).all():
         raise InputError("fold numbers must be whole: 0 or more, or -1 for a row that is always trained on")
-    rows = np.flatnonzero(dataset.y >= 0).astype(np.int32)
+    rows = np.flatnonzero(dataset.labelled).astype(np.int32)
     folds = folds[rows]
     numbers = np.unique(folds[folds >= 0])
     if len(np.unique(folds)) < 2:
         raise InputError("the labelled rows need at least two different fold numbers, to train on one and test another")
     limits.check(len(numbers) * len(rows), limits.SPLIT_ROWS, "rows in all splits", "the folds")
-    splits = (Split(0, fold, 0, rows[folds != number], rows[folds == number]) for fold, number in enumerate(numbers))
-    return Splits(f"custom{len(numbers)}", tuple(splits))
+    splits = [Split(0, fold, 0, rows[folds != number], rows[folds == number]) for fold, number in enumerate(numbers)]
+    rule = dataset.X.rule
+    for number, split in zip(numbers, splits, strict=True) if not rule.is_by_row else ():
+        trained, tested = rule.keys[split.train], rule.keys[split.test]
+        if (trained.max() >= tested.min()) if rule.kind == "time" else np.isin(tested, trained).any():
+            fault = "trains on rows that are not earlier than its test rows" if rule.kind == "time" else "parts a group"
+            raise InputError(f"fold {number:g} {fault}, by the column {rule.column!r}; leave out the folds")
+    return Splits(f"custom{len(numbers)}", tuple(splits), None if rule.is_by_row else rule)
 
 
 def restricted(task: Task, rows: np.ndarray) -> Splits:
@@ -173,8 +180,8 @@ def _cross_validation(order: np.ndarray, y: np.ndarray, repeats: int, folds: int
     for repeat in range(repeats):
         order = _shuffled(order, random)
         if is_curve:
-            order = order[_interleaved(y[order])]
-        else:
+            order = order[_interleaved(strata(y)[order])]
+        elif y.dtype.kind != "f":  # The server does not stratify a numeric target.
             grouped = order[_grouped(y[order])]
             order = np.concatenate([grouped[start::folds] for start in range(folds)])
         for fold, (train, test) in enumerate(_blocks(order, folds)):

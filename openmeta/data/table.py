@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from openmeta.data.kinds import CLASSIFICATION, REGRESSION
 from openmeta.data.split_rules import BY_ROW, SplitRule
 
 _CELLS_COPIED_AT_ONCE = 2**22
@@ -26,32 +27,45 @@ class Attribute:
     def is_nominal(self) -> bool:
         return self.labels is not None
 
+    @property
+    def task_kind(self) -> str:
+        """The kind of a task with this target."""
+        return CLASSIFICATION if self.is_nominal else REGRESSION
+
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """Some rows of the DataFrame that a caller gave, for an estimator that wants its columns as they were."""
+    """Some rows of a DataFrame, for an estimator that wants its columns as they were."""
 
     whole: pd.DataFrame
     rows: np.ndarray
 
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> Source:
+        return cls(frame, np.arange(len(frame)))
+
     def frame(self) -> pd.DataFrame:
         return self.whole.iloc[self.rows]
+
+    def take(self, rows: np.ndarray) -> Source:
+        return Source(self.whole, self.rows[rows])
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
     """Predictors as one float64 matrix: a nominal value is its label's position, a missing one is NaN.
 
-    With a `target`, the `y` that goes with the table holds positions in `target.labels`, and a learner
-    knows of every declared class, also those that its training rows lack. Nobody writes to the arrays.
-    Whatever splits the rows, to choose or to validate, asks `rule`.
+    With a nominal `target`, the `y` that goes with the table holds positions in `target.labels`, and a learner
+    knows of every declared class, also those that its training rows lack. With a numeric one, `y` is float64.
+    Nobody writes to the arrays. Whatever splits the rows, to choose or to validate, asks `rule`.
     """
 
     values: np.ndarray
     attributes: tuple[Attribute, ...]
     target: Attribute | None = None
-    source: Source | None = None
+    source: Source | None = None  # the caller's own DataFrame
     rule: SplitRule = BY_ROW
+    unencoded: Source | None = None  # columns of dates and text, which only some flows read
 
     def __post_init__(self) -> None:
         # One dtype and layout, writable too, or numba would compile each kernel again.
@@ -89,22 +103,25 @@ class Table:
 
     def take(self, rows: np.ndarray) -> Table:
         """The rows at these positions, or under this mask, in that order."""
-        source = self.source and Source(self.source.whole, self.source.rows[rows])
-        if source is None and len(rows) * len(self.attributes) > _CELLS_COPIED_AT_ONCE:
+        source, unencoded = (each and each.take(rows) for each in (self.source, self.unencoded))
+        if not (source or unencoded) and len(rows) * len(self.attributes) > _CELLS_COPIED_AT_ONCE:
             return _TakenRows(self, rows)
-        taken = Table(self.values[rows], self.attributes, self.target, source, self.rule.take(rows))
+        taken = Table(self.values[rows], self.attributes, self.target, source, self.rule.take(rows), unencoded)
         taken.__dict__["cardinalities"] = self.cardinalities
         return taken
 
     def select(self, columns: Sequence[int]) -> Table:
         """The attributes at these positions."""
-        source = self.source and Source(self.source.whole.iloc[:, list(columns)], self.source.rows)
         attributes = tuple(self.attributes[i] for i in columns)
-        return Table(self.values[:, list(columns)], attributes, self.target, source, self.rule)
+        source = self.source and Source(columns_named(self.source.whole, attributes), self.source.rows)
+        return Table(self.values[:, list(columns)], attributes, self.target, source, self.rule, self.unencoded)
 
     def with_rule(self, rule: SplitRule) -> Table:
         """Return the same rows, to be split by another rule."""
-        return Table(self.values, self.attributes, self.target, self.source, rule)
+        return Table(self.values, self.attributes, self.target, self.source, rule, self.unencoded)
+
+    def with_target(self, target: Attribute | None) -> Table:
+        return Table(self.values, self.attributes, target, self.source, self.rule, self.unencoded)
 
     def to_frame(self) -> pd.DataFrame:
         """Numeric attributes as float64, nominal ones as categoricals in declared order."""
@@ -148,6 +165,11 @@ class _TakenRows(Table):
         for start in range(0, len(self), step):
             columns[:, start : start + step] = self._source[self._rows[start : start + step]].T
         return columns
+
+
+def columns_named(frame: pd.DataFrame, attributes: Sequence[Attribute]) -> pd.DataFrame:
+    """Return the columns that these attributes were made from."""
+    return frame.loc[:, frame.columns.map(str).isin([each.name for each in attributes])]
 
 
 def decode(attribute: Attribute, values: np.ndarray) -> np.ndarray | pd.Categorical:

@@ -17,9 +17,9 @@ from openmeta.data.table import Attribute, Table, decode
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Predictors and a nominal target. `y` holds int32 positions in `classes`.
+    """Predictors and a target. `y` holds int32 positions in `classes`, or float64 values for regression.
 
-    A row without a label has -1. It keeps its place, so that row numbers stay those of the file and of
+    A row without a label has -1 or NaN. It keeps its place, so that row numbers stay those of the file and of
     OpenML's splits, but nothing trains on it or scores it.
     """
 
@@ -36,6 +36,15 @@ class Dataset:
         return self.X.target
 
     @property
+    def kind(self) -> str:
+        return self.target.task_kind
+
+    @cached_property
+    def labelled(self) -> np.ndarray:
+        """The mask of the rows that have a target value."""
+        return self.y >= 0 if self.target.is_nominal else ~np.isnan(self.y)
+
+    @property
     def classes(self) -> tuple[str, ...]:
         """Every declared class, in declared order."""
         return self.target.labels or ()
@@ -46,11 +55,11 @@ class Dataset:
         header = [(attribute.name, attribute.labels) for attribute in (*self.X.attributes, self.target)]
         digest = hashlib.sha256(json.dumps(header).encode())
         for start in range(0, len(self), 65536):
-            # Adding zero and rewriting NaN leave one bit pattern for each value.
-            block = self.X.values[start : start + 65536] + 0.0
-            block[np.isnan(block)] = np.nan
-            digest.update(block.astype("<f8", copy=False).tobytes())
-        digest.update(self.y.astype("<i4").tobytes())
+            digest.update(_canonical(self.X.values[start : start + 65536]))
+        digest.update(self.y.astype("<i4").tobytes() if self.target.is_nominal else _canonical(self.y))
+        for name, column in self.X.unencoded.frame().items() if self.X.unencoded else ():
+            cells = column.to_numpy().view("<i8") if column.dtype.kind == "M" else column.fillna("\0")
+            digest.update(json.dumps([name, cells.tolist()]).encode())
         return digest.hexdigest()[:32]
 
     def take(self, rows: np.ndarray) -> Dataset:
@@ -60,7 +69,7 @@ class Dataset:
     def to_frame(self) -> pd.DataFrame:
         """The predictors, then the target."""
         frame = self.X.to_frame()
-        frame[self.target.name] = decode(self.target, np.where(self.y < 0, np.nan, self.y))
+        frame[self.target.name] = decode(self.target, np.where(self.labelled, self.y, np.nan))
         return frame
 
 
@@ -126,6 +135,13 @@ class Task:
     @cached_property
     def hash(self) -> str:
         return hashlib.sha256((self.dataset.hash + self.splits.hash).encode()).hexdigest()[:32]
+
+
+def _canonical(values: np.ndarray) -> bytes:
+    # Adding zero and rewriting NaN leave one bit pattern for each value.
+    values = values + 0.0
+    values[np.isnan(values)] = np.nan
+    return values.astype("<f8", copy=False).tobytes()
 
 
 def is_split_by_row(procedure: str) -> bool:

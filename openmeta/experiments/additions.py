@@ -54,7 +54,7 @@ def add_quality(store: Store, name: str, function: Callable[..., Any], task_ids:
 
     def arguments(dataset_id: int) -> tuple[pd.DataFrame, pd.Series]:
         dataset = store.tasks.load_dataset(dataset_id)
-        frame = dataset.to_frame()[dataset.y >= 0]
+        frame = dataset.to_frame()[dataset.labelled]
         return frame.iloc[:, :-1], frame.iloc[:, -1]
 
     outcomes = _outcomes(name, "dataset", function, {each: partial(arguments, each) for each in dataset_ids})

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from openmeta.data.split_rules import strata
 from openmeta.data.splits import make_splits, restricted
 from openmeta.data.task import Task
 from openmeta.store.store import Store
@@ -20,7 +21,7 @@ def derive(store: Store, task_id: int, procedure: str | None, max_rows: int | No
     """
     task = store.tasks.load(task_id)
     is_resplit = procedure not in (None, task.splits.procedure)
-    if max_rows and np.count_nonzero(task.dataset.y >= 0) > max_rows:
+    if max_rows and np.count_nonzero(task.dataset.labelled) > max_rows:
         rows = stratified_sample(task.dataset.y, max_rows)
         dataset = replace(task.dataset.take(rows), name=f"{task.dataset.name}/max{max_rows}")
         if is_resplit or task.rule.is_by_row:
@@ -40,6 +41,6 @@ def derive(store: Store, task_id: int, procedure: str | None, max_rows: int | No
 def stratified_sample(y: np.ndarray, size: int) -> np.ndarray:
     """Return `size` labelled rows, in file order, with the classes in their shares; always the same ones."""
     # RandomState's stream is frozen, and task hashes depend on it.
-    shuffled = np.random.RandomState(1).permutation(np.flatnonzero(y >= 0))
-    by_class = shuffled[np.argsort(y[shuffled], kind="stable")]
+    shuffled = np.random.RandomState(1).permutation(np.flatnonzero(~np.isnan(y) & (strata(y) >= 0)))
+    by_class = shuffled[np.argsort(strata(y)[shuffled], kind="stable")]
     return np.sort(by_class[((np.arange(size) + 0.5) * len(by_class) / size).astype(int)])

@@ -5,11 +5,13 @@ import os
 import re
 from collections.abc import Sequence, Sized
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from openmeta.data.columns import TASK_KINDS, listed
+from openmeta.data.columns import listed
+from openmeta.data.kinds import TASK_KINDS
 from openmeta.data.readers import Source, is_frame, read_dataset
 from openmeta.data.splits import make_splits, read_folds, splits_from_folds
 from openmeta.data.task import Task
@@ -19,7 +21,7 @@ from openmeta.importing.result_table import ResultTable
 from openmeta.store.store import Store
 
 logger = logging.getLogger(__name__)
-_OPTIONS = ("file", "target", "name", "ignore", "folds")
+_OPTIONS = ("file", "target", "name", "ignore", "folds", "group_column", "time_column", "keep")
 
 
 def read_task(
@@ -30,7 +32,9 @@ def read_task(
     folds: str | Path | Sequence[int] | None = None,
     procedure: str | None = None,
     kind: str | None = None,
+    **roles: Any,
 ) -> Task:
+    """Return the task for a table. The `roles` are `group`, `time` and `keep`, as in `dataset_from_frame`."""
     if folds is not None and procedure is not None:
         raise InputError("give either your own folds or a procedure, not both")
     if not (isinstance(source, str | os.PathLike) or is_frame(source)):
@@ -39,7 +43,7 @@ def read_task(
         raise InputError("the target is the name of a column; put the classes into the table, as in X.assign(y=y)")
     if is_frame(source) and not name:
         raise InputError("a DataFrame has no file to be named after; give it a name")
-    dataset = read_dataset(source, target, ignore, name, kind)
+    dataset = read_dataset(source, target, ignore, name, kind, **roles)
     if folds is None:
         return Task(dataset, make_splits(dataset, procedure or "1x10"))
     if isinstance(folds, str | Path):
@@ -80,7 +84,7 @@ def read_index(path: Path, procedure: str | None) -> list[tuple[Task, dict[str, 
         raise InputError(f"the index {path} needs a column named 'file', but has {listed(list(index.frame))}")
     tasks = []
     rows = zip(*options, index.properties(), strict=True)
-    for number, (file, target, name, ignored, folds, properties) in enumerate(rows, 1):
+    for number, (file, target, name, ignored, folds, group, time, kept, properties) in enumerate(rows, 1):
         kind = str(properties.get("kind")).lower()
         try:
             if not file:
@@ -89,12 +93,19 @@ def read_index(path: Path, procedure: str | None) -> list[tuple[Task, dict[str, 
                 path.parent / file,
                 target or None,
                 name or None,
-                [column for column in re.split(r"\s*[;,]\s*", ignored) if column],
+                _names(ignored),
                 folds=path.parent / folds if folds else None,
                 procedure=None if folds else procedure,
                 kind=kind if kind in TASK_KINDS else None,
+                group=group or None,
+                time=time or None,
+                keep=_names(kept),
             )
         except InputError as error:
             raise InputError(f"{path}, entry {number}: {error}") from None
         tasks.append((task, properties))
     return tasks
+
+
+def _names(cell: str) -> list[str]:
+    return [name for name in re.split(r"\s*[;,]\s*", cell) if name]

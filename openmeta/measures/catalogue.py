@@ -7,10 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from openmeta.data.kinds import CLASSIFICATION, REGRESSION, TASK_KINDS
 from openmeta.errors import InputError, unknown
-
-CLASSIFICATION, REGRESSION = "classification", "regression"
-_BOTH = (CLASSIFICATION, REGRESSION)
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ class Measure:
 
 
 def _error(name: str, openml_name: str | None, description: str, *kinds: str) -> Measure:
-    return Measure(name, openml_name, False, description, kinds or _BOTH, "probabilities", True, (5, 25))
+    return Measure(name, openml_name, False, description, kinds or TASK_KINDS, "probabilities", True, (5, 25))
 
 
 _ALL = (
@@ -80,7 +78,7 @@ _ALL = (
         "number_of_instances",
         True,
         "Predictions scored: labelled rows times repeats.",
-        _BOTH,
+        TASK_KINDS,
         "nothing",
     ),
     _error("log_loss", None, "Mean of minus the natural logarithm of the true class's probability.", CLASSIFICATION),
@@ -117,7 +115,7 @@ _ALL = (
         None,
         False,
         "Processor time for fitting and predicting, summed over the folds.",
-        _BOTH,
+        TASK_KINDS,
         "nothing",
         is_relative=True,
         margins=(50, 90),
@@ -195,7 +193,7 @@ def _of(scorer: Any) -> Measure:
 
     made = re.match(r"make_scorer\((\w+)", repr(scorer))
     stem = re.sub(r"\W", "", made[1] if made else getattr(scorer, "__name__", "scorer"))
-    return Measure(f"{stem}_{digest_of(scorer)[:8]}", None, True, "A scorer.", _BOTH, "probabilities", scorer=scorer)
+    return Measure(f"{stem}_{digest_of(scorer)[:8]}", None, True, "A scorer.", TASK_KINDS, "probabilities", scorer=scorer)
 
 
 def _plain(text: str) -> str:

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from openmeta.data.predictions import Predictions
 from openmeta.data.split_rules import SplitRule
-from openmeta.data.table import Attribute, Table
+from openmeta.data.table import Attribute, Source, Table
 from openmeta.data.task import Dataset, Split, Splits
 from openmeta.errors import OpenMetaError
 from openmeta.store import disks
@@ -59,13 +59,12 @@ def _inside(folder: Path, name: str, pattern: str) -> Path:
 
 
 def write_dataset(path: Path, dataset: Dataset) -> None:
-    """Nominal values are stored as positions, with the labels in the file's metadata."""
+    """Nominal values are stored as positions, with the labels in the file's metadata. Dates and text come last."""
     attributes = [*dataset.X.attributes, dataset.target]
-    table = pa.Table.from_arrays(
-        [*dataset.X.values.T, dataset.y],
-        names=[f"c{position}" for position in range(len(attributes))],
-        metadata={"attributes": json.dumps([(each.name, each.labels) for each in attributes])},
-    )
+    columns = {f"c{position}": column for position, column in enumerate([*dataset.X.values.T, dataset.y])}
+    if dataset.X.unencoded:
+        columns |= {f"={name}": pa.array(column) for name, column in dataset.X.unencoded.frame().items()}
+    table = pa.table(columns, metadata={"attributes": json.dumps([(each.name, each.labels) for each in attributes])})
     with replacing(path) as aside:
         pq.write_table(table, aside, compression="zstd")
 
@@ -75,14 +74,18 @@ def read_dataset(path: Path, name: str) -> Dataset:
         header = json.loads(file.schema_arrow.metadata[b"attributes"])
         *attributes, target = (Attribute(each, None if labels is None else tuple(labels)) for each, labels in header)
         values = np.empty((file.metadata.num_rows, len(attributes)))
-        y = np.empty(len(values), dtype=np.int32)
-        start = 0
-        for batch in file.iter_batches(use_threads=False):
+        y = np.empty(len(values), dtype=np.int32 if target.is_nominal else np.float64)
+        names, start = file.schema_arrow.names, 0
+        for batch in file.iter_batches(columns=names[: len(header)], use_threads=False):
             rows = slice(start, start + len(batch))
             for column, array in zip([*values.T, y], batch.columns, strict=True):
                 column[rows] = array.to_numpy()
             start = rows.stop
-        dataset = Dataset(name, Table(values, tuple(attributes), target), y)
+        unencoded = None
+        if rest := names[len(header) :]:
+            frame = file.read(use_threads=False).select(rest).to_pandas()
+            unencoded = Source.of(frame.set_axis([each[1:] for each in rest], axis="columns"))
+        dataset = Dataset(name, Table(values, tuple(attributes), target, unencoded=unencoded), y)
         _check_hash(path, dataset.hash)
         return dataset
 
@@ -124,9 +127,12 @@ def write_predictions(path: Path, predictions: Predictions) -> None:
 def read_predictions(path: Path) -> Predictions:
     with _reading(path) as file:
         table = file.read(use_threads=False)
-        columns = [np.array(table[name], dtype=np.int32) for name in _PREDICTION_COLUMNS]
-        probabilities = np.column_stack([np.array(each) for each in table.columns[len(columns) :]])
-        return Predictions(**dict(zip(_PREDICTION_COLUMNS, columns, strict=True)), probabilities=probabilities)
+        *numbers, predicted = (np.array(table[name]) for name in _PREDICTION_COLUMNS)
+        classes = [np.array(each) for each in table.columns[len(_PREDICTION_COLUMNS) :]]
+        repeat, fold, sample, row = (each.astype(np.int32, copy=False) for each in numbers)
+        if not classes:
+            return Predictions.of(repeat, fold, sample, row, predicted)
+        return Predictions(repeat, fold, sample, row, predicted.astype(np.int32), np.column_stack(classes))
 
 
 @contextmanager

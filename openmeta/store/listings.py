@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable
 from functools import lru_cache
 
-import numpy as np
 import pandas as pd
 
 from openmeta.data.table import decode
@@ -23,7 +22,7 @@ def tasks(store: Store, task_ids: Iterable[int]) -> pd.DataFrame:
     counts = {"rows": "NumberOfInstances", "attributes": "NumberOfFeatures", "classes": "NumberOfClasses"}
     columns = ", ".join(f"{_COUNT.format(quality)} AS {name}" for name, quality in counts.items())
     return store.table(
-        f"SELECT task, dataset, target, procedure, {columns}, has_data, "
+        f"SELECT task, dataset, target, kind, procedure, {columns}, has_data, "
         f"(SELECT count(*) FROM run WHERE task_id = tasks.task_id) AS runs FROM tasks WHERE task_id {_AMONG}",
         _ids(task_ids),
     )
@@ -58,8 +57,8 @@ def predictions(store: Store, run_id: int, dataset: Dataset | None = None) -> pd
         raise InputError(f"run {run_id} came without predictions: it failed, or was pulled, imported or restored")
     dataset = store.tasks.load(task_id).dataset if dataset is None else dataset
     columns = {name: getattr(stored, name) for name in ("repeat", "fold", "sample", "row")}
-    for name, codes in {"label": dataset.y[stored.row], "prediction": stored.predicted}.items():
-        columns[name] = decode(dataset.target, np.where(codes < 0, np.nan, codes))
+    for name, values in {"label": dataset.y[stored.row], "prediction": stored.predicted}.items():
+        columns[name] = decode(dataset.target, values)
     confidences = zip(dataset.classes, stored.probabilities.T, strict=True)
     return pd.DataFrame(columns | {f"confidence.{label}": column for label, column in confidences})
 

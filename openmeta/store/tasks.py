@@ -117,6 +117,12 @@ class Tasks:
     def hash(self, task_id: int) -> str | None:
         return self._database.value("SELECT hash FROM task WHERE id = ?", (task_id,))
 
+    def kind(self, task_id: int) -> str:
+        return self._database.value("SELECT kind FROM task WHERE id = ?", (task_id,))
+
+    def set_kind(self, task_id: int, kind: str) -> None:
+        self._database.write("UPDATE task SET kind = ?1 WHERE id = ?2 AND kind != ?1", (kind, task_id))
+
     def dataset_id(self, task_id: int) -> int:
         return self._database.value("SELECT dataset_id FROM task WHERE id = ?", (task_id,))
 
@@ -240,6 +246,9 @@ class Tasks:
             "UPDATE task SET procedure = coalesce(procedure, ?), splits_hash = ?, folds = ?, size = ? WHERE id = ?",
             (task.splits.procedure, task.splits.hash, len(task.splits), size, task_id),
         )
+        self.set_kind(task_id, task.dataset.kind)
+        if task.rule.column is not None:
+            self._database.write(f"UPDATE task SET {task.rule.kind}_column = ? WHERE id = ?", (task.rule.column, task_id))
         self._database.write(
             "UPDATE dataset SET target = ? WHERE id = ?", (task.dataset.target.name, self.dataset_id(task_id))
         )

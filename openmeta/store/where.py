@@ -14,7 +14,7 @@ _TOKEN = re.compile(
     r"""|'(?P<text>[^']*)'|"(?P<other_text>[^"]*)"|(?P<sign><=|>=|==|!=|<>|[-+*/<>=(),]))"""
 )
 _KEYWORDS = {"and", "or", "not", "in", "is", "null", "between", "like"}
-_COLUMNS = {"task", "dataset", "target", "procedure"}
+_COLUMNS = {"task", "dataset", "target", "procedure", "kind"}
 _PROPERTY = "(SELECT value FROM property WHERE property.task_id = tasks.task_id AND name = ?)"
 # SQLite ranks any text above every number, so text gives way to the number that it spells, or to NULL.
 _NUMERIC_PROPERTY = (
@@ -43,7 +43,9 @@ def evaluate(database: Database, condition: str) -> dict[int, bool | None]:
             raise InputError(f"cannot read the condition {condition!r} from {condition[position:].strip()!r} on")
         position, kind, word = token.end(), token.lastgroup, token[token.lastgroup]
         if kind == "sign" or (kind == "name" and (word.lower() in _KEYWORDS or word in _COLUMNS)):
-            pieces.append(word)
+            # An index may have a column `kind` that means something else.
+            pieces.append(f"coalesce({_PROPERTY}, kind)" if word == "kind" else word)
+            arguments += [word] * (word == "kind")
         elif kind.endswith("name"):
             if word not in properties | qualities:
                 word = next((name for name in sorted(properties) if name.casefold() == word.casefold()), word)

@@ -1,0 +1,4 @@
+"""The kinds of task."""
+
+CLASSIFICATION, REGRESSION = "classification", "regression"
+TASK_KINDS = (CLASSIFICATION, REGRESSION)
