@@ -66,7 +66,10 @@ def unencoded_columns(frame: pd.DataFrame, place: str) -> pd.DataFrame:
     """Return columns of dates as datetimes, and any others as text."""
     columns = {str(name): plain_column(column) for name, column in frame.reset_index(drop=True).items()}
     return pd.DataFrame(
-        {name: as_dates(each, place) if _kind_of(each) == "date" else each.astype("str") for name, each in columns.items()}
+        {
+            name: as_dates(each, place) if _kind_of(each) == "date" else each.astype("str")
+            for name, each in columns.items()
+        }
     )
 
 

@@ -23,7 +23,9 @@ def as_dates(column: pd.Series, place: str) -> pd.Series:
     if not readings:
         raise InputError(f"{subject} does not hold dates in one format; write them like 2024-03-15")
     if len(differing := texts[(readings[0] != readings[-1]).to_numpy()]):
-        raise InputError(f"{subject} has {differing.iloc[0]!r}, where day and month could swap; write it like 2024-03-15")
+        raise InputError(
+            f"{subject} has {differing.iloc[0]!r}, where day and month could swap; write it like 2024-03-15"
+        )
     return column.map(readings[0].set_axis(texts)).astype("datetime64[us]")
 
 

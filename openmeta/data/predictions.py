@@ -27,7 +27,9 @@ class Predictions:
         return len(self.row)
 
     @classmethod
-    def of(cls, repeat: np.ndarray, fold: np.ndarray, sample: np.ndarray, row: np.ndarray, output: np.ndarray) -> Predictions:
+    def of(
+        cls, repeat: np.ndarray, fold: np.ndarray, sample: np.ndarray, row: np.ndarray, output: np.ndarray
+    ) -> Predictions:
         """Return the predictions for a learner's output: a line of probabilities, or a number, per row."""
         if output.ndim == 1:
             return cls(repeat, fold, sample, row, output, np.empty((len(output), 0)))

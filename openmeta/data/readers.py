@@ -10,14 +10,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from openmeta.data import limits
+from openmeta.data import columns, limits
 from openmeta.data._layout import find_table
 from openmeta.data._parquet import from_arrow, read_parquet
 from openmeta.data._rows import csv_rows, workbook_rows
 from openmeta.data._text import byte_blocks, opened, within_memory
 from openmeta.data.arff import read_arff
 from openmeta.data.cells import typed_cells
-from openmeta.data import columns
 from openmeta.data.encoding import as_table
 from openmeta.data.split_rules import BY_ROW, SplitRule
 from openmeta.data.table import Attribute, Table

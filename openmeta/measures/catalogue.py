@@ -193,7 +193,9 @@ def _of(scorer: Any) -> Measure:
 
     made = re.match(r"make_scorer\((\w+)", repr(scorer))
     stem = re.sub(r"\W", "", made[1] if made else getattr(scorer, "__name__", "scorer"))
-    return Measure(f"{stem}_{digest_of(scorer)[:8]}", None, True, "A scorer.", TASK_KINDS, "probabilities", scorer=scorer)
+    return Measure(
+        f"{stem}_{digest_of(scorer)[:8]}", None, True, "A scorer.", TASK_KINDS, "probabilities", scorer=scorer
+    )
 
 
 def _plain(text: str) -> str:

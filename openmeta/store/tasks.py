@@ -248,7 +248,9 @@ class Tasks:
         )
         self.set_kind(task_id, task.dataset.kind)
         if task.rule.column is not None:
-            self._database.write(f"UPDATE task SET {task.rule.kind}_column = ? WHERE id = ?", (task.rule.column, task_id))
+            self._database.write(
+                f"UPDATE task SET {task.rule.kind}_column = ? WHERE id = ?", (task.rule.column, task_id)
+            )
         self._database.write(
             "UPDATE dataset SET target = ? WHERE id = ?", (task.dataset.target.name, self.dataset_id(task_id))
         )
