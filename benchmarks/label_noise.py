@@ -36,7 +36,7 @@ def cleanlab_suspicion(sample: Sample, folds: int, seed: int) -> np.ndarray:
     """From scikit-learn's forest of 100 trees, on the folds that the filter uses."""
     forest = Candidate(RandomForestClassifier(random_state=seed))
     parts = sample.folds(folds, seed)
-    probabilities = np.vstack([forest.probabilities(sample, train, test) for train, test in parts])
+    probabilities = np.vstack([forest.output(sample, train, test) for train, test in parts])
     return -get_label_quality_scores(sample.y, probabilities[np.concatenate([test for _, test in parts]).argsort()])
 
 

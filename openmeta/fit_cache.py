@@ -20,6 +20,8 @@ from openmeta.errors import InputError
 from openmeta.learners._base import Learner
 from openmeta.learners.identity import fingerprint
 from openmeta.learners.prepared import as_learner
+from openmeta.measures.catalogue import Measure
+from openmeta.measures.scores import value_of
 from openmeta.memo import MemoryMemo, content_key, remembering
 
 _SECONDS = struct.Struct("<d")
@@ -89,33 +91,45 @@ class Sample:
 
 def _contents(table: Table) -> list[str | np.ndarray]:
     """A caller's own columns count too: they have types, and labels that the table holds as missing."""
-    if table.source is None:
-        return [table.values]
-    frame = table.source.frame()
-    return [table.values, repr(frame.dtypes.tolist()), pd.util.hash_pandas_object(frame, index=False).to_numpy()]
+    contents: list[str | np.ndarray] = [table.values]
+    for frame in (each.frame() for each in (table.source, table.unencoded) if each):
+        contents += [repr(frame.dtypes.tolist()), pd.util.hash_pandas_object(frame, index=False).to_numpy()]
+    return contents
 
 
 class Candidate:
-    """An unfitted classifier, to be tried on parts of a sample."""
+    """An unfitted estimator, to be tried on parts of a sample."""
 
     def __init__(self, estimator: Any) -> None:
         self._estimator, self._identity = estimator, fingerprint(estimator)
 
-    def probabilities(self, sample: Sample, train: np.ndarray, test: np.ndarray) -> np.ndarray:
-        """Fit and predict, keeping nothing."""
+    def output(self, sample: Sample, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        """Fit, and return the probabilities or values of the rows `test`, keeping nothing."""
         model = as_learner(self._estimator).fit(sample.table.take(train), sample.y[train])
         # A nested filter would otherwise keep the probabilities of every passing model for good.
         with remembering(MemoryMemo()):
-            probabilities = model.predict_proba(sample.table.take(test))
-        if not np.isfinite(probabilities).all():
-            raise InputError(f"{type(self._estimator).__name__} predicted probabilities that are not finite")
-        return probabilities
+            output = model.predict_output(sample.table.take(test))
+        if not np.isfinite(output).all():
+            what = "values" if output.ndim == 1 else "probabilities"
+            raise InputError(f"{type(self._estimator).__name__} predicted {what} that are not finite")
+        return output
+
+    def score(self, sample: Sample, train: np.ndarray, test: np.ndarray, measure: Measure) -> tuple[float, float]:
+        """Return a measure of the rows `test` after learning from `train`, or NaN, and the CPU seconds of that."""
+
+        def value() -> bytes:
+            assert sample.table.target is not None
+            return b"%r" % value_of(measure, sample.y[test], self.output(sample, train, test), sample.table.target)
+
+        rows = train.astype(np.int32), test.astype(np.int32)
+        found, seconds = remembered(content_key("score", measure.name, self._identity, sample.key, *rows), value)
+        return float(found), seconds
 
     def correct(self, sample: Sample, train: np.ndarray, test: np.ndarray) -> tuple[int, float]:
         """How many of the rows `test` it gets right after learning from `train`, and the CPU seconds of that."""
 
         def count() -> bytes:
-            return b"%d" % (self.probabilities(sample, train, test).argmax(axis=1) == sample.y[test]).sum()
+            return b"%d" % (self.output(sample, train, test).argmax(axis=1) == sample.y[test]).sum()
 
         key = content_key("correct", self._identity, sample.key, train.astype(np.int32), test.astype(np.int32))
         value, seconds = remembered(key, count)
@@ -127,7 +141,7 @@ class Candidate:
         def predict() -> bytes:
             predicted = sample.y.astype("<i4")
             for train, test in sample.folds(folds, seed):
-                predicted[test] = self.probabilities(sample, train, test).argmax(axis=1)
+                predicted[test] = self.output(sample, train, test).argmax(axis=1)
             return zlib.compress(predicted.tobytes())
 
         value, _ = remembered(content_key("verdicts", self._identity, sample.key, f"{folds} {seed}"), predict)
@@ -135,9 +149,9 @@ class Candidate:
 
 
 class Model:
-    """A classifier on its final training set.
+    """An estimator on its final training set.
 
-    If the memo holds predictions of the same classifier on the same rows, fitting is put off until something
+    If the memo holds predictions of the same estimator on the same rows, fitting is put off until something
     is asked that the memo cannot answer. Until then the rows are held here, so a pickle needs no memo.
     """
 
@@ -145,7 +159,8 @@ class Model:
         self._learner = as_learner(estimator)
         self._pending: tuple[Sample, np.ndarray | None] | None = (sample, weights)
         self._key = content_key("model", fingerprint(estimator), sample.key, "" if weights is None else weights)
-        self._classes = len(sample.table.target.labels or ()) if sample.table.target else 0
+        labels = sample.table.target and sample.table.target.labels
+        self._row_shape = (len(labels),) if labels else ()
         self._seconds = 0.0
         with remembering() as memo:
             if memo.get(self._key) is None:
@@ -159,14 +174,14 @@ class Model:
             self._pending, self._seconds = None, time.process_time() - start
         return self._learner
 
-    def predict_proba(self, table: Table) -> np.ndarray:
+    def predict_output(self, table: Table) -> np.ndarray:
         def predict() -> bytes:
-            probabilities = self.fitted().predict_proba(table)
+            output = self.fitted().predict_output(table)
             memo.put(self._key, _SECONDS.pack(self._seconds))
-            return zlib.compress(probabilities.astype("<f8").tobytes(), 1)
+            return zlib.compress(output.astype("<f8").tobytes(), 1)
 
         with remembering() as memo:
             value, _ = remembered(content_key(self._key, *_contents(table)), predict)
             if self._pending is not None:  # Count the fit that was saved.
                 remembered(self._key, bytes)
-        return np.frombuffer(zlib.decompress(value), "<f8").reshape(len(table), self._classes).copy()
+        return np.frombuffer(zlib.decompress(value), "<f8").reshape(len(table), *self._row_shape).copy()

@@ -48,7 +48,7 @@ class Cleanlab(Wrapper):
             judge = Candidate(self.estimator if self.judge is None else self.judge)
             probabilities = np.eye(len(present))[labels]  # for the rows that are never held out
             for train, test in sample.folds(self.folds, seed):
-                probabilities[test] = judge.probabilities(sample, train, test)[:, present]
+                probabilities[test] = judge.output(sample, train, test)[:, present]
             self.kept_ = ~find_label_issues(labels, probabilities.clip(0, 1), n_jobs=1)
         self.dropped_ = count_per_class(self.classes_, sample.y[~self.kept_])
         return Model(self.estimator, sample.take(self.kept_))

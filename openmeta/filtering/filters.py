@@ -1,8 +1,8 @@
 """The G-Filter and the A-Filter of Smith, Martinez and Giraud-Carrier."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,8 +11,9 @@ from openmeta.data.split_rules import Fold
 from openmeta.data.table import Table
 from openmeta.errors import InputError
 from openmeta.filtering.members import MEMBERS, cross_validated_verdicts, member_names, members_or_g
+from openmeta.filtering.objective import best_trial
 from openmeta.filtering.trial import Trial
-from openmeta.filtering.wrapper import FOLDS, PROTOCOL, RANDOM_STATE, ChoosingWrapper
+from openmeta.filtering.wrapper import FOLDS, OBJECTIVE, PROTOCOL, RANDOM_STATE, ChoosingWrapper
 from openmeta.fit_cache import Candidate, Model, Sample
 from openmeta.learners._options import Choice, Estimator, Number, Option
 
@@ -62,6 +63,7 @@ class _Rule:
 
 
 _Weigh = Callable[[dict[str, Any], _Rule], Trial]
+_Best = Callable[[list[Trial]], Trial]
 
 
 class _Filter(ChoosingWrapper):
@@ -70,7 +72,7 @@ class _Filter(ChoosingWrapper):
     validation: str
     vanishing: str
 
-    def _choose(self, weigh: _Weigh) -> _Rule:
+    def _choose(self, weigh: _Weigh, best_of: _Best) -> _Rule:
         """The rule to filter by. Marks the trial that stands for it, if there is one."""
         raise NotImplementedError
 
@@ -100,9 +102,9 @@ class _Filter(ChoosingWrapper):
         return [(rows, rows)] if self.validation == "resubstitution" else sample.folds(self.folds, seed)
 
     def _rule(self, sample: Sample, wrong: np.ndarray, folds: list[Fold], seed: int, split: int | None = None) -> _Rule:
-        """Choose by accuracy on `folds`, whose test rows are never dropped."""
+        """Choose by the measure on `folds`, whose test rows are never dropped."""
         target = Candidate(self.estimator)
-        tested = max(sum(len(test) for _, test in folds), 1)
+        objective = self._objective(sample, folds)
 
         @cache
         def wrong_in(fold: int) -> np.ndarray:
@@ -111,14 +113,17 @@ class _Filter(ChoosingWrapper):
 
         def weigh(parameters: dict[str, Any], rule: _Rule) -> Trial:
             results = [
-                target.correct(sample, self._kept(sample, train, wrong_in(fold), rule), test)
-                for fold, (train, test) in enumerate(folds)
+                objective.gain(target, fold, self._kept(sample, train, wrong_in(fold), rule))
+                for fold, (train, _) in enumerate(folds)
             ]
-            score, seconds = sum(each[0] for each in results) / tested, sum(each[1] for each in results)
-            self.trials_.append(Trial(len(self.trials_), parameters, score, len(folds), seconds=seconds, split=split))
+            gain, seconds = sum(each[0] for each in results), sum(each[1] for each in results)
+            trial = Trial(
+                len(self.trials_), parameters, objective.score(gain), len(folds), seconds=seconds, split=split
+            )
+            self.trials_.append(replace(trial, measure=objective.name))
             return self.trials_[-1]
 
-        return self._choose(weigh)
+        return self._choose(weigh, partial(best_trial, sign=objective.sign))
 
     def _kept(self, sample: Sample, train: np.ndarray, wrong_in_train: np.ndarray, rule: _Rule) -> np.ndarray:
         return train[survivors(rule.hardness(wrong_in_train), sample.y[train], rule.phi, self.vanishing)]
@@ -129,7 +134,8 @@ class _Filter(ChoosingWrapper):
         rules = self._optimistic_rules(sample, wrong, folds, seed)
         kept = (self._kept(sample, train, wrong[:, train], rule) for (train, _), rule in zip(folds, rules, strict=True))
         return [
-            Model(self.estimator, sample.take(rows)).predict_proba(test) for rows, test in zip(kept, tests, strict=True)
+            Model(self.estimator, sample.take(rows)).predict_output(test)
+            for rows, test in zip(kept, tests, strict=True)
         ]
 
     def _optimistic_rules(self, sample: Sample, wrong: np.ndarray, folds: list[Fold], seed: int) -> list[_Rule]:
@@ -141,7 +147,7 @@ class GFilter(_Filter):
     """Drops the training rows that more than a share `phi` of `members` misclassify, then fits `estimator`.
 
     The verdicts come from one cross-validation of the training rows in `folds` folds. `phi` is a number, or a list
-    to choose from (None: 0.5, 0.7, 0.9) by accuracy on the training rows: on those same folds; with
+    to choose from (None: 0.5, 0.7, 0.9) by `measure` (None: accuracy) on the training rows: on those same folds; with
     `validation="nested"` on folds whose training rows are judged anew, which is slower and unbiased; or with
     `"resubstitution"` on the rows themselves. A tie goes to the highest, which drops least. A class that would vanish
     keeps its easiest rows, unless `vanishing="drop"`; a filter that would drop everything drops nothing.
@@ -159,6 +165,7 @@ class GFilter(_Filter):
         "vanishing": VANISHING,
         "protocol": PROTOCOL,
         "random_state": RANDOM_STATE,
+        **OBJECTIVE,
     }
 
     def __init__(
@@ -172,6 +179,8 @@ class GFilter(_Filter):
         vanishing: str = "keep",
         protocol: str = "standard",
         random_state: int | None = 1,
+        measure: Any = None,
+        positive: str | int | None = None,
     ) -> None:
         self.estimator = estimator
         self.phi = phi
@@ -181,16 +190,18 @@ class GFilter(_Filter):
         self.vanishing = vanishing
         self.protocol = protocol
         self.random_state = random_state
+        self.measure = measure
+        self.positive = positive
 
     def thresholds(self) -> list[float]:
         """The values that `phi` allows, lowest first."""
         return sorted(set(np.atleast_1d(_THRESHOLDS if self.phi is None else self.phi).astype(float).tolist()))
 
-    def _choose(self, weigh: _Weigh) -> _Rule:
+    def _choose(self, weigh: _Weigh, best_of: _Best) -> _Rule:
         everyone, thresholds = list(range(len(self.components()))), self.thresholds()
         if len(thresholds) == 1:
             return _Rule(everyone, thresholds[0])
-        best = _best([weigh({"phi": phi}, _Rule(everyone, phi)) for phi in reversed(thresholds)])
+        best = best_of([weigh({"phi": phi}, _Rule(everyone, phi)) for phi in reversed(thresholds)])
         best.selected = True
         return _Rule(everyone, best.parameters["phi"])
 
@@ -205,8 +216,9 @@ class GFilter(_Filter):
 class AFilter(_Filter):
     """Filters by the subset of `members` that a greedy search finds best for `estimator`.
 
-    From no filter, it adds the member that raises cross-validated accuracy most (the first of equals), until none
-    does. A row is dropped when more than a share `phi` of the subset misclassify it. Verdicts and accuracies come
+    From no filter, it adds the member that improves the cross-validated `measure` (None: accuracy) most, the first
+    of equals, until none does.
+    A row is dropped when more than a share `phi` of the subset misclassify it. Verdicts and accuracies come
     from the same `folds` folds of the training rows. `validation="nested"` and `vanishing` are as in `GFilter`.
 
     With `protocol="optimistic"` the verdicts come from the whole dataset and the accuracies from the task's test
@@ -226,6 +238,7 @@ class AFilter(_Filter):
         "protocol": PROTOCOL,
         "reading": Choice(("once", "per_fold")),
         "random_state": RANDOM_STATE,
+        **OBJECTIVE,
     }
 
     def __init__(
@@ -240,6 +253,8 @@ class AFilter(_Filter):
         protocol: str = "standard",
         reading: str = "once",
         random_state: int | None = 1,
+        measure: Any = None,
+        positive: str | int | None = None,
     ) -> None:
         self.estimator = estimator
         self.phi = phi
@@ -250,6 +265,8 @@ class AFilter(_Filter):
         self.protocol = protocol
         self.reading = reading
         self.random_state = random_state
+        self.measure = measure
+        self.positive = positive
 
     def check_options(self) -> None:
         super().check_options()
@@ -260,7 +277,7 @@ class AFilter(_Filter):
     def members_(self) -> list[str]:
         return next(trial.parameters["members"] for trial in self.trials_ if trial.selected)
 
-    def _choose(self, weigh: _Weigh) -> _Rule:
+    def _choose(self, weigh: _Weigh, best_of: _Best) -> _Rule:
         names = member_names(self.components())
 
         def rule(subset: list[str]) -> _Rule:
@@ -270,7 +287,7 @@ class AFilter(_Filter):
         while True:
             chosen = best.parameters["members"]
             subsets = [[*chosen, name] for name in names if name not in chosen]
-            leader = _best([best, *(weigh({"members": subset}, rule(subset)) for subset in subsets)])
+            leader = best_of([best, *(weigh({"members": subset}, rule(subset)) for subset in subsets)])
             if leader is best:
                 best.selected = True
                 return rule(chosen)
@@ -280,8 +297,3 @@ class AFilter(_Filter):
         if self.reading == "once":
             return [self._rule(sample, wrong, folds, seed)] * len(folds)
         return [self._rule(sample, wrong, [fold], seed, split) for split, fold in enumerate(folds)]
-
-
-def _best(trials: list[Trial]) -> Trial:
-    """The first of highest score."""
-    return max(trials, key=lambda trial: trial.score or 0.0)

@@ -1,4 +1,4 @@
-"""Classifiers that cut down their training rows or attributes first. They see the training fold alone."""
+"""Learners that cut down their training rows or attributes first. They see the training fold alone."""
 
 from typing import Any, ClassVar
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from openmeta.data.table import Table
 from openmeta.filtering._correlation import select_attributes
-from openmeta.learners._base import Properties, UnweightedLearner
+from openmeta.learners._base import Properties, UnweightedLearner, kinds_of
 from openmeta.learners._options import SEED, Estimator, Integer, Number, Option, Switch
 from openmeta.learners.prepared import as_learner
 from openmeta.learners.zeror import ZeroR
@@ -21,7 +21,7 @@ class Downsample(UnweightedLearner):
 
     Parameters
     ----------
-    estimator : the classifier.
+    estimator : the classifier or regressor.
     percent : of the rows to keep; one row at least.
     random_state : the seed of the sample.
 
@@ -33,7 +33,7 @@ class Downsample(UnweightedLearner):
 
     properties = Properties("preprocessing", randomised=True)
     options: ClassVar[dict[str, Option]] = {
-        "estimator": Estimator(),
+        "estimator": Estimator(may_regress=True),
         "percent": Number(0, 100, above=True, sweep=tuple(range(10, 101, 10))),
         "random_state": SEED,
     }
@@ -43,13 +43,17 @@ class Downsample(UnweightedLearner):
         self.percent = percent
         self.random_state = random_state
 
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return kinds_of(self.estimator)
+
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         order = table.rule.sampling_order(y, self.random_state)
         self.rows_ = np.sort(order[: max(1, round(len(y) * self.percent / 100))])
         self.estimator_ = as_learner(self.estimator).fit(table.take(self.rows_), y[self.rows_])
 
-    def _predict_proba(self, table: Table) -> np.ndarray:
-        return self.estimator_.predict_proba(table)
+    def _predict_output(self, table: Table) -> np.ndarray:
+        return self.estimator_.predict_output(table)
 
 
 class CFS(UnweightedLearner):

@@ -10,7 +10,7 @@ class Trial:
 
     number: int
     parameters: dict[str, Any]
-    score: float | None  # accuracy over the folds evaluated; None for a failure
+    score: float | None  # the measure over the folds evaluated; None for a failure
     folds: int
     status: str = "ok"
     reason: str | None = None
@@ -18,3 +18,4 @@ class Trial:
     selected: bool = False
     search: int = 0  # which of a tuner's `seeds` it belongs to
     split: int | None = None  # under an optimistic protocol, the one split that it was weighed for
+    measure: str = "accuracy"

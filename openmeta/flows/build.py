@@ -9,6 +9,7 @@ from openmeta.flows import names
 from openmeta.flows.expression import Call, Word
 from openmeta.learners._base import Learner
 from openmeta.learners.identity import defaults_of
+from openmeta.tuning.ranges import LogRange
 
 _FLOW_PARAMETERS = {"estimator", "final_estimator", "members", "estimators", "steps", "judge"}
 NO_FLOWS = ("passthrough", "drop")
@@ -68,6 +69,10 @@ def _synonyms(cls: type) -> dict[str, str]:
 
 
 def _value(value: Any, expects_flow: bool, packages: Collection[str] | None) -> Any:
+    if isinstance(value, Call) and value.name == "log":
+        if len(value.arguments) != 2 or value.keywords:
+            raise InputError("a log-scaled range has two ends, as in log(0.001, 10)")
+        return LogRange(*value.arguments)
     if isinstance(value, Call):
         return build(value, packages)
     if isinstance(value, Word):

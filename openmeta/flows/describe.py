@@ -21,10 +21,12 @@ from openmeta.learners.identity import (
     parameters_of,
     versions_of,
 )
+from openmeta.learners.prepared import native_booster
+from openmeta.tuning.ranges import LogRange
 
 DEFAULT_SEED = 1
 # Raise it when `Prepared` encodes its input in another way.
-_PREPARATION = {"preparation": "1"}
+_PREPARATION, _BOOSTER_PREPARATION = "1", "2"
 _REVISION_NAMES = {class_name: name for name, (_, class_name) in names.SHORT_NAMES.items()}
 
 
@@ -32,7 +34,9 @@ def describe(estimator: Any) -> Setup:
     parts = list(estimators_in(estimator))
     versions = {_REVISION_NAMES.get(name, name): version for name, version in versions_of(estimator).items()}
     if not all(isinstance(part, Learner) for part in parts):
-        versions |= _PREPARATION
+        held = [estimator, *(each for part in parts if isinstance(part, Learner) for _, each in _components(part))]
+        is_booster = any(native_booster(each) is not None for each in held)
+        versions["preparation"] = _BOOSTER_PREPARATION if is_booster else _PREPARATION
     base = next(_components(estimator), (None, None))[1] if hasattr(estimator, "estimator") else None
     kernel = getattr(estimator, "kernel", None)
     return Setup(
@@ -151,6 +155,8 @@ def _syntax(value: Any, with_parameters: bool = True, expects_flow: bool | None 
         return Word(json.dumps(value))
     if value is None or isinstance(value, bool | int | float | str):
         return value
+    if isinstance(value, LogRange):
+        return Call("log", (value.low, value.high))
     if isinstance(value, list):
         return [inner(item, bool(expects_flow)) for item in value]
     if isinstance(value, tuple):  # A pipeline's step starts with its name.

@@ -33,8 +33,8 @@ _ONLY_WITH: dict[tuple[str, str], tuple[str, tuple[Any, ...]]] = {
 
 
 def defaults() -> list[str]:
-    """Every one of our learners at its defaults."""
-    return _expressions(CATALOGUE)
+    """Every one of our learners at its defaults, but for those that need a package of their own."""
+    return _expressions(name for name, entry in CATALOGUE.items() if entry.module != "boosters")
 
 
 def sweep(of: Any, parameters: str | Sequence[str] = (), values: Sequence[Any] = ()) -> list[str]:
@@ -98,7 +98,7 @@ def ensembles(of: Any = (), within: Any = _ENSEMBLES) -> list[str]:
     """Each base learner in each ensemble that can take it. By default, all our learners that hold no others."""
     bases = _flows(of) or [
         flow
-        for flow in _flows(list(CATALOGUE))
+        for flow in _flows(defaults())
         if flow.setup.properties["family"] != "ensemble" and flow.setup.properties["base_learner"] is None
     ]
     found = []

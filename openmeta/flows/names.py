@@ -20,6 +20,8 @@ SHORT_NAMES = {name: (f"openmeta.learners.{entry.module}", entry.class_name) for
     "cleanlab": ("openmeta.filtering.confident", "Cleanlab"),
     "downsample": ("openmeta.filtering.preprocessing", "Downsample"),
     "cfs": ("openmeta.filtering.preprocessing", "CFS"),
+    "vectorize": ("openmeta.filtering.vectorize", "Vectorize"),
+    "regressor": ("openmeta.learners.prepared", "Regressor"),
     "tune": ("openmeta.tuning.tuner", "Tuner"),
 }
 # The flows that filter or tune another, which stays the learner.
@@ -118,6 +120,6 @@ def _unknown_flow(name: str) -> InputError:
     if name[:1].isupper():
         from sklearn.utils import all_estimators
 
-        if found := dict(all_estimators("classifier")).get(name):
+        if found := dict(all_estimators(["classifier", "regressor"])).get(name):
             return InputError(f"unknown flow {name!r}; did you mean {name_of(found)!r}?")
     return unknown("flow", name, SHORT_NAMES)

@@ -13,7 +13,8 @@ from openmeta.flows.build import build
 from openmeta.flows.describe import DEFAULT_SEED, describe
 from openmeta.flows.expression import parse
 from openmeta.flows.setup import Setup
-from openmeta.learners._base import Learner
+from openmeta.learners._base import Learner, kinds_of
+from openmeta.learners._booster_inputs import made_clonable
 from openmeta.learners._options import Number, kind_of
 from openmeta.learners.identity import estimators_in, is_estimator
 from openmeta.learners.isolation import printing_to_stderr
@@ -29,9 +30,14 @@ class Flow:
         protocols = {getattr(part, "protocol", None) for part in estimators_in(self.estimator)}
         return "optimistic" if "optimistic" in protocols else "standard"
 
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        """The kinds of task that it can learn."""
+        return kinds_of(self.estimator)
+
 
 def resolve(flow: Any, packages: Collection[str] | None = None) -> Flow:
-    """Check an expression or a classifier, and fix what it left open. The caller's estimator is not touched.
+    """Check an expression or an estimator, and fix what it left open. The caller's estimator is not touched.
 
     With `packages`, an expression may name classes from these alone, beside our short names.
     """
@@ -47,10 +53,10 @@ def _resolved(flow: Any, packages: Collection[str] | None) -> Flow:
         advice = "; add () to make one" if isinstance(estimator, type) else ""
         raise InputError(f"{flow!r} is neither a flow expression nor a scikit-learn estimator{advice}")
     name = names.name_of(type(estimator))
-    if not hasattr(estimator, "predict") or kind_of(estimator) not in ("classifier", None):
-        raise InputError(f"{name} is not a classifier; openmeta does classification only")
+    if not hasattr(estimator, "predict") or kind_of(estimator) not in ("classifier", "regressor", None):
+        raise InputError(f"{name} is neither a classifier nor a regressor")
     try:
-        estimator = clone(estimator)
+        estimator = clone(made_clonable(estimator))
     except (AttributeError, RuntimeError, TypeError) as error:
         raise InputError(
             f"{name} cannot be copied for each fold ({' '.join(str(error).split())}); "
@@ -82,6 +88,7 @@ def _settle(estimator: Any) -> None:
     if base and estimator.get_params(deep=False)["estimator"] is None:
         estimator.set_params(estimator=base())
     estimator.check_options()
+    getattr(estimator, "settle", lambda: None)()
     for name, option in estimator.options.items():
         if isinstance(option, Number) and isinstance(getattr(estimator, name), int):
             setattr(estimator, name, float(getattr(estimator, name)))

@@ -1,14 +1,17 @@
 """The classic learners as scikit-learn estimators that take nominal attributes and missing values."""
 
+from importlib import import_module
 from typing import Any
 
 from openmeta.learners._catalogue import CATALOGUE, learner_class
 
 _SHORT_NAMES = {entry.class_name: name for name, entry in CATALOGUE.items()}
-__all__ = list(_SHORT_NAMES)
+__all__ = [*_SHORT_NAMES, "Regressor"]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "Regressor":
+        return import_module(f"{__name__}.prepared").Regressor
     if name not in _SHORT_NAMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return learner_class(_SHORT_NAMES[name])

@@ -18,6 +18,7 @@ _NAME = re.compile(r"""^    (short_name|weka_class) = ["']([\w.]+)["']""", re.MU
 _FIRST = """
     zeror oner j48 stump reptree random_tree random_forest part ripper ridor nnge knn lwl naive_bayes mlp logistic smo
     hyperpipes bagging adaboost logitboost raced_logitboost hist_gradient_boosting extra_trees lda qda
+    xgboost lightgbm catboost
 """.split()  # noqa: SIM905
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 
-from openmeta.data.split_rules import Fold, OuterRows
+from openmeta.data.split_rules import Fold, OuterRows, strata
 from openmeta.learners.identity import estimators_in
 
 _DEFAULT_FOLDS = 5  # scikit-learn's
@@ -24,7 +24,7 @@ class _Splitter:
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Fold]:
         labels = self.outer.y if y is None else y
-        codes = np.unique(labels, return_inverse=True)[1].ravel()
+        codes = np.unique(strata(np.asarray(labels)), return_inverse=True)[1].ravel()
         return iter(self.outer.rule_for(labels).folds(codes, self.count, seed=1))
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:

@@ -96,7 +96,7 @@ class Switch(Option):
 
 @dataclass(frozen=True)
 class Estimator(Option):
-    """Another classifier."""
+    """Another classifier, or if it `may_regress` a regressor."""
 
     may_regress: bool = False
 
@@ -106,7 +106,7 @@ class Estimator(Option):
         return kind_of(value) in ("classifier", None, *["regressor"] * self.may_regress)
 
     def _describe(self) -> str:
-        return "a classifier"
+        return "a classifier or a regressor" if self.may_regress else "a classifier"
 
 
 def kind_of(estimator: Any) -> str | None:

@@ -6,10 +6,17 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.covariance import empirical_covariance
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
-from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestRegressor,
+)
 
 from openmeta.data.encoding import as_table
+from openmeta.data.kinds import TASK_KINDS
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties, UnweightedLearner
 from openmeta.learners._numeric_inputs import NumericInputs
@@ -20,7 +27,7 @@ _LARGEST = 1e30  # Trees work in float32, and add values up.
 
 
 class _Baseline(Learner):
-    """Fits `_estimator` on the `_view` of a table, or predicts the classes' shares where that has no column."""
+    """Fits `_estimator` on the `_view` of a table, or predicts the classes' shares or the mean where that has no column."""
 
     library = "scikit-learn"
 
@@ -32,14 +39,19 @@ class _Baseline(Learner):
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         view = self._view(table)
-        self.model_ = Prepared(self._estimator() if view.attributes else DummyClassifier())
-        self.model_.fit(Table(view.values, view.attributes, table.target), y, weights)
+        constant = DummyRegressor() if self.regresses_ else DummyClassifier()
+        self.model_ = Prepared(self._estimator() if view.attributes else constant)
+        self.model_.fit(Table(view.values, view.attributes, table.target, rule=table.rule), y, weights)
 
-    def _predict_proba(self, table: Table) -> np.ndarray:
-        return self.model_.predict_proba(self._view(table))
+    def _predict_output(self, table: Table) -> np.ndarray:
+        return self.model_.predict_output(self._view(table))
 
 
 class _Trees(_Baseline):
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return TASK_KINDS
+
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         self.known_ = np.flatnonzero(~np.isnan(table.values).all(axis=0)).tolist()
         super()._fit(table, y, weights)
@@ -50,7 +62,7 @@ class _Trees(_Baseline):
 
 
 class HistGradientBoosting(_Trees):
-    """scikit-learn's `HistGradientBoostingClassifier`: boosted trees on binned values (Friedman 2001).
+    """scikit-learn's `HistGradientBoostingClassifier` or regressor: boosted trees on binned values (Friedman 2001).
 
     It splits on labels and missing values directly; if an attribute has over 255 labels, all labels become
     indicators. It always runs every round, since holding rows out to stop early fails on a class of one row.
@@ -94,7 +106,7 @@ class HistGradientBoosting(_Trees):
         self.random_state = random_state
 
     def _estimator(self) -> Any:
-        return HistGradientBoostingClassifier(
+        return (HistGradientBoostingRegressor if self.regresses_ else HistGradientBoostingClassifier)(
             max_iter=self.rounds,
             learning_rate=self.learning_rate,
             max_leaf_nodes=self.max_leaves,
@@ -106,14 +118,14 @@ class HistGradientBoosting(_Trees):
 
 
 class ExtraTrees(_Trees):
-    """scikit-learn's `ExtraTreesClassifier`: a forest with random thresholds (Geurts, Ernst and Wehenkel 2006).
+    """scikit-learn's `ExtraTreesClassifier` or regressor: a forest with random thresholds (Geurts et al. 2006).
 
     Labels become indicators, and a missing number goes down a random side of each split.
 
     Parameters
     ----------
     trees : the number of trees.
-    features : the inputs tried per split; None for the root of their number.
+    features : the inputs tried per split; None for the root of their number, or for regression all of them.
     min_leaf : the fewest rows in a leaf.
     random_state : the seed for the splits.
     """
@@ -136,11 +148,26 @@ class ExtraTrees(_Trees):
         self.random_state = random_state
 
     def _estimator(self) -> Any:
-        return ExtraTreesClassifier(
+        return (ExtraTreesRegressor if self.regresses_ else ExtraTreesClassifier)(
             self.trees,
-            max_features=self.features or "sqrt",
+            max_features=self.features or (1.0 if self.regresses_ else "sqrt"),
             min_samples_leaf=self.min_leaf,
             random_state=self.random_state,
+        )
+
+
+class RegressionForest(_Trees):
+    """What `RandomForest` fits to a numeric target."""
+
+    def __init__(self, *, trees: int, features: int | None, max_depth: int | None, random_state: int | None) -> None:
+        self.trees = trees
+        self.features = features
+        self.max_depth = max_depth
+        self.random_state = random_state
+
+    def _estimator(self) -> Any:
+        return RandomForestRegressor(
+            self.trees, max_features=self.features or 1 / 3, max_depth=self.max_depth, random_state=self.random_state
         )
 
 

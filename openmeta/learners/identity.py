@@ -38,7 +38,8 @@ def parameters_of(instance: Any) -> dict[str, Any] | None:
     if is_estimator(instance):
         found = instance.get_params(deep=False)
         if isinstance(instance, Learner):
-            found = {name: value for name, value in found.items() if value is not False or name not in instance.opt_ins}
+            unset = {name for name in instance.opt_ins if found[name] is False or found[name] is None}
+            found = {name: value for name, value in found.items() if name not in unset}
         # Constructor order reads better than scikit-learn's alphabetical one.
         return {name: found[name] for name in defaults_of(cls) if name in found} | found
     if isinstance(instance, type | FunctionType) or not cls.__module__.startswith("sklearn."):
@@ -91,6 +92,13 @@ def versions_of(estimator: Any) -> dict[str, str]:
     return {name: "+".join(sorted(versions)) for name, versions in found.items()}
 
 
+@cache
+def installed_version(library: str) -> str:
+    """Return a library's release without importing it, or `absent`. XGBoost also comes as `xgboost-cpu`."""
+    found = (each.version for name in (library, f"{library}-cpu") for each in metadata.distributions(name=name))
+    return next(found, "absent")
+
+
 def digest_of(value: Any) -> str:
     """Return a digest that stands for a value that no expression can say, such as a lambda or an array."""
     return hashlib.sha256(_spelled(value).encode()).hexdigest()[:12]
@@ -100,7 +108,7 @@ def _class_versions(cls: type) -> dict[str, str]:
     package = cls.__module__.partition(".")[0]
     if issubclass(cls, Learner) and package == "openmeta":
         library = getattr(cls, "library", None)
-        return {cls.__name__: str(cls.revision)} | ({library: metadata.version(library)} if library else {})
+        return {cls.__name__: str(cls.revision)} | ({library: installed_version(library)} if library else {})
     sklearn = {"scikit-learn": sys.modules["sklearn"].__version__}
     if package == "sklearn":
         return sklearn

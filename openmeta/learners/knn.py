@@ -4,6 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from openmeta.data.kinds import TASK_KINDS
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
 from openmeta.learners._distance import Distances, smallest
@@ -20,7 +21,8 @@ class KNN(Learner):
 
     The distance is Euclidean over numbers scaled to their range and labels that differ by 0 or 1. A missing
     value is as far away as it could be. Every row as near as the k-th votes too, each with its sample weight,
-    and every class starts with 1 / rows of a vote. A tied vote goes to the first class.
+    and every class starts with 1 / rows of a vote. A tied vote goes to the first class. For regression, the
+    same rows' values are averaged with the same weights.
 
     Weka widens the ranges by each row that it has classified, so its answer depends on the rows asked before.
     Here only the row in question widens them.
@@ -28,7 +30,7 @@ class KNN(Learner):
     Parameters
     ----------
     k : the number of neighbours.
-    select_k : use the smallest number from 1 to `k` that has the fewest leave-one-out errors; it is `k_`.
+    select_k : use the smallest number from 1 to `k` that has the lowest leave-one-out error; it is `k_`.
     weighting : `uniform`, `inverse` (1 / (d + 0.001)) or `similarity` (1 - d), where d is the distance divided
         by the root of the number of attributes.
     """
@@ -47,6 +49,10 @@ class KNN(Learner):
         self.select_k = select_k
         self.weighting = weighting
 
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return TASK_KINDS
+
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         self.distances_, self.y_, self.weights_ = Distances(table), y.copy(), weights.copy()
         self.k_ = min(int(self.k), len(table))
@@ -58,8 +64,11 @@ class KNN(Learner):
         for rows, block in self.distances_.blocks(table):
             table.rule.hide_related(block, rows, self.y_)
             radii = np.minimum(smallest(block, most), np.finfo(float).max)  # A hidden row must stay outside.
-            predicted = self._votes(block, radii).cumsum(axis=1).argmax(axis=2)
-            errors += (predicted != self.y_[rows, None]).sum(axis=0)
+            votes = self._votes(block, radii).cumsum(axis=1)
+            if self.regresses_:
+                errors += ((self._means(votes) - self.y_[rows, None]) ** 2).sum(axis=0)
+            else:
+                errors += (votes.argmax(axis=2) != self.y_[rows, None]).sum(axis=0)
         return int(errors.argmin()) + 1
 
     def _predict_proba(self, table: Table) -> np.ndarray:
@@ -68,11 +77,29 @@ class KNN(Learner):
             votes[rows] += self._votes(block, smallest(block, self.k_)[:, -1:].copy())[:, 0]
         return votes / votes.sum(axis=1, keepdims=True)
 
+    def _predict_values(self, table: Table) -> np.ndarray:
+        blocks = self.distances_.blocks(table)
+        sums = [self._votes(block, smallest(block, self.k_)[:, -1:].copy())[:, 0] for _, block in blocks]
+        return self._means(np.concatenate(sums))
+
+    def _means(self, sums: np.ndarray) -> np.ndarray:
+        """Where no neighbour has any weight, the mean of all rows stands in."""
+        overall = np.full(sums.shape[:-1], np.average(self.y_, weights=self.weights_))
+        return np.divide(sums[..., 1], sums[..., 0], out=overall, where=sums[..., 0] > 0)
+
     def _votes(self, block: np.ndarray, radii: np.ndarray) -> np.ndarray:
-        """`[query, ring, class]`: the votes of the rows within each of a query's rising radii, but no smaller one."""
-        votes = np.zeros((*radii.shape, len(self.classes_)))
-        y, weights = writable(self.y_), writable(self.weights_)
-        _vote(block, radii, y, weights, _WEIGHTINGS.index(self.weighting), max(self.n_features_in_, 1), votes)
+        """`[query, ring, class]`: the votes of the rows within each of a query's rising radii, but no smaller one.
+
+        For regression, the two columns are the sum of the weights and the weighted sum of the values.
+        """
+        votes = np.zeros((*radii.shape, 2 if self.regresses_ else len(self.classes_)))
+        shares = [(self.y_, self.weights_)]
+        if self.regresses_:
+            zeros = np.zeros(len(self.y_), np.int32)
+            shares = [(zeros, self.weights_), (zeros + 1, self.weights_ * self.y_)]
+        weighting, attributes = _WEIGHTINGS.index(self.weighting), max(len(self.attributes_), 1)
+        for columns, weights in shares:
+            _vote(block, radii, writable(columns), writable(weights), weighting, attributes, votes)
         return votes
 
 

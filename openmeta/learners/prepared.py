@@ -1,4 +1,4 @@
-"""Any scikit-learn classifier as a learner: nominals and gaps are prepared from its training rows alone."""
+"""Any scikit-learn estimator as a learner: nominals and gaps are prepared from its training rows alone."""
 
 import warnings
 from contextlib import nullcontext
@@ -14,10 +14,12 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from openmeta.data.encoding import label_text
+from openmeta.data.kinds import REGRESSION
 from openmeta.data.split_rules import OuterRows, within
 from openmeta.data.table import Table
 from openmeta.errors import InputError, unknown
-from openmeta.learners._base import Learner, Properties
+from openmeta.learners._base import Learner, Properties, kinds_of
+from openmeta.learners._booster_inputs import BoosterInputs, booster_library
 from openmeta.learners._inner_folds import follow_rule
 from openmeta.learners._options import Estimator, Option
 from openmeta.learners.identity import estimators_in
@@ -28,24 +30,55 @@ class Prepared(Learner):
     """Gives `estimator` its input in the richest form that it takes.
 
     One that reads categorical columns itself (a pipeline that starts with a `ColumnTransformer` or an
-    encoder, histogram gradient boosting) gets a DataFrame: the caller's own, if there is one. Any other gets a
+    encoder, histogram gradient boosting) gets a DataFrame: the caller's own, if there is one. XGBoost, LightGBM and
+    CatBoost get categoricals in their own way, and rows to stop early on if they are set to. Any other gets a
     column of zeros and ones per label seen in training, all zero where the value is missing, and, unless it
     accepts NaN, the training mean in place of a missing number. Without `predict_proba`, the predicted class
     gets probability one.
     """
 
     properties = Properties("meta")
-    options: ClassVar[dict[str, Option]] = {"estimator": Estimator()}
+    options: ClassVar[dict[str, Option]] = {"estimator": Estimator(may_regress=True)}
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
 
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return kinds_of(self.estimator)
+
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
-        present = np.unique(y)
-        self.present_ = present
-        if len(present) == 1:  # Many estimators refuse a single class.
+        # Consecutive codes, because some estimators demand them.
+        self.present_, codes = np.unique(y, return_inverse=True)
+        if len(self.present_) == 1:  # Many estimators refuse a single class or value.
             self.estimator_ = None
             return
+        arguments = {} if (weights == 1).all() else {_weight_argument(self.estimator): weights}
+        if None in arguments:
+            raise InputError(f"{type(self.estimator).__name__} takes no sample weights")
+        self.estimator_ = clone(self.estimator)
+        limit_threads(self.estimator_)
+        if self.regresses_:
+            del self.present_
+        else:
+            _recode_class_weights(self.estimator_, table, self.present_)
+        outer = OuterRows(table.rule, y if self.regresses_ else codes)
+        labels = outer.y if table.rule.is_by_row else follow_rule(self.estimator_, outer)
+        booster = native_booster(self.estimator_)
+        self.booster_inputs_ = None if booster is None else BoosterInputs(booster, table)
+        if self.booster_inputs_ and booster is self.estimator_:
+            self.booster_inputs_.fit(booster, table, outer.y, weights)
+            return
+        self._learn_encoding(table)
+        with nullcontext() if table.rule.is_by_row else within(outer):
+            self.estimator_.fit(self._prepare(table), labels, **arguments)  # type: ignore[arg-type]
+        if self.reads_frames_ and table.source is None and self.seen_ and _selects_in_vain(self.estimator_):
+            warnings.warn(
+                "a column selector found nothing, and columns were dropped; nominal columns have the dtype 'category'",
+                stacklevel=2,
+            )
+
+    def _learn_encoding(self, table: Table) -> None:
         self.reads_frames_ = _reads_frames(self.estimator, table)
         self.numeric_ = np.flatnonzero(table.cardinalities == 0)
         self.seen_ = {
@@ -57,22 +90,6 @@ class Prepared(Learner):
         known = ~np.isnan(numbers)
         means = np.where(known, numbers, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
         self.means_ = None if _accepts_gaps(self.estimator) else means
-        arguments = {} if (weights == 1).all() else {_weight_argument(self.estimator): weights}
-        if None in arguments:
-            raise InputError(f"{type(self.estimator).__name__} takes no sample weights")
-        # Consecutive codes, because some estimators demand them.
-        self.estimator_ = clone(self.estimator)
-        limit_threads(self.estimator_)
-        _recode_class_weights(self.estimator_, table, present)
-        outer = OuterRows(table.rule, np.searchsorted(present, y))
-        labels = outer.y if table.rule.is_by_row else follow_rule(self.estimator_, outer)
-        with nullcontext() if table.rule.is_by_row else within(outer):
-            self.estimator_.fit(self._prepare(table), labels, **arguments)  # type: ignore[arg-type]
-        if self.reads_frames_ and table.source is None and self.seen_ and _selects_in_vain(self.estimator_):
-            warnings.warn(
-                "a column selector found nothing, and columns were dropped; nominal columns have the dtype 'category'",
-                stacklevel=2,
-            )
 
     @available_if(lambda self: has_only_margins(self.estimator))
     def decision_function(self, X: Any) -> np.ndarray:
@@ -102,14 +119,58 @@ class Prepared(Learner):
             probabilities[np.arange(len(table)), self.present_[predicted]] = 1
         return probabilities
 
+    def _predict_values(self, table: Table) -> np.ndarray:
+        if self.estimator_ is None:
+            return np.full(len(table), self.present_[0])
+        predict = self.estimator_.predict
+        return np.asarray(predict(self._prepare(table), **prediction_arguments(predict)), np.float64).reshape(
+            len(table)
+        )
+
     def _prepare(self, table: Table) -> Any:
+        if self.booster_inputs_:
+            return self.booster_inputs_.frame(table)
+        if self.reads_frames_ and table.source:
+            return table.source.frame()
         if self.reads_frames_:
-            return table.source.frame() if table.source else table.to_frame()
+            frame = table.to_frame()
+            if table.unencoded and isinstance(_steps(self.estimator)[0], ColumnTransformer):  # It picks its columns.
+                return frame.join(table.unencoded.frame().reset_index(drop=True))
+            return frame
         numbers = table.values[:, self.numeric_]
         if self.means_ is not None:
             numbers = np.where(np.isnan(numbers), self.means_, numbers)
         indicators = [table.values[:, [position]] == seen for position, seen in self.seen_.items()]
         return np.hstack([numbers, *indicators], dtype=np.float64)
+
+
+class Regressor(Learner):
+    """Makes a learner that can do both, such as `KNN`, a scikit-learn regressor. By itself it is a classifier.
+
+    A task says which is meant, so this is needed only to fit a learner directly, or as a step of a pipeline.
+    """
+
+    properties = Properties("preprocessing")
+    options: ClassVar[dict[str, Option]] = {"estimator": Estimator(may_regress=True)}
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return (REGRESSION,)
+
+    def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
+        self.estimator_ = as_learner(self.estimator).fit(table, y, *([] if (weights == 1).all() else [weights]))
+
+    def _predict_values(self, table: Table) -> np.ndarray:
+        return self.estimator_.predict_output(table)
+
+
+def native_booster(estimator: Any) -> Any:
+    """Return the XGBoost, LightGBM or CatBoost estimator that reads this one's input unchanged, or None."""
+    first = estimator if booster_library(estimator) else _steps(estimator)[0]
+    return first if booster_library(first) else None
 
 
 def as_learner(estimator: Any) -> Learner:

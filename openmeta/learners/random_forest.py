@@ -4,6 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from openmeta.data.kinds import TASK_KINDS
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
 from openmeta.learners._ensemble import draw_rows
@@ -19,6 +20,9 @@ class RandomForest(Learner):
     The trees are those of `RandomTree`: information gain, a branch per label, and missing values shared among the
     branches. Sample weights set each row's chance of being drawn. With the same seed, a larger forest starts with the
     trees of a smaller one. The fitted trees are in `trees_`. The random draws are not Weka's.
+
+    For regression it is scikit-learn's `RandomForestRegressor`: labels become indicators, and a third of the inputs
+    are tried per node unless `features` is given.
 
     Parameters
     ----------
@@ -51,7 +55,16 @@ class RandomForest(Learner):
         self.max_depth = max_depth
         self.random_state = random_state
 
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return TASK_KINDS
+
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
+        if self.regresses_:
+            from openmeta.learners.baselines import RegressionForest  # scikit-learn's forests are slow to import.
+
+            self.model_ = RegressionForest(**self.get_params()).fit(table, y, weights)
+            return
         grower = random_grower(table, len(self.classes_), self.features, self.max_depth, min_leaf=1)
         generator = np.random.default_rng(self.random_state)
         self.trees_ = []
@@ -67,6 +80,11 @@ class RandomForest(Learner):
             tree.add_probabilities(table, sums)
         return sums / sums.sum(axis=1, keepdims=True)
 
+    def _predict_values(self, table: Table) -> np.ndarray:
+        return self.model_.predict_output(table)
+
     def _model_text(self) -> str:
+        if self.regresses_:
+            return repr(self)
         leaves = np.mean([tree.leaves for tree in self.trees_])
         return f"Random forest. Trees: {len(self.trees_)}. Leaves per tree: {leaves:.1f}."

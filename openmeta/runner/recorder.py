@@ -165,9 +165,9 @@ def _scored(opened: OpenCell) -> dict[str, object]:
     results = [opened.results[position] for position in range(len(splits))]
     keys = [(split.repeat, split.fold, split.sample) for split in splits]
     repeat, fold, sample = np.repeat(np.array(keys, np.int32).T, [len(split.test) for split in splits], axis=1)
-    probabilities = np.concatenate([result.probabilities for result in results], dtype=np.float64)
+    output = np.concatenate([result.output for result in results], dtype=np.float64)
     rows = np.concatenate([split.test for split in splits])
-    predictions = Predictions(repeat, fold, sample, rows, probabilities.argmax(axis=1).astype(np.int32), probabilities)
+    predictions = Predictions.of(repeat, fold, sample, rows, output)
     scores = score(predictions, opened.task.dataset)
     trials = [trial for result in results for trial in result.trials]
     return {

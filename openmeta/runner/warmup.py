@@ -9,6 +9,7 @@ import numpy as np
 from numba.core import event
 from sklearn.base import clone
 
+from openmeta.data.kinds import CLASSIFICATION
 from openmeta.data.table import Attribute, Table
 from openmeta.flows.names import name_of
 from openmeta.learners._base import Learner
@@ -39,22 +40,23 @@ def warm_up(estimator: Any) -> None:
         for module in getattr(part, "slow_imports", ()):
             with suppress(ImportError):
                 import_module(module)
-        if not isinstance(part, Learner) or part.properties.family == "meta":
+        if not isinstance(part, Learner) or part.properties.family == "meta" or hasattr(part, "check_installed"):
             continue
         # Numbers choose no other kernel; words, switches and base learners may.
         values = part.get_params(deep=False).values()
         variant = (type(part), *(each if isinstance(each, str | bool) else type(each) for each in values))
         if variant not in _warm:
             _warm.add(variant)
-            table, y = _tiny_table()
+            table, y = _tiny_table(CLASSIFICATION in part.kinds)
             # A learner that fails here fails again in its cell, where the reason is kept.
             with event.install_listener("numba:compile", _Announcer(name_of(type(part)))), suppress(Exception):
-                clone(part).fit(table, y).predict_proba(table)
+                clone(part).fit(table, y).predict_output(table)
 
 
-def _tiny_table() -> tuple[Table, np.ndarray]:
+def _tiny_table(has_classes: bool) -> tuple[Table, np.ndarray]:
     y = np.arange(30, dtype=np.int32) % 3
     values = np.column_stack([y + np.linspace(0, 1.5, 30), (y + (np.arange(30) % 7 == 0)) % 3])
     values[0, 0] = values[1, 1] = np.nan
     labels = ("a", "b", "c")
-    return Table(values, (Attribute("number"), Attribute("label", labels)), Attribute("class", labels)), y
+    target = Attribute("target", labels if has_classes else None)
+    return Table(values, (Attribute("number"), Attribute("label", labels)), target), y

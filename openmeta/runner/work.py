@@ -21,7 +21,7 @@ from openmeta.runner.trials import trials_of
 @dataclass(frozen=True, eq=False)
 class FoldResult:
     position: int  # among the task's splits
-    probabilities: np.ndarray
+    output: np.ndarray  # a line of probabilities, or a value, per test row
     fit_seconds: float
     predict_seconds: float
     trials: list[dict[str, Any]] = field(default_factory=list)  # what a search tried, as plain JSON values
@@ -29,13 +29,13 @@ class FoldResult:
 
     def to_bytes(self) -> bytes:
         details = json.dumps([self.position, self.fit_seconds, self.predict_seconds, self.trials, self.warnings])
-        return pack(self.probabilities, np.frombuffer(details.encode(), np.uint8))
+        return pack(self.output, np.frombuffer(details.encode(), np.uint8))
 
     @classmethod
     def from_bytes(cls, packed: bytes) -> Self:
-        probabilities, details = unpack(packed)
+        output, details = unpack(packed)
         position, *rest = json.loads(details.tobytes())
-        return cls(position, probabilities, *rest)
+        return cls(position, output, *rest)
 
 
 def work(task: Task, estimator: Any, positions: Sequence[int]) -> Iterator[FoldResult | Failure]:
@@ -62,7 +62,7 @@ def reason_for(error: BaseException) -> str:
 
 def _fold(task: Task, estimator: Any, position: int) -> FoldResult:
     dataset, split = task.dataset, task.splits.folds[position]
-    rows = split.train[dataset.y[split.train] >= 0]
+    rows = split.train[dataset.labelled[split.train]]
     X, y = dataset.X.take(rows), dataset.y[rows]
     learner = as_learner(estimator)
     with warnings.catch_warnings(record=True) as caught, counting_savings() as saved:
@@ -72,13 +72,13 @@ def _fold(task: Task, estimator: Any, position: int) -> FoldResult:
         del X  # Fitting is the peak of memory, so the test rows are copied only now.
         unseen = dataset.X.take(split.test)
         resumed = time.process_time()
-        probabilities = learner.predict_proba(unseen)
+        output = learner.predict_output(unseen)
         ended = time.process_time()
     said = tuple({str(each.message).strip().partition("\n")[0] for each in caught})
     # Work that the memo answered counts as well, or a flow's cost would depend on what ran before it.
     seconds = fitted - started + saved.seconds, ended - resumed
     trials = trials_of(learner, task.splits, position)
-    return FoldResult(position, _checked(probabilities, task, split), *seconds, trials, said)
+    return FoldResult(position, _checked(output, task, split), *seconds, trials, said)
 
 
 def _whole_task(task: Task, estimator: Any) -> Iterator[FoldResult]:
@@ -87,13 +87,15 @@ def _whole_task(task: Task, estimator: Any) -> Iterator[FoldResult]:
         per_split = learner.predict_task(task)
     share = (time.process_time() - started + saved.seconds) / len(task.splits)
     trials = trials_of(learner, task.splits, None)
-    for position, (split, probabilities) in enumerate(zip(task.splits, per_split, strict=True)):
-        yield FoldResult(position, _checked(probabilities, task, split), share, 0.0, [] if position else trials)
+    for position, (split, output) in enumerate(zip(task.splits, per_split, strict=True)):
+        yield FoldResult(position, _checked(output, task, split), share, 0.0, [] if position else trials)
 
 
-def _checked(probabilities: np.ndarray, task: Task, split: Split) -> np.ndarray:
-    if probabilities.shape != (len(split.test), len(task.dataset.classes)):
-        raise OpenMetaError(f"the probabilities of fold {split.fold} have the shape {probabilities.shape}")
-    if not np.isfinite(probabilities).all():
-        raise OpenMetaError(f"the probabilities of fold {split.fold} hold NaN or infinity")
-    return probabilities
+def _checked(output: np.ndarray, task: Task, split: Split) -> np.ndarray:
+    labels = task.dataset.target.labels
+    subject = f"the {'probabilities' if labels else 'predictions'} of fold {split.fold}"
+    if output.shape != ((len(split.test), len(labels)) if labels else (len(split.test),)):
+        raise OpenMetaError(f"{subject} have the shape {output.shape}")
+    if not np.isfinite(output).all():
+        raise OpenMetaError(f"{subject} hold NaN or infinity")
+    return output

@@ -14,12 +14,16 @@ from sklearn.base import clone
 from openmeta.errors import InputError, unknown
 from openmeta.filtering.filters import GFilter
 from openmeta.filtering.members import member_names
+from openmeta.filtering.vectorize import Vectorize
 from openmeta.filtering.wrapper import Wrapper
 from openmeta.learners._base import Learner
 from openmeta.learners._options import Number, Switch
-from openmeta.learners.identity import choices_of, digest_of
+from openmeta.learners.identity import choices_of, defaults_of, digest_of
+from openmeta.learners.prepared import Regressor
+from openmeta.tuning.ranges import LogRange
 
 _When = tuple[str, Sequence[Any]] | None  # another parameter, and its values for which this one is searched
+_HOLDERS = (Wrapper, Vectorize, Regressor)  # A search looks through these, to the learner inside.
 
 
 class Space:
@@ -36,7 +40,7 @@ class Space:
             self._add_ranges()
         else:
             self.configurations, self._choices = _given_space(estimator, given)
-        known, names = estimator.get_params(), [name for name in self.configurations if name not in self._gates]
+        known, names = _settings(estimator), [name for name in self.configurations if name not in self._gates]
         self._paths = {name: name if name in known else _path(estimator, name) for name in names}
 
     def parameters(self, configuration: Configuration) -> dict[str, Any]:
@@ -98,7 +102,7 @@ class Space:
 
         It turned a drawn number into the widest type of its list, and kept a default that merely equals a choice.
         """
-        own = self._estimator.get_params()
+        own = _settings(self._estimator)
         for name, choices in self._choices.items():
             values, start = [_plain(each) for each in choices], _plain(own[self._paths[name]])
             is_drawn = not is_listed and all(isinstance(each, Real) for each in values)
@@ -115,7 +119,7 @@ class Space:
 
     def _add_ranges(self) -> None:
         learner, prefix = self._estimator, ""
-        while isinstance(learner, Wrapper):
+        while isinstance(learner, _HOLDERS):
             # One more dimension is far cheaper than a choice of threshold within every fit.
             if isinstance(learner, GFilter) and len(thresholds := learner.thresholds()) > 1:
                 self.configurations.add(Categorical(f"{prefix}phi", thresholds, ordered=True, default=thresholds[0]))
@@ -149,7 +153,7 @@ class _Ranges:
         for name in names:
             self.choice(name, False, True, when=when)
 
-    def gated(self, name: str, low: int, high: int, *, closed: Any, log: bool = False) -> None:
+    def gated(self, name: str, low: float, high: float, *, closed: Any, log: bool = False) -> None:
         gate = f"search {name}"
         self._gates[self._prefix + gate] = (self._prefix + name, closed)
         self._add(Categorical(self._prefix + gate, [False, True], default=self._given[name] != closed), None)
@@ -214,6 +218,28 @@ def _add_learner(add: _Ranges, learner: Learner) -> None:
         case "lwl":
             add.choice("k", None, 10, 30, 60, 90, 120)
             add.choice("kernel", "linear", "epanechnikov", "tricube", "inverse", "gaussian", when=("k", [None]))
+        case "xgboost":
+            add.number("n_estimators", 10, 1000, log=True)
+            add.number("learning_rate", 0.005, 0.5, log=True)
+            add.number("max_depth", 2, 12)
+            add.number("min_child_weight", 0.01, 64.0, log=True)
+            add.number("subsample", 0.5, 1.0)
+            add.number("colsample_bytree", 0.3, 1.0)
+            add.number("reg_lambda", 0.001, 100.0, log=True)
+        case "lightgbm":
+            add.number("n_estimators", 10, 1000, log=True)
+            add.number("learning_rate", 0.005, 0.5, log=True)
+            add.number("num_leaves", 2, 256, log=True)
+            add.number("min_child_samples", 1, 128, log=True)
+            add.number("colsample_bytree", 0.3, 1.0)
+            add.gated("reg_lambda", 0.001, 100.0, closed=0.0, log=True)
+            add.switches("extra_trees")
+        case "catboost":
+            add.number("iterations", 10, 1000, log=True)
+            add.gated("learning_rate", 0.005, 0.5, closed=None, log=True)
+            add.number("depth", 2, 8)
+            add.gated("l2_leaf_reg", 0.1, 30.0, closed=None, log=True)
+            add.number("random_strength", 0.0, 10.0)
         case _:
             for name, option in learner.options.items():
                 if isinstance(option, Switch):
@@ -244,12 +270,14 @@ def _given_space(estimator: Any, given: Any) -> tuple[ConfigurationSpace, dict[s
     if isinstance(given, ConfigurationSpace):
         space = deepcopy(given)  # Sampling advances a space's generator.
     else:
-        space, own = ConfigurationSpace(), estimator.get_params()
+        space, own = ConfigurationSpace(), _settings(estimator)
         for name, values in given.items():
             start = own[_path(estimator, name)]
             try:
                 if isinstance(values, Hyperparameter):
                     space.add(deepcopy(values))
+                elif isinstance(values, LogRange):
+                    space.add(_range(name, (values.low, values.high), start, log=True))
                 elif isinstance(values, tuple) and len(values) == 2 and all(map(_is_number, values)):
                     space.add(_range(name, values, start))
                 else:
@@ -260,18 +288,18 @@ def _given_space(estimator: Any, given: Any) -> tuple[ConfigurationSpace, dict[s
     return space, {name: choices for name, each in space.items() if (choices := choices_of(each))} | listed
 
 
-def _range(name: str, ends: tuple[Any, Any], start: Any) -> Hyperparameter:
+def _range(name: str, ends: tuple[Any, Any], start: Any, log: bool = False) -> Hyperparameter:
     """Return a range, of whole numbers if both ends are. Its default is `start`, as near as it allows."""
     kind = int if all(isinstance(each, Integral) for each in ends) else float
     ranged: Any = Integer if kind is int else Float
     low, high = map(kind, ends)
-    return ranged(name, (low, high), default=kind(min(max(start, low), high)) if _is_number(start) else None)
+    return ranged(name, (low, high), log=log, default=kind(min(max(start, low), high)) if _is_number(start) else None)
 
 
 def _distinct(values: Any) -> list[Any]:
     """Return the choices that a sequence or a single value stands for."""
     if hasattr(values, "rvs"):
-        raise ValueError("give a range (low, high) or a list of values, not a distribution")
+        raise ValueError("give a range (low, high), log(low, high) or a list of values, not a distribution")
     choices = values.tolist() if isinstance(values, np.ndarray) else values
     choices = list(choices) if isinstance(choices, list | tuple | range) else [values]
     if not choices:
@@ -319,11 +347,18 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
+def _settings(estimator: Any) -> dict[str, Any]:
+    """Return what `set_params` takes. CatBoost's `get_params` leaves out whatever is at its default."""
+    found = estimator.get_params()
+    parts = {"": estimator} | {f"{path}__": part for path, part in found.items() if hasattr(part, "get_params")}
+    return {prefix + name: None for prefix, part in parts.items() for name in defaults_of(type(part))} | found
+
+
 def _path(estimator: Any, name: str) -> str:
-    """Return `name` as `set_params` takes it: a name that a filter lacks is meant for the classifier inside."""
-    known = estimator.get_params()
+    """Return `name` as `set_params` takes it: a name that a filter lacks is meant for the learner inside."""
+    known = _settings(estimator)
     if name in known:
         return name
-    if isinstance(estimator, Wrapper):
+    if isinstance(estimator, _HOLDERS):
         return f"estimator__{_path(estimator.estimator, name)}"
     raise unknown("parameter", name, known, f"in the space for {type(estimator).__name__}")

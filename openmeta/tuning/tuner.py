@@ -1,4 +1,4 @@
-"""The tuner: a classifier that searches its own parameters on its training rows."""
+"""The tuner: an estimator that searches its own parameters on its training rows."""
 
 import logging
 import math
@@ -14,9 +14,11 @@ from ConfigSpace import Configuration
 from openmeta.data.split_rules import Fold
 from openmeta.data.table import Table
 from openmeta.errors import InputError
+from openmeta.filtering.objective import Objective, best_trial
 from openmeta.filtering.trial import Trial
-from openmeta.filtering.wrapper import FOLDS, PROTOCOL, RANDOM_STATE, ChoosingWrapper
+from openmeta.filtering.wrapper import FOLDS, OBJECTIVE, PROTOCOL, RANDOM_STATE, ChoosingWrapper
 from openmeta.fit_cache import Model, Sample
+from openmeta.learners._base import kinds_of
 from openmeta.learners._options import Choice, Estimator, Integer, Number, Option, Switch
 from openmeta.tuning import proposals
 from openmeta.tuning.race import Race
@@ -46,7 +48,10 @@ class _WarmStart(Option):
 
 
 class Tuner(ChoosingWrapper):
-    """Searches the parameters of `estimator` for the best accuracy over `folds` inner folds, then fits the winner.
+    """Searches the parameters of `estimator` for the best `measure` over `folds` inner folds, then fits the winner.
+
+    The measure is one of ours or any scikit-learn scorer; None is accuracy, or for regression `rmse`. With `positive`,
+    that class is scored against the rest.
 
     `trials` counts configurations and `seconds` wall time; the first to run out ends the search, and with neither
     there are 50 trials. `method` is `smac`, `random` or `grid`; a space no larger than the trials is enumerated.
@@ -60,7 +65,7 @@ class Tuner(ChoosingWrapper):
     """
 
     options: ClassVar[dict[str, Option]] = {
-        "estimator": Estimator(),
+        "estimator": Estimator(may_regress=True),
         "trials": Integer(1, 100_000, also=(None,)),
         "seconds": Number(0, above=True, also=(None,)),
         "method": Choice(("smac", "random", "grid")),
@@ -71,8 +76,9 @@ class Tuner(ChoosingWrapper):
         "protocol": PROTOCOL,
         "random_state": RANDOM_STATE,
         "warm_start": _WarmStart(),
+        **OBJECTIVE,
     }
-    opt_ins = ("warm_start",)
+    opt_ins = ("warm_start", *OBJECTIVE)
 
     def __init__(
         self,
@@ -88,6 +94,8 @@ class Tuner(ChoosingWrapper):
         protocol: str = "standard",
         random_state: int | None = 1,
         warm_start: bool | list[dict[str, Any]] = False,
+        measure: Any = None,
+        positive: str | int | None = None,
     ) -> None:
         self.estimator = estimator
         self.trials = trials
@@ -100,6 +108,16 @@ class Tuner(ChoosingWrapper):
         self.protocol = protocol
         self.random_state = random_state
         self.warm_start = warm_start
+        self.measure = measure
+        self.positive = positive
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        try:
+            measure = self._measure()
+        except InputError:  # `check_options` says what is wrong.
+            measure = None
+        return tuple(kind for kind in kinds_of(self.estimator) if measure is None or kind in measure.kinds)
 
     @property
     def slow_imports(self) -> tuple[str, ...]:
@@ -134,7 +152,7 @@ class Tuner(ChoosingWrapper):
     def _predict_folds(self, sample: Sample, folds: list[Fold], tests: list[Table], seed: int) -> list[np.ndarray]:
         best = self._tune(sample, folds, seed)
         return [
-            Model(best, sample.take(train)).predict_proba(test) for (train, _), test in zip(folds, tests, strict=True)
+            Model(best, sample.take(train)).predict_output(test) for (train, _), test in zip(folds, tests, strict=True)
         ]
 
     def _tune(self, sample: Sample, folds: list[Fold], seed: int) -> Any:
@@ -151,8 +169,9 @@ class Tuner(ChoosingWrapper):
             self.best_score_: float | None = None
             self.stop_reason_ = "too few rows"
             return space.build(self.best_params_)
+        objective = self._objective(sample, folds)
         for search in range(self.seeds):
-            self.stop_reason_ = self._search(space, sample, folds, (seed + search) % 2**32, search)
+            self.stop_reason_ = self._search(space, objective, (seed + search) % 2**32, search)
             if self.stop_reason_ == "space exhausted":
                 break
         finished = [trial for trial in self.trials_ if trial.status == "ok"]
@@ -162,12 +181,12 @@ class Tuner(ChoosingWrapper):
             raise InputError(f"all {len(failed)} trials of {name} failed; the first with {failed[0].reason}")
         if failed:
             logger.info("%d of %d trials of %s failed: %s", len(failed), len(self.trials_), name, failed[0].reason)
-        best = max(finished, key=lambda trial: trial.score or 0.0)
+        best = best_trial(finished, objective.sign)
         best.selected = True
         self.best_params_, self.best_score_ = best.parameters, best.score
         return space.build(best.parameters)
 
-    def _search(self, space: Space, sample: Sample, folds: list[Fold], seed: int, search: int) -> str:
+    def _search(self, space: Space, objective: Objective, seed: int, search: int) -> str:
         """Add one search's trials, and say why it stopped."""
         size = self.trials or _DEFAULT_TRIALS
         limit = math.inf if self.trials is None and self.seconds is not None else size
@@ -187,7 +206,7 @@ class Tuner(ChoosingWrapper):
 
             source, ending = by_smac(space.configurations, seed, opening), "no new configuration found"
             recommended += proposals.REFINING_STEPS * bool(opening)
-        race = Race(space, sample, folds, seed)
+        race = Race(space, objective, seed)
         deadline = time.monotonic() + (self.seconds or math.inf)
         configuration, tried = next(source), 0
         while True:
