@@ -12,6 +12,7 @@ _MODULES = {
     "Cleanlab": ".confident",
     "Downsample": ".preprocessing",
     "CFS": ".preprocessing",
+    "Vectorize": ".vectorize",
     "instance_hardness": ".hardness",
     "hardness_measures": ".hardness",
     "remembering": "..memo",

@@ -38,6 +38,9 @@ _USUAL_NAMES = {
     "name": ("name",),
     "ignore": ("ignore_attributes", "ignore", "ignore_columns"),
     "folds": ("folds", "folds_file", "fold_file"),
+    "group_column": ("group_column",),
+    "time_column": ("time_column",),
+    "keep": ("keep", "keep_columns"),
 }
 # In an export of our view `results` these are the cache's keys, and would pass for OpenML's ids.
 _OWN_KEYS = ("task_id", "dataset_id", "setup_id")
