@@ -6,7 +6,9 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from openmeta.data.builtin import BUILTIN_GROUPS, builtin_datasets
+import pandas as pd
+
+from openmeta.data.builtin import BUILTIN_GROUPS, builtin_datasets, builtin_regression_dataset
 from openmeta.data.splits import make_splits
 from openmeta.data.task import Task
 from openmeta.errors import InputError
@@ -21,6 +23,7 @@ from openmeta.study.report import Report, Section, report_outputs, write_report
 logger = logging.getLogger(__name__)
 
 _FLOWS = ["j48", "oner", "zeror"]
+_REGRESSION_FLOWS = ["knn(k=10)", "extra_trees", "zeror"]
 _READER = "demo-cache"
 _TITLE = "When does a decision tree beat a single rule?"
 
@@ -35,16 +38,19 @@ def run_demo(folder: Path, force: bool = False) -> Path:
     with TemporaryDirectory() as scratch:
         with Store(Path(scratch, "hub")) as hub, running_hub(hub) as address:
             task_ids = add_tasks(hub, [(Task(each, make_splits(each)), {}) for each in builtin_datasets()], "built-in")
-            logger.info("1/5 a hub at %s serves the %d built-in tasks", address, len(task_ids))
+            numeric = builtin_regression_dataset()
+            regression_ids = add_tasks(hub, [(Task(numeric, make_splits(numeric)), {})], "built-in-regression")
+            all_ids = task_ids + regression_ids
+            logger.info("1/5 a hub at %s serves the %d built-in tasks", address, len(all_ids))
             with Lab(Path(scratch, "author"), address, create_key(hub, "demo")) as author:
-                logger.info("2/5 one cache pulls them by id, and runs %s", ", ".join(_FLOWS))
-                runs = author.run(task_ids, _FLOWS)
+                logger.info("2/5 one cache pulls them by id, and runs %s, and three regressors", ", ".join(_FLOWS))
+                runs = pd.concat([author.run(task_ids, _FLOWS), author.run(regression_ids, _REGRESSION_FLOWS)])
                 logger.info("3/5 it publishes the %d runs", len(runs))
                 author.publish(runs)
             with Lab(Path(scratch, _READER), address, "") as reader:
                 logger.info("4/5 a second cache pulls the tasks and those runs")
-                reader.pull_tasks(task_ids)
-                reader.pull_runs(tasks=task_ids, flows=_FLOWS)
+                reader.pull_tasks(all_ids)
+                reader.pull_runs(tasks=all_ids)
                 logger.info("5/5 it compares j48 with oner, and learns the meta-tree")
                 report = _report(reader)
         cache.check(_files(cache.folder))
@@ -77,6 +83,7 @@ def _report(reader: Lab) -> Report:
         if group := BUILTIN_GROUPS.get(store.tasks.dataset_name(task_id)):
             store.tasks.set_properties(task_id, {"group": group})
     results = {name: reader.analyze(name, "j48", "oner") for name in ("versus", "meta-tree")}
+    results["regression"] = reader.analyze("leaderboard", builtin_regression_dataset().name)
     return Report(
         title=_TITLE,
         description="One cache pulled the built-in tasks from a hub, ran C4.5 (j48), OneR and ZeroR on their folds, "

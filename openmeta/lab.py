@@ -66,14 +66,20 @@ class Lab:
         folds: str | Path | Sequence[int] | None = None,
         procedure: str | None = None,
         suite: str | None = None,
+        kind: str | None = None,
+        group: str | None = None,
+        time: str | None = None,
+        keep: Sequence[str] = (),
     ) -> str:
-        """Make a task of an ARFF, CSV or Parquet file or a DataFrame, and return its name.
+        """Make a task of an ARFF, CSV, Excel or Parquet file or a DataFrame, and return its name.
 
-        `folds` holds a fold number per row; without it, `procedure` (default `1x10`) splits as OpenML does.
+        `folds` holds a fold number per row; without it, `procedure` (default `1x10`) splits as OpenML does, keeps
+        each `group` in one fold, or trains on what is earlier in `time`. `kind` settles whether a target of numbers
+        is `classification` or `regression`. The date and text columns in `keep` stay, for flows that read them.
         """
         from openmeta.importing.own_data import add_tasks, read_task
 
-        task = read_task(source, target, name, ignore, folds, procedure)
+        task = read_task(source, target, name, ignore, folds, procedure, kind, group=group, time=time, keep=keep)
         add_tasks(self._store, [(task, {})], suite)
         return task.dataset.name
 
@@ -127,16 +133,20 @@ class Lab:
         *,
         suite: int | str | None = None,
         where: str | None = None,
+        measure: Any = None,
+        positive: Any = None,
         dry_run: bool = False,
         **options: Any,
     ) -> pd.DataFrame:
         """Run the cells that are missing, and return the rows of `results` for all; with `dry_run`, the missing cells.
 
-        A task is an OpenML id, an openml-python task or a local name; a flow is an expression or any classifier.
+        A task is an OpenML id, an openml-python task or a local name; a flow is an expression or any estimator.
+        `measure`, a name or a scorer of scikit-learn's, gets a column; with `positive`, it scores that class.
         The options are `jobs` or `scheduler` (a Dask client, cluster or address), `timeout` (seconds per cell),
         `memory` (MiB), `budget` (seconds) and `retry_failed`.
         """
         from openmeta.experiments import cells
+        from openmeta.experiments.measuring import check_positive, results_with, wanted_measure
         from openmeta.flows.resolve import resolve
         from openmeta.runner.run import RunOptions
 
@@ -147,11 +157,12 @@ class Lab:
         if not names and suite is None and not where:
             raise InputError("there is no task to run on; name one with --task, or a suite with --suite")
         task_ids = cells.find_tasks(self._store, self._client.begin(), names, suite, where, data=not dry_run)
+        designs, wanted = [(task_ids, resolved)], wanted_measure(measure, positive)
+        cells.check_suited(self._store, designs, wanted)
         if dry_run:
-            return cells.preview(self._store, [(task_ids, resolved)], settings.retry_failed)
-        return listings.results(
-            self._store, cells.complete(self._store, self._client, [(task_ids, resolved)], settings)
-        )
+            return cells.preview(self._store, designs, settings.retry_failed)
+        check_positive(self._store, task_ids, wanted)
+        return results_with(self._store, cells.complete(self._store, self._client, designs, settings), wanted)
 
     def publish(
         self,

@@ -25,6 +25,7 @@ def pulled_hardness(store: Store, task_id: int, members: Sequence[str] = ()) -> 
     run_ids = _judges(store, task_id, members)
     task = store.tasks.load(task_id)
     dataset = task.dataset
+    dataset.require_classes("instance hardness")
     votes = np.zeros((len(dataset), len(dataset.classes)))
     for predictions in filter(None, map(store.runs.predictions, run_ids)):
         votes += _vote(predictions, votes.shape)

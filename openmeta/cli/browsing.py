@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from openmeta.cli.analyses import describe_analysis
-from openmeta.cli.common import Format, Suite, Tasks, Where, open_lab, print_results, print_table
+from openmeta.cli.common import Format, Suite, TaskKind, Tasks, Where, open_lab, print_results, print_table
 from openmeta.errors import InputError
 
 app = typer.Typer()
@@ -24,13 +24,14 @@ def list_(
     suite: Suite = None,
     where: Where = None,
     remote: Annotated[
-        bool, typer.Option("--remote", help="Search the server's tasks; the next five options imply it.")
+        bool, typer.Option("--remote", help="Search the server's tasks; the next six options imply it.")
     ] = False,
     name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="A dataset's whole name.")] = None,
     instances: _Count = None,
     features: _Count = None,
     classes: _Count = None,
     tag: Annotated[str | None, typer.Option(metavar="T", help="The task's tag.")] = None,
+    task_kind: Annotated[TaskKind | None, typer.Option("--kind", help="[default: classification]")] = None,
     format: Format = "table",
 ) -> None:
     """List the cache's tasks, suites or runs, or the flows, analyses, studies, measures, qualities or SQL views."""
@@ -39,12 +40,14 @@ def list_(
 
     lab = open_lab(context)
     store = lab._store
-    if remote or any(each is not None for each in (name, instances, features, classes, tag)):
+    if remote or any(each is not None for each in (name, instances, features, classes, tag, task_kind)):
         from openmeta.exchange.search import search_tasks
 
         if kind != "tasks" or tasks or suite or where:
             raise InputError("a search of the server is for tasks, and takes none of --task, --suite and --where")
-        found = search_tasks(lab._client, name=name, instances=instances, features=features, classes=classes, tag=tag)
+        found = search_tasks(
+            lab._client, name=name, instances=instances, features=features, classes=classes, tag=tag, kind=task_kind
+        )
         print_table(found, format)
     elif kind == "tasks":
         print_table(listings.tasks(store, store.tasks.select(tasks, suite, where)), format)

@@ -21,7 +21,10 @@ Where = Annotated[
     str | None, typer.Option(metavar="CONDITION", help='Only tasks that meet it, such as "NumberOfInstances < 5000".')
 ]
 
-_MAIN_COLUMNS = ["run_id", "task", "dataset", "setup", "origin", "protocol", "status", "accuracy", "cpu_seconds"]
+TaskKind = Literal["classification", "regression"]
+
+_MAIN_COLUMNS = ["run_id", "task", "dataset", "setup", "origin", "protocol", "status"]
+_MAIN_MEASURES = {"classification": ["accuracy"], "regression": ["rmse", "r2"]}
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,9 @@ def print_table(table: pd.DataFrame, format: str) -> None:
 def print_results(results: pd.DataFrame, format: str) -> None:
     """Programs get every column of `results`, and people the main ones."""
     if format not in ("csv", "json"):
-        results = results[_MAIN_COLUMNS + (["reason"] if results["reason"].notna().any() else [])]
+        usual = [name for kind in sorted({*results["kind"]}) or ["classification"] for name in _MAIN_MEASURES[kind]]
+        measures = [results.attrs["measure"]] if "measure" in results.attrs else usual
+        reason = ["reason"] if results["reason"].notna().any() else []
+        results = results[list(dict.fromkeys([*_MAIN_COLUMNS, *measures, "cpu_seconds", *reason]))]
         results = results.replace({"setup": {r"warm_start=\[\{.*?\}\]": "warm_start=[…]"}}, regex=True)
     print_table(results, format)

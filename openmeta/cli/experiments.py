@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from openmeta.cli.common import Format, Suite, Tasks, Where, open_lab, print_results, print_table
+from openmeta.cli.common import Format, Suite, TaskKind, Tasks, Where, open_lab, print_results, print_table
 from openmeta.cli.sharing import fail_if_tasks_are_missing
 from openmeta.errors import InputError
 
@@ -20,6 +20,7 @@ _Memory = Annotated[float | None, typer.Option(metavar="MIB", help="A cell whose
 _Budget = Annotated[float | None, typer.Option(metavar="SECONDS", help="Run the cheapest cells first, and stop then.")]
 _RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Try failed cells again.")]
 _DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the missing cells with an estimate, and run none.")]
+_Force = Annotated[bool, typer.Option("--force", help="Also replace files that openmeta did not write.")]
 _Ignore = Annotated[list[str], typer.Option(metavar="COL", help="A column to leave out; may be repeated.")]
 
 
@@ -33,25 +34,30 @@ def demo(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="For the report [default: demo, in the cache].")
     ] = None,
+    force: _Force = False,
 ) -> None:
     """The whole loop, offline, on the built-in suite; prints the report's path."""
     from openmeta.demo import run_demo
 
-    print(run_demo(out or open_lab(context).cache / "demo"))
+    print(run_demo(out or open_lab(context).cache / "demo", force))
 
 
 @app.command()
 def add(
     context: typer.Context,
-    file: Annotated[Path | None, typer.Argument(metavar="FILE", help="ARFF, CSV, TSV or Parquet.")] = None,
-    target: Annotated[str | None, _column("The class [default: the last column].")] = None,
+    file: Annotated[Path | None, typer.Argument(metavar="FILE", help="ARFF, CSV, TSV, Excel or Parquet.")] = None,
+    target: Annotated[str | None, _column("What to predict [default: the last column].")] = None,
+    kind: Annotated[TaskKind | None, typer.Option(help="Settles a target that could be classes or counts.")] = None,
     name: Annotated[str | None, typer.Option(help="The task's name [default: the file's].")] = None,
     ignore: _Ignore = [],
     folds: Annotated[Path | None, typer.Option(metavar="FILE", help="One fold number per row of the data.")] = None,
+    group: Annotated[str | None, _column("Rows that share a value here stay in one fold.")] = None,
+    time: Annotated[str | None, _column("Train only on rows that are earlier by this column.")] = None,
+    keep: Annotated[list[str], _column("A date, text or id column to keep; may be repeated.")] = [],
     procedure: Annotated[str | None, typer.Option(help="10, 5x10, holdout33, loo or curve10 [default: 10].")] = None,
     index: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Many at once: a CSV with file, target, name, ignore_attributes, folds."),
+        typer.Option(metavar="FILE", help="Many at once: a table with a row of these options for each file."),
     ] = None,
     suite: Annotated[str | None, typer.Option(metavar="NAME", help="Put the tasks in this suite.")] = None,
     format: Format = "table",
@@ -60,10 +66,11 @@ def add(
     from openmeta.store import listings
 
     lab = open_lab(context)
-    if index and not (file or target or name or ignore or folds):
+    if index and not (file or target or name or ignore or folds or kind or group or time or keep):
         print_table(lab.add_index(index, suite, procedure=procedure), format)
     elif file and not index:
-        added = lab.add(file, target, name=name, ignore=ignore, folds=folds, procedure=procedure, suite=suite)
+        columns: dict[str, Any] = {"ignore": ignore, "group": group, "time": time, "keep": keep}
+        added = lab.add(file, target, name=name, folds=folds, procedure=procedure, suite=suite, kind=kind, **columns)
         print_table(listings.tasks(lab._store, lab._store.tasks.select([added])), format)
     else:
         raise InputError("give either a FILE with its options, or --index, whose columns hold each file's options")
@@ -116,6 +123,10 @@ def run(
     flows: Annotated[list[str], typer.Option("--flow", metavar="F...", help='Such as j48 or "knn(k=5)".')] = [],
     suite: Suite = None,
     where: Where = None,
+    measure: Annotated[
+        str | None, typer.Option(metavar="M", help="What to print: one of `list measures`, or a scikit-learn scorer.")
+    ] = None,
+    positive: Annotated[str | None, typer.Option(metavar="LABEL", help="Score this class against the rest.")] = None,
     jobs: _Jobs = None,
     scheduler: _Scheduler = None,
     timeout: _Timeout = None,
@@ -129,7 +140,9 @@ def run(
     limits = {"timeout": timeout, "memory": memory, "budget": budget}
     options = {"jobs": jobs, "scheduler": scheduler, "retry_failed": retry_failed, **limits}
     lab = open_lab(context)
-    table = lab.run(tasks, flows, suite=suite, where=where, dry_run=dry_run, **options)
+    table = lab.run(
+        tasks, flows, suite=suite, where=where, measure=measure, positive=positive, dry_run=dry_run, **options
+    )
     (print_table if dry_run else print_results)(table, format)
     fail_if_tasks_are_missing(lab)
 
@@ -145,6 +158,7 @@ def study(
     where: Where = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="For the report [default: beside the study].")] = None,
     pdf: Annotated[bool, typer.Option("--pdf", help="Also write each figure as PDF.")] = False,
+    force: _Force = False,
     jobs: _Jobs = None,
     scheduler: _Scheduler = None,
     timeout: _Timeout = None,
@@ -159,7 +173,15 @@ def study(
     options = {"jobs": jobs, "scheduler": scheduler, "retry_failed": retry_failed, **limits}
     lab = open_lab(context)
     outcome = lab.study(
-        file_or_name, suite=suite, profile=profile, where=where, out=out, pdf=pdf, dry_run=dry_run, **options
+        file_or_name,
+        suite=suite,
+        profile=profile,
+        where=where,
+        out=out,
+        pdf=pdf,
+        force=force,
+        dry_run=dry_run,
+        **options,
     )
     if isinstance(outcome, Path):
         print(outcome)

@@ -90,7 +90,8 @@ def pull_runs(
     tag: Annotated[str | None, typer.Option(metavar="T", help="With this tag.")] = None,
     uploader: Annotated[int | None, typer.Option(metavar="ID", help="From this user.")] = None,
     measures: Annotated[
-        list[str], typer.Option("--measure", metavar="M", help="Beside accuracy [default: auc, kappa, f_measure].")
+        list[str],
+        typer.Option("--measure", metavar="M", help="Beside accuracy or the errors [default: auc, kappa, f_measure]."),
     ] = [],
     folds: Annotated[bool, typer.Option("--folds", help="Every measure of every fold too.")] = False,
     traces: Annotated[bool, typer.Option("--traces", help="The traces of searches too.")] = False,
@@ -378,5 +379,5 @@ def _pulled(lab: Lab, run: int, is_remote: bool) -> int:
     if not is_remote:
         return run
     if (table := lab.pull_runs(runs=[run])).empty:
-        raise InputError(f"run {run} of {lab._client.name} is not on a classification task")
+        raise InputError(f"run {run} of {lab._client.name} is on neither a classification nor a regression task")
     return int(table["run_id"].iloc[0])

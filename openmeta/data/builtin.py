@@ -1,4 +1,4 @@
-"""Twelve small datasets that need no network: four that scikit-learn bundles, and eight that rules define."""
+"""Thirteen small datasets that need no network: five that scikit-learn bundles, and eight that rules define."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _LINES = ((0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 
 
 
 def builtin_datasets() -> list[Dataset]:
-    """The built-in suite. Every call gives the same rows."""
+    """The classification sets. Every call gives the same rows."""
     return [
         *_bundled(),
         _balance_scale(),
@@ -34,6 +34,15 @@ def builtin_datasets() -> list[Dataset]:
         _led(24),
         _waveform(),
     ]
+
+
+def builtin_regression_dataset() -> Dataset:
+    """Efron, Hastie, Johnstone and Tibshirani's diabetes data (2004), in its own units."""
+    from sklearn.datasets import load_diabetes
+
+    bunch = load_diabetes(scaled=False)
+    attributes = tuple(Attribute(str(name)) for name in bunch.feature_names)
+    return Dataset("diabetes-progression", Table(bunch.data, attributes, Attribute("progression")), bunch.target)
 
 
 def _dataset(name: str, attributes: Sequence[Attribute], X: ArrayLike, classes: Sequence[str], y: ArrayLike) -> Dataset:

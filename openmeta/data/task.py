@@ -13,6 +13,7 @@ import pandas as pd
 
 from openmeta.data.split_rules import BY_ROW, SplitRule, rule_of_folds
 from openmeta.data.table import Attribute, Table, decode
+from openmeta.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +62,13 @@ class Dataset:
             cells = column.to_numpy().view("<i8") if column.dtype.kind == "M" else column.fillna("\0")
             digest.update(json.dumps([name, cells.tolist()]).encode())
         return digest.hexdigest()[:32]
+
+    def require_classes(self, purpose: str) -> None:
+        if not self.target.is_nominal:
+            raise InputError(
+                f"{purpose} is for classification, but the target {self.target.name!r} of "
+                f"{self.name or 'the dataset'} is numeric"
+            )
 
     def take(self, rows: np.ndarray) -> Dataset:
         """Return the rows at these positions, or under this mask."""

@@ -1,5 +1,6 @@
 """Checking a pulled run against its own predictions."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from openmeta.exchange.failures import KeyRefused, Refusal
 from openmeta.exchange.fetch import fetch_run
 from openmeta.exchange.identity import confirm_server
 from openmeta.exchange.pull import remote_id_of, task_on_server
-from openmeta.exchange.wire.predictions import RowMismatch, Unscorable, class_codes, read_predictions
+from openmeta.exchange.wire.predictions import RowMismatch, Unscorable, read_predictions, target_values
 from openmeta.exchange.wire.runs import RunDescription, as_measures
 from openmeta.measures.scores import score
 from openmeta.store.runs import LOCAL
@@ -23,6 +24,11 @@ from openmeta.store.store import Store
 TOLERANCE = 1e-5
 SOUND = "sound"
 _TRUTH_COLUMNS = ("correct", "truth")
+
+
+def agree(one: float, other: float) -> bool:
+    """Return whether two scores are the same but for rounding. Errors in large units are compared by their ratio."""
+    return math.isclose(one, other, rel_tol=TOLERANCE, abs_tol=TOLERANCE)
 
 
 def audit_run(store: Store, client: Client, run_id: int) -> dict[str, str]:
@@ -80,22 +86,28 @@ def _examine(client: Client, task: Task, run: RunDescription) -> tuple[Predictio
 def _compare_columns(frame: pd.DataFrame, predictions: Predictions, task: Task) -> dict[str, str]:
     column = next((name for name in _TRUTH_COLUMNS if name in frame), None)
     truth = task.dataset.y[predictions.row]
-    if column is None or not (wrong := np.count_nonzero(class_codes(frame, column, task) != truth)):
+
+    def differs(name: str) -> np.ndarray:
+        # Others write numbers to six decimals, or in single precision.
+        return ~np.isclose(target_values(frame, name, task), truth, rtol=1e-6, atol=1e-6, equal_nan=True)
+
+    if column is None or not (wrong := np.count_nonzero(differs(column))):
         return {}
-    if np.array_equal(class_codes(frame, "prediction", task), truth):
-        return {"swapped columns": f"the true classes are in the column 'prediction', and not in {column!r}"}
+    if not differs("prediction").any():
+        what = "classes" if task.dataset.target.is_nominal else "values"
+        return {"swapped columns": f"the true {what} are in the column 'prediction', and not in {column!r}"}
     return {"wrong truth": f"the column {column!r} differs from the dataset in {wrong} of {len(truth)} rows"}
 
 
 def _compare_measures(run: RunDescription, predictions: Predictions, task: Task) -> dict[str, str]:
     """A value that only one side defines is no disagreement: engines differ on a class that is never predicted."""
-    ours, (pooled, folds) = score(predictions, task.dataset), as_measures(run.evaluations)
+    ours, (pooled, folds) = score(predictions, task.dataset), as_measures(run.evaluations, task.dataset.kind)
     places = [("", ours.pooled, pooled)]
     places += [(f" in repeat {key[0]} fold {key[1]}", ours.folds.get(key, {}), values) for key, values in folds.items()]
     gaps = [
         f"{name}{place} is {theirs[name]:.6g} on the server, but {value:.6g} by the predictions"
         for place, values, theirs in places
         for name, value in values.items()
-        if abs(theirs.get(name, value) - value) > TOLERANCE
+        if not agree(theirs.get(name, value), value)
     ]
     return {"disagreement": gaps[0] + (f" (and {len(gaps) - 1} more)" if gaps[1:] else "")} if gaps else {}

@@ -25,7 +25,7 @@ from openmeta.exchange.studies import publish_suite
 from openmeta.exchange.uploads import delete_upload, publish_tasks
 from openmeta.exchange.wire import xml
 from openmeta.exchange.wire.runs import OUR_MARK, read_run_list, read_score_list
-from openmeta.exchange.wire.tasks import PROCEDURES, read_study
+from openmeta.exchange.wire.tasks import LISTED_PROCEDURES, read_study
 from openmeta.flows.resolve import resolve
 from openmeta.runner.plan import plan
 from openmeta.runner.run import RunOptions, run_cells
@@ -101,7 +101,7 @@ class _Probe:
 
         listed = self._client.get("estimationprocedure/list", "estimationprocedures", read)
         others = [
-            name for name, each in PROCEDURES.items() if listed.get(str(each.id)) != (each.type, str(each.folds or ""))
+            name for name, each in LISTED_PROCEDURES if listed.get(str(each.id)) != (each.type, str(each.folds or ""))
         ]
         if others:
             raise ServerError(f"the ids of {', '.join(others)} mean something else here")

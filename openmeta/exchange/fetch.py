@@ -68,7 +68,7 @@ def fetch_splits(client: Client, task: wire.TaskDescription, dataset: Dataset) -
             raise Malformed(str(error)) from None
         # Splits have no checksum, and a file that is cut between two lines still parses.
         sizes = {(split.repeat, split.fold): len(split.train) + len(split.test) for split in splits}
-        labelled = np.count_nonzero(dataset.y >= 0)
+        labelled = np.count_nonzero(dataset.labelled)
         expected = labelled if task.procedure == "loo" else task.fold_count
         if expected and (len(sizes) < expected or min(sizes.values()) < labelled):
             raise Malformed(f"the file lacks folds or rows of the procedure {task.procedure}")
@@ -88,12 +88,17 @@ def unused_among(columns: Iterable[str], source: wire.DatasetDescription, featur
 
 
 def fetch_dataset(
-    client: Client, source: wire.DatasetDescription, features: Features, target: str, known_hash: str | None = None
+    client: Client,
+    source: wire.DatasetDescription,
+    features: Features,
+    target: str,
+    kind: str | None,
+    known_hash: str | None = None,
 ) -> Dataset:
     """Return the dataset without its unused columns. `known_hash` is the one that stored runs were made on."""
     frame = _fetch_table(client, source, features)
     unused = unused_among(frame.columns.drop(target, errors="ignore"), source, features)
-    dataset = dataset_from_frame(frame, target, unused, source.name, guess_ids=False)
+    dataset = dataset_from_frame(frame, target, unused, source.name, guess_ids=False, kind=kind)
     texts = [each.name for each in dataset.X.attributes if frame[each.name].dtype == "str"]
     if known_hash not in (None, dataset.hash) and texts:  # Format 1 was written without `string` columns.
         return without_columns(dataset, texts)

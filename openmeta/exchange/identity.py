@@ -137,7 +137,7 @@ def _is_same_task(store: Store, client: Client, remote_id: int, task_id: int, no
     source = fetch_description(client, task.dataset_id)
     if store.tasks.hash(task_id) is None:
         return store.tasks.dataset_name(task_id) in (source.name, f"task {remote_id}")
-    dataset = fetch_dataset(client, source, fetch_features(client, source.id), task.target)
+    dataset = fetch_dataset(client, source, fetch_features(client, source.id), task.target, task.kind)
     if noted.get("respelled"):
         return dataset.hash == respelled(store.tasks.load(task_id).dataset).hash
     return Task(dataset, fetch_splits(client, task, dataset)).hash == store.tasks.hash(task_id)

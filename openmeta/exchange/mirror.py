@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+from openmeta.data.kinds import REGRESSION, TASK_KINDS
 from openmeta.errors import InputError, OpenMetaError, ServerError
 from openmeta.exchange import listing
 from openmeta.exchange.audit import record_audit
@@ -24,10 +25,10 @@ from openmeta.exchange.outbox import Outbox
 from openmeta.exchange.pull import record_suite, remote_ids
 from openmeta.exchange.remote_flows import cached_flow, fetch_flow, find_flows, keep_flow
 from openmeta.exchange.wire.flows import Setting, read_settings, read_setups
-from openmeta.exchange.wire.runs import OUR_MARK, SCORE_NAMES, ListedRun, ListedScore, as_measures
-from openmeta.exchange.wire.tasks import TASK_TYPES, StudyDescription
+from openmeta.exchange.wire.runs import OUR_MARK, SCORE_NAMES, ListedRun, ListedScore, as_measures, with_synonyms
+from openmeta.exchange.wire.tasks import TASK_TYPES, StudyDescription, kind_of
 from openmeta.exchange.wire.traces import read_trace
-from openmeta.measures.catalogue import measure_name
+from openmeta.measures.catalogue import MEASURES, REGRESSION_SYNONYMS, measure_name
 from openmeta.store.disks import DiskError
 from openmeta.store.pulled import KnownRun, known_runs
 from openmeta.store.runs import Run
@@ -40,6 +41,7 @@ logger = logging.getLogger(__name__)
 DEFAULT_MEASURES = ("accuracy", "auc", "kappa", "f_measure")
 _MOST_FAILURES = 5
 _OBJECTS_PER_COLLECTION = 100_000
+_REGRESSION_MEASURES = (*REGRESSION_SYNONYMS.values(), "relative_absolute_error", "root_relative_squared_error")
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,7 @@ def pull_runs(
 
 def _listed_measure(text: str) -> str:
     name = measure_name(text)
+    name = REGRESSION_SYNONYMS.get(name, name)
     if name not in SCORE_NAMES:
         way = "--folds" if name == "cpu_seconds" else "--predictions"
         raise InputError(f"OpenML's listings have no measure {name}; it comes with {way}")
@@ -155,7 +158,7 @@ class _Mirror:
         self._problems: list[OpenMetaError] = list(found.problems)
         self._runs = [run for _, run in sorted(found.runs.items()) if run.task_type in TASK_TYPES]
         if others := len(found.runs) - len(self._runs):
-            logger.warning("left out %d run(s) on tasks that are not classification", others)
+            logger.warning("left out %d run(s) on tasks that are neither classification nor regression", others)
         Outbox(store, client).adopt(self._runs)
         self._known = known_runs(store, client.name)
         self._new = 0
@@ -186,7 +189,8 @@ class _Mirror:
         runs = list(filter(lacks_any, self._runs))
         setup_ids = self._pull_setups(runs)
         runs = [run for run in runs if self._setup_key(run) in setup_ids]
-        batches = chunks(runs, IDS_PER_REQUEST)
+        by_kind = ([run for run in runs if kind_of(run.task_type) == kind] for kind in TASK_KINDS)
+        batches = [batch for alike in by_kind for batch in chunks(alike, IDS_PER_REQUEST)]
         for done, (batch, (scores, waiting)) in enumerate(
             self._each(lambda each: self._scores(each, measures), batches)
         ):
@@ -204,7 +208,7 @@ class _Mirror:
         asked = ["folds", "predictions"] if with_predictions else ["folds"]
         for run, description in self._each(lambda each: fetch_run(self._client, each.id), self._lacking(asked[-1])):
             run_id = self._known[run.id].run_id
-            measures, folds = as_measures(description.evaluations)
+            measures, folds = as_measures(description.evaluations, kind_of(run.task_type))
             self._store.runs.update(run_id, replace(self._store.runs.load(run_id), measures=measures, folds=folds))
             try:
                 if with_predictions and (findings := record_audit(self._store, self._client, run_id, description)):
@@ -307,10 +311,13 @@ class _Mirror:
     def _scores(
         self, batch: list[ListedRun], measures: list[str]
     ) -> tuple[dict[str, dict[int, ListedScore]], set[int]]:
-        """Each measure by run, and the runs that still wait to be scored."""
+        """Return each measure by run, and the runs that still wait to be scored. Every scored run has the first."""
+        if kind_of(batch[0].task_type) == REGRESSION:
+            suited = [name for name in measures if REGRESSION in MEASURES[name].kinds]
+            measures = list(dict.fromkeys([*_REGRESSION_MEASURES, *suited]))
         ids = [run.id for run in batch if not run.error_message]
-        scores = {"accuracy": listing.scores(self._client, SCORE_NAMES["accuracy"], ids)}
-        scored = sorted(scores["accuracy"])
+        scores = {measures[0]: listing.scores(self._client, SCORE_NAMES[measures[0]], ids)}
+        scored = sorted(scores[measures[0]])
         for name in measures[1:]:
             scores[name] = listing.scores(self._client, SCORE_NAMES[name], scored)
         if "recall" in scores:  # Its name in older runs.
@@ -318,7 +325,7 @@ class _Mirror:
         return scores, listing.waiting(self._client, sorted({*ids} - {*scored}))
 
     def _row(self, run: ListedRun, setup_id: int, scores: dict[str, dict[int, ListedScore]], is_waiting: bool) -> Run:
-        score = scores["accuracy"].get(run.id)
+        score, kind = next(iter(scores.values())).get(run.id), kind_of(run.task_type)
         status, reason = "ok", None
         if score is None:
             status = "unscored" if is_waiting else "failed"
@@ -326,11 +333,12 @@ class _Mirror:
         if (key := (run.task_id, score is None)) not in self._task_ids:
             dataset = () if score is None else (score.dataset_id, score.dataset_name)
             self._task_ids[key] = self._store.tasks.stub(self._server, run.task_id, *dataset)
+            self._store.tasks.set_kind(self._task_ids[key], kind)
         values = {
             name: each.value for name, found in scores.items() if (each := found.get(run.id)) and each.value is not None
         }
         row = (self._task_ids[key], setup_id, self._server, str(run.id), status, reason)
-        return Run(*row, measures=values, created=run.uploaded or None)
+        return Run(*row, measures=with_synonyms(values, kind), created=run.uploaded or None)
 
     def _pull_qualities(self) -> None:
         store, server = self._store, self._server

@@ -77,7 +77,7 @@ class _Folder(Client):
 
 
 def pull_openml_cache(store: Store, client: Client, folder: str | Path | None = None) -> list[int]:
-    """Store the folder's classification tasks under the server's ids, and return our ids.
+    """Store the folder's tasks under the server's ids, and return our ids.
 
     A dataset that has no task there gets one under its name, with the folds that the server would draw. What the
     folder has only in part is left out, with a note: openml-python fetches data and splits only when they are used.
@@ -101,7 +101,7 @@ def pull_openml_cache(store: Store, client: Client, folder: str | Path | None = 
         except (ServerError, InputError) as error:
             logger.warning("left out dataset %d: %s", remote_id, error)
     if not task_ids:
-        raise InputError(f"{source.folder} has no whole classification task or dataset")
+        raise InputError(f"{source.folder} has no whole task or dataset")
     return list(dict.fromkeys(task_ids))
 
 
@@ -109,7 +109,9 @@ def _add_dataset(store: Store, source: _Folder, remote_id: int) -> int:
     described = fetch.fetch_description(source, remote_id)
     if not described.default_target:
         raise InputError("it names no target; `openmeta add` takes its file with --target")
-    dataset = fetch.fetch_dataset(source, described, fetch.fetch_features(source, remote_id), described.default_target)
+    dataset = fetch.fetch_dataset(
+        source, described, fetch.fetch_features(source, remote_id), described.default_target, None
+    )
     task = Task(dataset, make_splits(dataset))
     taken = store.aliases.find(USER, "task", described.name)
     is_free = not described.name.isdigit() and (taken is None or store.tasks.hash(taken) == task.hash)

@@ -80,7 +80,7 @@ def pull_tasks(
         if isinstance(error, Refusal) and error.code == _UNKNOWN_TASK:
             raise error
     for description in descriptions:
-        _require_classification(client, description)
+        _require_supervised(client, description)
     mend_tasks(store, client, _local_ids(store, client, ids))
     _pull_all(store, client, descriptions, data, failures)
     failures.record(store, client, has_others or len(failures) < len({*ids}))
@@ -97,9 +97,11 @@ def pull_suite(store: Store, client: Client, suite: int | str, data: bool = True
     descriptions = _describe_new(store, client, ids, data, failures)
     others = {each.id for each in descriptions if each.type not in wire.TASK_TYPES.values()}
     if others and len(others) == len(ids):
-        _require_classification(client, descriptions[0])
+        _require_supervised(client, descriptions[0])
     if others:
-        logger.warning("suite %s: left out %d task(s) that are not classification", suite, len(others))
+        logger.warning(
+            "suite %s: left out %d task(s) that are neither classification nor regression", suite, len(others)
+        )
     ids = [each for each in ids if each not in others]
     mend_tasks(store, client, _local_ids(store, client, ids))
     _pull_all(store, client, [each for each in descriptions if each.id not in others], data, failures)
@@ -250,9 +252,11 @@ def _describe_new(
     return [each for each in found if each]
 
 
-def _require_classification(client: Client, task: wire.TaskDescription) -> None:
+def _require_supervised(client: Client, task: wire.TaskDescription) -> None:
     if task.type not in wire.TASK_TYPES.values():
-        raise InputError(f"task {task.id} on {client.name} is {task.type.lower()!r}; openmeta does classification only")
+        raise InputError(
+            f"task {task.id} on {client.name} is {task.type.lower()!r}; openmeta does classification and regression only"
+        )
 
 
 def _pull_all(
@@ -272,7 +276,7 @@ def _pull_all(
 
 def _pull(store: Store, client: Client, task: wire.TaskDescription, data: bool, level: int = logging.INFO) -> int:
     """Store a task whole, or not at all."""
-    _require_classification(client, task)
+    _require_supervised(client, task)
     source = fetch.fetch_description(client, task.dataset_id)
     logger.log(level, "pulling task %d (%s) from %s", task.id, source.name, client.name)
     if source.status == "deactivated":
@@ -287,13 +291,15 @@ def _pull(store: Store, client: Client, task: wire.TaskDescription, data: bool, 
         query = "SELECT dataset_hash FROM tasks WHERE task_id = ? AND task_hash NOT NULL"
         known_hash = store.value(query, (store.aliases.find(client.name, "task", task.id),))
         dataset = _cached_dataset(store, client, source, features, task.target, known_hash)
-        dataset = dataset or fetch.fetch_dataset(client, source, features, task.target, known_hash)
+        if dataset is None or dataset.kind != task.kind:
+            dataset = fetch.fetch_dataset(client, source, features, task.target, task.kind, known_hash)
         whole = Task(dataset, fetch.fetch_splits(client, task, dataset))
         details = {"dataset": source.id, "procedure": task.procedure, "checked": features is not None}
     with storing_ids(store, client):
         task_id = store.tasks.stub(client.name, task.id, source.id if is_default else None, source.name)
         if whole is not None:
             task_id = store.tasks.attach(task_id, whole, is_default)
+        store.tasks.set_kind(task_id, task.kind)
         store.aliases.put(client.name, "task", task.id, task_id, details)
         store.qualities.put(store.tasks.dataset_id(task_id), client.name, qualities)
     if data:

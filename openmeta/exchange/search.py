@@ -6,14 +6,15 @@ from xml.etree.ElementTree import Element
 
 import pandas as pd
 
+from openmeta.data import kinds
 from openmeta.errors import InputError
 from openmeta.exchange.client import Client
 from openmeta.exchange.listing import every_row
 from openmeta.exchange.wire import xml
-from openmeta.exchange.wire.tasks import CLASSIFICATION, PROCEDURES
+from openmeta.exchange.wire.tasks import CLASSIFICATION, LISTED_PROCEDURES, REGRESSION
 
 _COUNTS = {"instances": "NumberOfInstances", "features": "NumberOfFeatures", "classes": "NumberOfClasses"}
-_PROCEDURE_NAMES = {str(each.id): name for name, each in PROCEDURES.items()}
+_PROCEDURE_NAMES = {str(each.id): name for name, each in LISTED_PROCEDURES}
 
 
 def search_tasks(
@@ -24,17 +25,22 @@ def search_tasks(
     features: int | str | None = None,
     classes: int | str | None = None,
     tag: str | None = None,
+    kind: str | None = None,
 ) -> pd.DataFrame:
-    """The server's classification tasks on active datasets. `name` is a dataset's whole name.
+    """Return the server's tasks of a `kind`, by default classification, on active datasets.
 
-    A count is a number or a range: `100..500`, `..500`, `100..`. Features include the target.
+    `name` is a dataset's whole name. A count is a number or a range: `100..500`, `..500`, `100..`. Features include the target.
     """
-    filters = {"type": CLASSIFICATION, "data_name": name or None, "tag": tag or None}
-    for kind, count in zip(_COUNTS, (instances, features, classes), strict=True):
+    filters = {
+        "type": REGRESSION if kind == kinds.REGRESSION else CLASSIFICATION,
+        "data_name": name or None,
+        "tag": tag or None,
+    }
+    for what, count in zip(_COUNTS, (instances, features, classes), strict=True):
         if count is not None:
             if not (match := re.fullmatch(r"([0-9]{1,15})|([0-9]{0,15})\.\.([0-9]{0,15})", str(count))):
-                raise InputError(f"{kind} must be a number or a range such as 100..500, not {count!r}")
-            filters[f"number_{kind}"] = match[1] or f"{match[2] or 0}..{match[3] or 10**15}"
+                raise InputError(f"{what} must be a number or a range such as 100..500, not {count!r}")
+            filters[f"number_{what}"] = match[1] or f"{match[2] or 0}..{match[3] or 10**15}"
     rows = every_row(client, "task", filters, read_task_list)
     table = pd.DataFrame(rows, columns=["task", "dataset", "dataset_id", "target", "procedure", *_COUNTS])
     return table.astype(dict.fromkeys(_COUNTS, "Int64"))

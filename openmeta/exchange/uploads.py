@@ -73,10 +73,17 @@ def publish_flow(client: Client, flow: FlowDescription) -> FlowDescription:
 def why_not_publishable(store: Store, task_id: int, respell: bool = False) -> str | None:
     """Return the rule of the server's that a task breaks. It is asked before anything is sent."""
     task = store.tasks.load(task_id)
-    procedure = task.splits.procedure
-    if procedure not in PROCEDURES or make_splits(task.dataset, procedure).hash != task.splits.hash:
-        return f"a server draws its own folds, by one of {', '.join(PROCEDURES)}, and these ({procedure}) are others"
-    if unlabelled := np.count_nonzero(task.dataset.y < 0):
+    procedure, offered = task.splits.procedure, PROCEDURES[task.dataset.kind]
+    if task.splits.rule is not None:
+        return (
+            f"its folds go by {task.rule.kind}, but a server draws its own at random and takes no file of splits; "
+            "share the cache, or serve it as a hub"
+        )
+    if procedure not in offered or make_splits(task.dataset, procedure).hash != task.splits.hash:
+        return f"a server draws its own folds, by one of {', '.join(offered)}, and these ({procedure}) are others"
+    if task.dataset.X.unencoded:
+        return "it keeps dates or text, which a pull would drop; add the data without --keep, and publish that task"
+    if unlabelled := np.count_nonzero(~task.dataset.labelled):
         return (
             f"{unlabelled} of its rows have no label, and a server would put them into the folds, unlike us; "
             "add the data without those rows, and publish that task"
@@ -129,7 +136,7 @@ def publish_tasks(store: Store, client: Client, task_ids: Iterable[int]) -> dict
 def _publish_task(store: Store, client: Client, task_id: int, dataset_id: int) -> bool:
     """Return whether the server has the task now; it takes none on a dataset that is not active."""
     task = store.tasks.load(task_id)
-    dataset, procedure = respelled(task.dataset), PROCEDURES[task.splits.procedure]
+    dataset, procedure = respelled(task.dataset), PROCEDURES[task.dataset.kind][task.splits.procedure]
     inputs = {"source_data": dataset_id, "estimation_procedure": procedure.id, "target_feature": dataset.target.name}
     content = {
         "task_type_id": procedure.task_type,

@@ -118,7 +118,8 @@ def advise(
 
 
 def _check(dataset: Dataset) -> None:
-    labels = dataset.y[dataset.y >= 0]
+    dataset.require_classes("advice")
+    labels = dataset.y[dataset.labelled]
     if len(classes := np.unique(labels)) == 1:
         raise InputError(
             f"{dataset.name}: the target {dataset.target.name!r} is {dataset.classes[classes[0]]!r} in every row, so "

@@ -10,6 +10,8 @@ from openmeta.exchange.client import Client
 from openmeta.exchange.identity import confirm_server
 from openmeta.exchange.pull import catch_up, ensure_available, pull_suite, pull_tasks
 from openmeta.flows.resolve import Flow
+from openmeta.learners.identity import estimators_in
+from openmeta.measures.catalogue import Measure
 from openmeta.runner.plan import Cell, plan
 from openmeta.runner.run import RunOptions, describe_cost, run_cells
 from openmeta.store.aliases import USER
@@ -53,6 +55,23 @@ def find_tasks(
     return task_ids
 
 
+def check_suited(store: Store, designs: Designs, measure: Measure | None = None) -> None:
+    """Raise `InputError` if a flow, or the measure, does not suit one of its tasks."""
+    for task_ids, flows in designs:
+        examples = {store.tasks.kind(task_id): task_id for task_id in reversed(task_ids)}
+        for kind, task_id in examples.items():
+            task = f"task {store.tasks.name(task_id)}"
+            try:
+                for flow in flows:
+                    flow.require(kind, task)
+                if measure is not None:
+                    measure.require(kind, task)
+            except InputError as error:
+                other = next((each for each in examples if each != kind), None)
+                way_on = f", or keep to the other tasks with --where \"kind = '{other}'\"" if other else ""
+                raise InputError(f"{error}{way_on}") from None
+
+
 def warm_started(store: Store, designs: Designs, keep: bool = True) -> list[tuple[list[int], tuple[Flow, ...]]]:
     """The designs with each `warm_start=true` replaced by the settings for its task, as far as the data is known."""
     found = [(list(task_ids), tuple(flow for flow in flows if not _is_open(flow))) for task_ids, flows in designs]
@@ -73,6 +92,7 @@ def complete(
     on_run: Callable[[int], None] | None = None,
 ) -> list[int]:
     """Run what is missing of each design, and return the runs of all their cells. Tasks that fail to come have none."""
+    check_suited(store, designs)
     designs = warm_started(store, designs)
     needed = [cell.task_id for cell in missing_cells(store, designs, options.retry_failed)]
     # A task whose data arrives may turn out to be one that has the runs already.
@@ -100,6 +120,7 @@ def stored_runs(store: Store, designs: Designs) -> list[int]:
 
 def preview(store: Store, designs: Designs, retry_failed: bool) -> pd.DataFrame:
     """The missing cells with their estimated times."""
+    check_suited(store, designs)
     cells = missing_cells(store, warm_started(store, designs, keep=False), retry_failed)
     logger.info("missing: %s", describe_cost(cells) if cells else "nothing")
     names = {task_id: store.tasks.name(task_id) for task_id in {cell.task_id for cell in cells}}
@@ -108,8 +129,12 @@ def preview(store: Store, designs: Designs, retry_failed: bool) -> pd.DataFrame:
 
 
 def _is_open(flow: Flow) -> bool:
-    """Whether it may wait for settings. Resolving leaves scikit-learn's own `warm_start` as it is."""
-    return "warm_start=true" in flow.setup.expression and "tune(" in flow.setup.expression
+    """Return whether it has a tuner that waits for the settings to start from."""
+    return any(
+        hasattr(part, "space") and part.warm_start is True
+        for part in estimators_in(flow.estimator)
+        if hasattr(part, "warm_start")
+    )
 
 
 def _is_known(store: Store, client: Client, kind: str, key: int | str) -> bool:

@@ -84,7 +84,8 @@ def _as_dataset(data: pd.DataFrame | Dataset, target: str | None) -> Dataset:
 
 
 def _labelled(dataset: Dataset) -> tuple[pd.Index, Sample]:
-    rows = np.flatnonzero(dataset.y >= 0)
+    dataset.require_classes("instance hardness")
+    rows = np.flatnonzero(dataset.labelled)
     if len(rows) < 2:
         raise InputError(f"{dataset.name or 'the dataset'} has {len(rows)} labelled rows; hardness needs at least 2")
     return pd.Index(rows, name="row"), Sample(dataset.X, dataset.y).take(rows)

@@ -60,7 +60,7 @@ def features(call: Call, dataset_id: int) -> bytes:
     if row["target"] is None or "error" in row:
         raise ApiError(274 if "error" in row else 273)
     dataset = call.store.tasks.load_dataset(dataset_id)
-    missing = [*np.isnan(dataset.X.values).sum(axis=0), np.count_nonzero(dataset.y < 0)]
+    missing = [*np.isnan(dataset.X.values).sum(axis=0), np.count_nonzero(~dataset.labelled)]
     described = [
         {
             "index": position,

@@ -94,12 +94,12 @@ def _scored(description: RunDescription, task: Task, tables: dict[str, pd.DataFr
     scores = score(predictions, task.dataset)
     # Whatever the hub computes replaces what was sent.
     sent = [each for each in description.evaluations if each.name not in SCORE_NAMES.values()]
-    times, fold_times = as_measures(each for each in sent if each.name in TIME_NAMES.values())
+    times, fold_times = as_measures((each for each in sent if each.name in TIME_NAMES.values()), task.dataset.kind)
     folds = {key: values | fold_times.get(key, {}) for key, values in scores.folds.items()}
     kept = [each for each in sent if each.name not in TIME_NAMES.values() or each.fold is None]
     kept = [each for each in kept if each.value is not None or each.array_data]
     kept += [
         Evaluation(SCORE_NAMES[name], None, array_data=f"[{','.join(f'{each:.6g}' for each in np.nan_to_num(values))}]")
-        for name, values in per_class(predictions, task.dataset).items()
+        for name, values in (per_class(predictions, task.dataset) if task.dataset.classes else {}).items()
     ]
     return replace(run, measures=scores.pooled | times, folds=folds, predictions=predictions, trace=trace), kept

@@ -9,7 +9,15 @@ from openmeta.data.splits import make_splits
 from openmeta.data.task import Task
 from openmeta.errors import InputError
 from openmeta.exchange.wire import xml
-from openmeta.exchange.wire.tasks import LEARNING_CURVE, PROCEDURES, TASK_TYPES, procedure_of
+from openmeta.exchange.wire.tasks import (
+    CLASSIFICATION,
+    LEARNING_CURVE,
+    LISTED_PROCEDURES,
+    REGRESSION,
+    TASK_TYPES,
+    kind_of,
+    procedure_of,
+)
 from openmeta.hub import qualities
 from openmeta.hub.call import Call
 from openmeta.hub.errors import ApiError
@@ -29,13 +37,15 @@ _PREDICTION_COLUMNS = {
 
 def get(call: Call, task_id: int) -> bytes:
     row = call.entity("task", task_id, 151)
-    procedure = procedure_of(row["procedure"] or "")
+    procedure = procedure_of(row["procedure"] or "", row["kind"])
     task_type, is_curve = TASK_TYPES[procedure.task_type], procedure.task_type == LEARNING_CURVE
     parameters: dict[str, object] = {"number_repeats": procedure.repeats, "number_folds": procedure.folds}
     if is_curve:
         parameters["number_samples"] = None
     else:
-        parameters |= {"percentage": procedure.percentage, "stratified_sampling": procedure.type == "crossvalidation"}
+        parameters["percentage"] = procedure.percentage
+    if procedure.task_type == CLASSIFICATION:
+        parameters["stratified_sampling"] = procedure.is_stratified
     estimation = {
         "id": procedure.id,
         "type": procedure.type,
@@ -46,10 +56,12 @@ def get(call: Call, task_id: int) -> bytes:
     inputs = [
         {"@name": "source_data", "data_set": {"data_set_id": row["dataset_id"], "target_feature": row["target"] or ""}},
         {"@name": "estimation_procedure", "estimation_procedure": estimation},
-        *([] if is_curve else [{"@name": "cost_matrix", "cost_matrix": ""}]),
+        *([{"@name": "cost_matrix", "cost_matrix": ""}] if procedure.task_type == CLASSIFICATION else []),
         {"@name": "evaluation_measures", "evaluation_measures": {"evaluation_measure": measure}},
     ]
     columns = _PREDICTION_COLUMNS | ({"sample": "integer"} if is_curve else {})
+    if procedure.task_type == REGRESSION:
+        del columns["confidence.classname"]
     features = [{"@name": name, "@type": kind} for name, kind in columns.items()]
     content = {
         "task_id": task_id,
@@ -67,7 +79,7 @@ def listing(call: Call, pairs: list[str]) -> bytes:
     compute_qualities_of(call.store)
     tasks = []
     for row in listed(call, "task", pairs):
-        procedure = procedure_of(row["procedure"] or "")
+        procedure = procedure_of(row["procedure"] or "", row["kind"])
         inputs = {
             "estimation_procedure": procedure.id,
             "evaluation_measures": row.get("measure"),
@@ -112,7 +124,7 @@ def upload(call: Call) -> bytes:
 
 
 def _draw(call: Call, task_type: str, inputs: dict[str, str]) -> Task:
-    by_id = {(str(each.task_type), str(each.id)): name for name, each in PROCEDURES.items()}
+    by_id = {(str(each.task_type), str(each.id)): name for name, each in LISTED_PROCEDURES}
     if (procedure := by_id.get((task_type, inputs["estimation_procedure"]))) is None:
         raise ApiError(622, "problematic input: [estimation_procedure]; estimationprocedure/list gives the hub's")
     row = call.entity("data", inputs["source_data"], 622)
@@ -121,8 +133,10 @@ def _draw(call: Call, task_type: str, inputs: dict[str, str]) -> Task:
     if inputs["target_feature"] != row["target"]:
         raise ApiError(622, f"problematic input: [target_feature], acceptable inputs: [{row['target'] or ''}]")
     dataset = call.store.tasks.load_dataset(row["id"])
+    if dataset.kind != kind_of(int(task_type)):
+        raise ApiError(622, f"problematic input: [target_feature]; its type does not suit {kind_of(int(task_type))}")
     # OpenML's engine splits unlabelled rows too, as if they were one more class.
-    labelled = replace(dataset, y=np.where(dataset.y < 0, len(dataset.classes), dataset.y))
+    labelled = replace(dataset, y=np.where(dataset.labelled, dataset.y, len(dataset.classes)))
     try:
         return Task(dataset, make_splits(labelled, procedure))
     except InputError as error:
@@ -139,9 +153,9 @@ def procedures(call: Call) -> bytes:
             "repeats": each.repeats,
             "folds": each.folds,
             "percentage": each.percentage,
-            "stratified_sampling": each.type == "crossvalidation",
+            "stratified_sampling": each.is_stratified,
         }
-        for each in PROCEDURES.values()
+        for _, each in LISTED_PROCEDURES
     ]
     return xml.document("estimationprocedures", {"estimationprocedure": entries})
 

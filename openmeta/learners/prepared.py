@@ -160,6 +160,11 @@ class Regressor(Learner):
     def kinds(self) -> tuple[str, ...]:
         return (REGRESSION,)
 
+    def check_options(self) -> None:
+        super().check_options()
+        if REGRESSION not in kinds_of(self.estimator):
+            raise InputError(f"{type(self.estimator).__name__} learns only classes, so it cannot be a regressor")
+
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         self.estimator_ = as_learner(self.estimator).fit(table, y, *([] if (weights == 1).all() else [weights]))
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from openmeta.data.task import Dataset
-from openmeta.qualities.group import Group, Quality
+from openmeta.qualities.group import NO_CLASSES, Group, Quality
 from openmeta.qualities.nominal import INFORMATION, NOMINAL
 from openmeta.qualities.numeric import NUMERIC
 from openmeta.qualities.simple import SIMPLE
@@ -24,7 +24,7 @@ _LANDMARKER = re.compile(r".+(AUC|ErrRate|Kappa|\.changes|\.warnings)")
 def compute_qualities(dataset: Dataset, groups: Sequence[Group] = GROUPS) -> dict[str, Quality]:
     """Every quality of the groups, from the rows that have a label."""
     names = [name for group in groups for name in group.definitions]
-    labelled = dataset.y >= 0
+    labelled = dataset.labelled
     if not labelled.any():
         return dict.fromkeys(names, Quality(None, "no row has a label"))
     if not labelled.all():
@@ -33,7 +33,8 @@ def compute_qualities(dataset: Dataset, groups: Sequence[Group] = GROUPS) -> dic
     # What overflows becomes a quality with a reason.
     with np.errstate(over="ignore", invalid="ignore"):
         for group in groups:
-            qualities |= group.compute(dataset)
+            is_suited = dataset.target.is_nominal or not group.needs_classes
+            qualities |= group.compute(dataset) if is_suited else dict.fromkeys(group.definitions, NO_CLASSES)
     return {name: qualities[name] for name in names}
 
 

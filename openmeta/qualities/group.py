@@ -27,8 +27,10 @@ class Group:
     definitions: dict[str, str]
     compute: Callable[[Dataset], dict[str, Quality]]
     splits_rows: bool = False  # its values then depend on the rule for splitting
+    needs_classes: bool = False
 
 
+NO_CLASSES = Quality(None, "the target is numeric")
 _SUMMARIES = {
     "Min": "Smallest",
     "Max": "Largest",

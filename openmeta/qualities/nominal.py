@@ -12,7 +12,10 @@ _NEGLIGIBLE_BITS = 1e-12
 
 def _distinct_values(dataset: Dataset) -> dict[str, Quality]:
     columns = (dataset.X.values[:, position] for position in np.flatnonzero(dataset.X.cardinalities))
-    counts = np.array([len(np.unique(column[~np.isnan(column)])) for column in (*columns, dataset.y)], dtype=float)
+    target = [dataset.y] if dataset.target.is_nominal else []
+    counts = np.array([len(np.unique(column[~np.isnan(column)])) for column in (*columns, *target)], dtype=float)
+    if not len(counts):
+        return dict.fromkeys(NOMINAL.definitions, Quality(None, "no attribute is nominal"))
     spread = counts.std(ddof=1) if len(counts) > 1 else 0.0
     values = {"Min": counts.min(), "Max": counts.max(), "Mean": counts.mean(), "Stdv": spread}
     return {f"{prefix}NominalAttDistinctValues": Quality(float(value)) for prefix, value in values.items()}
@@ -72,4 +75,5 @@ INFORMATION = Group(
         "MeanNoiseToSignalRatio": "MeanAttributeEntropy less MeanMutualInformation, over MeanMutualInformation.",
     },
     _information,
+    needs_classes=True,
 )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from openmeta.data.task import Dataset
-from openmeta.qualities.group import Group, Quality
+from openmeta.qualities.group import NO_CLASSES, Group, Quality, finite
 
 
 def _compute(dataset: Dataset) -> dict[str, Quality]:
@@ -15,7 +15,7 @@ def _compute(dataset: Dataset) -> dict[str, Quality]:
     values: dict[str, float] = {
         "NumberOfInstances": rows,
         "NumberOfFeatures": len(attributes),
-        "NumberOfClasses": len(class_sizes),
+        "NumberOfClasses": len(class_sizes) if dataset.target.is_nominal else 0,
         "Dimensionality": len(attributes) / rows,
     }
     for name, count, whole in [
@@ -29,8 +29,13 @@ def _compute(dataset: Dataset) -> dict[str, Quality]:
     for name, size in [("MajorityClass", class_sizes.max()), ("MinorityClass", class_sizes.min())]:
         values[f"{name}Size"], values[f"{name}Percentage"] = size, 100 * size / rows
     qualities = {name: Quality(float(value)) for name, value in values.items()}
+    if dataset.target.is_nominal:
+        steps = dataset.y[1:] != dataset.y[:-1]
+    else:
+        steps = np.abs(np.diff(dataset.y))
+        qualities |= {name: NO_CLASSES for name in values if name.startswith(("Majority", "Minority"))}
     qualities["AutoCorrelation"] = (
-        Quality(float(np.mean(dataset.y[1:] == dataset.y[:-1]))) if rows > 1 else Quality(None, "there is only one row")
+        finite(np.mean(1 - steps), "the values are too large") if rows > 1 else Quality(None, "there is only one row")
     )
     return qualities
 
@@ -40,7 +45,7 @@ SIMPLE = Group(
     {
         "NumberOfInstances": "Rows with a label.",
         "NumberOfFeatures": "Attributes, the target included.",
-        "NumberOfClasses": "Classes that occur.",
+        "NumberOfClasses": "Classes that occur; 0 for regression.",
         "Dimensionality": "NumberOfFeatures over NumberOfInstances.",
         "NumberOfMissingValues": "Missing cells.",
         "PercentageOfMissingValues": "Missing cells, per 100 cells, the target's included.",
@@ -56,7 +61,7 @@ SIMPLE = Group(
         "MajorityClassPercentage": "Rows of the largest class, per 100 rows.",
         "MinorityClassSize": "Rows of the smallest class that occurs.",
         "MinorityClassPercentage": "Rows of the smallest class that occurs, per 100 rows.",
-        "AutoCorrelation": "Share of neighbouring rows that have the same class; it depends on the order of the rows.",
+        "AutoCorrelation": "Share of neighbouring rows with the same class, or 1 less the mean step of a numeric target.",
     },
     _compute,
 )

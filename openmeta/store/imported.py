@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from openmeta.data.kinds import TASK_KINDS
 from openmeta.store.aliases import USER
 from openmeta.store.sql import among
 from openmeta.store.store import Store
@@ -21,8 +22,8 @@ def foreign_instances(store: Store, origin: str) -> set[int]:
 
 def set_kind(store: Store, task_id: int, kind: str) -> None:
     """Record that a task without data is for classification or regression."""
-    if kind in ("classification", "regression"):
-        store.database.write("UPDATE task SET kind = ? WHERE id = ? AND hash IS NULL", (kind, task_id))
+    if kind in TASK_KINDS and store.tasks.hash(task_id) is None:
+        store.tasks.set_kind(task_id, kind)
 
 
 def drop_unused_tasks(store: Store, task_ids: Collection[int]) -> None:

@@ -37,7 +37,7 @@ _RUN_STATUS = pd.CategoricalDtype(["ok", "timeout", "memout", "not_applicable", 
 _FEATURE_STATUS = pd.CategoricalDtype(["ok", "timeout", "memout", "presolved", "crash", "other"])
 _FAILURES = {"timeout": "timeout", "memout": "memout", "memory": "memout"}  # by the first word of the reason
 _README = """\
-Written by openmeta {version}. Instances are classification tasks, and algorithms are learners with fixed settings.
+Written by openmeta {version}. Instances are learning tasks, and algorithms are learners with fixed settings.
 
 Performance is {measure}, over all of a task's folds. The runs came from: {origins}.
 Of several runs of one algorithm on one instance, the median one counts.

@@ -6,14 +6,18 @@ import numpy as np
 
 from openmeta.data.predictions import Predictions
 from openmeta.data.task import Task
-from openmeta.exchange.audit import TOLERANCE
+from openmeta.exchange.audit import agree
 from openmeta.measures.scores import score
 
 
 def is_in_bounds(task: Task) -> bool:
     """A hash shows only that a file is as its author meant it, and compiled learners check no index."""
     dataset = task.dataset
-    if not (dataset.classes and len(task.splits) and _within(dataset.y, -1, len(dataset.classes))):
+    if dataset.target.is_nominal:
+        has_labels = bool(dataset.classes) and _within(dataset.y, -1, len(dataset.classes))
+    else:
+        has_labels = not np.isinf(dataset.y).any()
+    if not (has_labels and len(task.splits)):
         return False
     for attribute, column in zip(dataset.X.attributes, dataset.X.values.T, strict=True):
         if attribute.labels is not None:
@@ -29,14 +33,14 @@ def why_unfit(predictions: Predictions, task: Task, scores: Mapping[str, float |
     bounds = {
         name: (0, max(getattr(split, name) for split in task.splits) + 1) for name in ("repeat", "fold", "sample")
     }
-    bounds |= {"row": (0, len(task.dataset)), "predicted": (-1, classes)}
+    bounds |= {"row": (0, len(task.dataset))} | ({"predicted": (-1, classes)} if classes else {})
     if predictions.probabilities.shape[1] != classes or predictions.probabilities.dtype.kind != "f":
         return "its predictions are for other classes than its task's"
     if not all(_within(getattr(predictions, name), *ends) for name, ends in bounds.items()):
         return "its predictions are for other rows or folds than its task's"
     pooled = score(predictions, task.dataset).pooled
     for name, stored in scores.items():
-        if stored is not None and (name not in pooled or abs(pooled[name] - stored) > TOLERANCE):
+        if stored is not None and (name not in pooled or not agree(pooled[name], stored)):
             return f"its {name} is stored as {stored:.6g}, but its predictions give {pooled.get(name, 0):.6g}"
     return None
 

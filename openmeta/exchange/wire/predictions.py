@@ -1,5 +1,7 @@
 """The predictions file of a run, and the rules by which the server accepts it for scoring."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -21,39 +23,55 @@ class RowMismatch(Unscorable):
 
 
 def write_predictions(predictions: Predictions, task: Task) -> bytes:
-    classes = pd.Index(task.dataset.classes, dtype="str")
-    columns = {
+    classes, truth = pd.Index(task.dataset.classes, dtype="str"), task.dataset.y[predictions.row]
+    columns: dict[str, Any] = {
         "repeat": predictions.repeat,
         "fold": predictions.fold,
         "sample": predictions.sample,
         "row_id": predictions.row,
-        "prediction": pd.Categorical.from_codes(predictions.predicted, classes),
-        "correct": pd.Categorical.from_codes(task.dataset.y[predictions.row], classes),
     }
-    columns |= {f"confidence.{label}": predictions.probabilities[:, at] for at, label in enumerate(classes)}
+    if task.dataset.target.is_nominal:
+        columns["prediction"] = pd.Categorical.from_codes(predictions.predicted, classes)
+        columns["correct"] = pd.Categorical.from_codes(truth, classes)
+        columns |= {f"confidence.{label}": predictions.probabilities[:, at] for at, label in enumerate(classes)}
+    else:
+        columns |= {"prediction": predictions.predicted, "truth": truth}
+        if not predictions.sample.any():
+            del columns["sample"]
     return write_arff(pd.DataFrame(columns), "predictions")
 
 
 def read_predictions(frame: pd.DataFrame, task: Task) -> Predictions:
-    """Columns go by name. The class that counts is the first of highest confidence, if any is positive."""
-    classes = task.dataset.classes
+    """Columns go by name. A missing number is refused, though OpenML's engine would score it as zero."""
     repeat, fold, row = (whole_numbers(frame, name) for name in ("repeat", "fold", "row_id"))
     sample = whole_numbers(frame, "sample") if "sample" in frame else np.zeros_like(row)
-    confidences = np.column_stack([_numbers(frame, f"confidence.{label}") for label in classes])
-    if ((confidences < 0) | (confidences > _HIGHEST_CONFIDENCE)).any():
-        raise Unscorable("a confidence lies outside 0 to 1")
-    predicted = np.where(
-        confidences.max(axis=1) > 0, confidences.argmax(axis=1), class_codes(frame, "prediction", task)
-    )
-    if (predicted < 0).any():
-        raise Unscorable("a row has neither a positive confidence nor a declared class as its prediction")
-    predictions = Predictions(repeat, fold, sample, row, predicted.astype(np.int32), confidences)
+    if task.dataset.target.is_nominal:
+        predictions = Predictions(repeat, fold, sample, row, *_classes_and_confidences(frame, task))
+    elif np.isfinite(values := _numbers(frame, "prediction")).all():
+        predictions = Predictions.of(repeat, fold, sample, row, values)
+    else:
+        raise Unscorable("a prediction is infinite")
     check_rows(predictions, task)
     return predictions
 
 
-def class_codes(frame: pd.DataFrame, column: str, task: Task) -> np.ndarray:
-    """Positions among the declared classes; -1 for anything else."""
+def _classes_and_confidences(frame: pd.DataFrame, task: Task) -> tuple[np.ndarray, np.ndarray]:
+    """The class that counts is the first of highest confidence, if any is positive."""
+    confidences = np.column_stack([_numbers(frame, f"confidence.{label}") for label in task.dataset.classes])
+    if ((confidences < 0) | (confidences > _HIGHEST_CONFIDENCE)).any():
+        raise Unscorable("a confidence lies outside 0 to 1")
+    predicted = np.where(
+        confidences.max(axis=1) > 0, confidences.argmax(axis=1), target_values(frame, "prediction", task)
+    )
+    if (predicted < 0).any():
+        raise Unscorable("a row has neither a positive confidence nor a declared class as its prediction")
+    return predicted.astype(np.int32), confidences
+
+
+def target_values(frame: pd.DataFrame, column: str, task: Task) -> np.ndarray:
+    """Return a column as a dataset's `y` would hold it, with -1 or NaN for what is no class or number."""
+    if not task.dataset.target.is_nominal:
+        return pd.to_numeric(_column(frame, column).astype(object), errors="coerce").to_numpy(np.float64)
     return pd.Index(task.dataset.classes, dtype="str").get_indexer(_column(frame, column).astype("str"))
 
 

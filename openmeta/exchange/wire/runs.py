@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
+from openmeta.data.kinds import REGRESSION
 from openmeta.exchange.wire.flows import Setting
 from openmeta.exchange.wire.xml import Malformed, identifier, is_id, number, text, texts
-from openmeta.measures.catalogue import MEASURES
+from openmeta.measures.catalogue import MEASURES, REGRESSION_SYNONYMS
 
 FoldKey = tuple[int, int, int]
 
@@ -146,7 +147,15 @@ def read_score_list(element: Element) -> list[ListedScore]:
     ]
 
 
-def as_measures(evaluations: Iterable[Evaluation]) -> tuple[dict[str, float], dict[FoldKey, dict[str, float]]]:
+def with_synonyms(measures: dict[str, float], kind: str) -> dict[str, float]:
+    """Return the server's measures, and for regression also `rmse` and `mae`, which are two of them."""
+    names = REGRESSION_SYNONYMS if kind == REGRESSION else {}
+    return measures | {ours: measures[theirs] for ours, theirs in names.items() if theirs in measures}
+
+
+def as_measures(
+    evaluations: Iterable[Evaluation], kind: str
+) -> tuple[dict[str, float], dict[FoldKey, dict[str, float]]]:
     """Pooled and per-fold values under our names and in our units. Times add up over the folds."""
     pooled: dict[str, float] = {}
     folds: dict[FoldKey, dict[str, float]] = {}
@@ -159,7 +168,7 @@ def as_measures(evaluations: Iterable[Evaluation]) -> tuple[dict[str, float], di
     for name in TIME_NAMES:
         if folds and all(name in fold for fold in folds.values()):
             pooled.setdefault(name, sum(fold[name] for fold in folds.values()))
-    return pooled, folds
+    return with_synonyms(pooled, kind), {key: with_synonyms(values, kind) for key, values in folds.items()}
 
 
 def as_evaluations(

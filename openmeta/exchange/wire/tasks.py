@@ -4,10 +4,15 @@ import re
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
+from openmeta.data import kinds
 from openmeta.exchange.wire.xml import Malformed, identifier, is_id, number, text, texts
 
-CLASSIFICATION, LEARNING_CURVE = 1, 3
-TASK_TYPES = {CLASSIFICATION: "Supervised Classification", LEARNING_CURVE: "Learning Curve"}
+CLASSIFICATION, REGRESSION, LEARNING_CURVE = 1, 2, 3
+TASK_TYPES = {
+    CLASSIFICATION: "Supervised Classification",
+    REGRESSION: "Supervised Regression",
+    LEARNING_CURVE: "Learning Curve",
+}
 
 
 class Procedure(NamedTuple):
@@ -21,8 +26,12 @@ class Procedure(NamedTuple):
     folds: int | None = None
     percentage: int | None = None
 
+    @property
+    def is_stratified(self) -> bool:
+        return self.type == "crossvalidation" and self.task_type != REGRESSION
 
-PROCEDURES = {
+
+_FOR_CLASSES = {
     "1x10": Procedure(1, CLASSIFICATION, "10-fold Crossvalidation", "crossvalidation", 1, 10),
     "5x2": Procedure(2, CLASSIFICATION, "5 times 2-fold Crossvalidation", "crossvalidation", 5, 2),
     "10x10": Procedure(3, CLASSIFICATION, "10 times 10-fold Crossvalidation", "crossvalidation", 10, 10),
@@ -33,20 +42,32 @@ PROCEDURES = {
     "100x10": Procedure(23, CLASSIFICATION, "100 times 10-fold Crossvalidation", "crossvalidation", 100, 10),
     "1x4": Procedure(25, CLASSIFICATION, "4-fold Crossvalidation", "crossvalidation", 1, 4),
 }
+_FOR_NUMBERS = {
+    name: _FOR_CLASSES[name]._replace(id=number, task_type=REGRESSION)
+    for name, number in {"1x10": 7, "5x2": 8, "10x10": 9, "loo": 10, "holdout33": 12}.items()
+}
+# By the kind of task, and then by our name.
+PROCEDURES = {kinds.CLASSIFICATION: _FOR_CLASSES, kinds.REGRESSION: _FOR_NUMBERS}
+LISTED_PROCEDURES = [(name, each) for by_name in PROCEDURES.values() for name, each in by_name.items()]
 
 
-def procedure_of(name: str) -> Procedure:
-    """How OpenML would describe one of our procedures."""
-    if name in PROCEDURES:
-        return PROCEDURES[name]
+def kind_of(task_type: int) -> str:
+    return kinds.REGRESSION if task_type == REGRESSION else kinds.CLASSIFICATION
+
+
+def procedure_of(name: str, kind: str) -> Procedure:
+    """Return how OpenML would describe one of our procedures on this kind of task."""
+    if name in PROCEDURES[kind]:
+        return PROCEDURES[kind][name]
+    task_type = REGRESSION if kind == kinds.REGRESSION else CLASSIFICATION
     if match := re.fullmatch(r"(curve)?(?:(\d+)x)?(\d+)", name):
-        task_type = LEARNING_CURVE if match[1] else CLASSIFICATION
+        task_type = LEARNING_CURVE if match[1] and task_type == CLASSIFICATION else task_type
         return Procedure(0, task_type, name, "crossvalidation", int(match[2] or 1), int(match[3]))
     if match := re.fullmatch(r"holdout(\d+)", name):
-        return Procedure(0, CLASSIFICATION, name, "holdout", percentage=int(match[1]))
+        return Procedure(0, task_type, name, "holdout", percentage=int(match[1]))
     if match := re.fullmatch(r"custom(\d+)", name):
-        return Procedure(0, CLASSIFICATION, name, "customholdout", 1, int(match[1]))
-    return Procedure(0, CLASSIFICATION, name, name or "unknown", None)
+        return Procedure(0, task_type, name, "customholdout", 1, int(match[1]))
+    return Procedure(0, task_type, name, name or "unknown", None)
 
 
 class TaskDescription(NamedTuple):
@@ -57,6 +78,10 @@ class TaskDescription(NamedTuple):
     splits_url: str
     procedure: str  # as we write it: `1x10`
     fold_count: int | None  # over all repeats, where the procedure says and every row takes part in each
+
+    @property
+    def kind(self) -> str:
+        return kinds.REGRESSION if self.type == TASK_TYPES[REGRESSION] else kinds.CLASSIFICATION
 
 
 class DatasetDescription(NamedTuple):

@@ -110,4 +110,4 @@ def _between(values: np.ndarray, nominal: np.ndarray, y: np.ndarray) -> np.ndarr
     return np.where(nominal, np.where(way < 0.5, one, other), one + (other - one) * way)
 
 
-GROUP = Group("complexity", _DEFINITIONS, _compute)
+GROUP = Group("complexity", _DEFINITIONS, _compute, needs_classes=True)

@@ -61,4 +61,4 @@ def _compute(dataset: Dataset) -> dict[str, Quality]:
     return qualities
 
 
-GROUP = Group("landmarkers", _DEFINITIONS, _compute, splits_rows=True)
+GROUP = Group("landmarkers", _DEFINITIONS, _compute, splits_rows=True, needs_classes=True)

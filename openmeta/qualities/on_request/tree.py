@@ -63,4 +63,5 @@ GROUP = Group(
         },
     },
     _compute,
+    needs_classes=True,
 )

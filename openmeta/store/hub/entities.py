@@ -44,7 +44,8 @@ def select_runs(query: RunQuery) -> str:
     JOIN (SELECT id, procedure, {_TASK_TYPE} FROM task) AS task ON task.id = task_id"""
 
 
-_TASK_TYPE = "iif(procedure LIKE 'curve%', 3, 1) AS task_type"  # OpenML's learning curve, or classification
+# OpenML's numbers for regression, a learning curve and classification.
+_TASK_TYPE = "iif(task.kind = 'regression', 2, iif(procedure LIKE 'curve%', 3, 1)) AS task_type"
 _FLOWS = "SELECT *, name || '(' || version || ')' AS full_name FROM hub_flow"
 _VERSION = "SELECT count(*) FROM dataset AS earlier WHERE earlier.name = dataset.name AND earlier.id <= dataset.id"
 _DATASETS = _with_upload("data", f"SELECT *, ({_VERSION}) AS version FROM dataset")
