@@ -231,7 +231,8 @@ def _is_row_id(column: pd.Series) -> bool:
         return 2 * column.nunique() > len(column)
     if column.dtype == "str" or len(numbers := column.dropna().to_numpy()) < _ROWS_TO_TELL_A_COUNTER:
         return False
-    return numbers[0] in (0, 1) and (np.diff(numbers) == 1).mean() >= 0.9
+    # An hour or a day of the month also goes up by one, but starts again.
+    return numbers[0] in (0, 1) and (np.diff(numbers) == 1).mean() >= 0.9 and 2 * column.nunique() > len(numbers)
 
 
 def _decoded_label(value: object) -> str:

@@ -255,7 +255,7 @@ def _describe_new(
 def _require_supervised(client: Client, task: wire.TaskDescription) -> None:
     if task.type not in wire.TASK_TYPES.values():
         raise InputError(
-            f"task {task.id} on {client.name} is {task.type.lower()!r}; openmeta does classification and regression only"
+            f"task {task.id} on {client.name} is {task.type.lower()!r}; openmeta does classification and regression"
         )
 
 

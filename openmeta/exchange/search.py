@@ -29,7 +29,8 @@ def search_tasks(
 ) -> pd.DataFrame:
     """Return the server's tasks of a `kind`, by default classification, on active datasets.
 
-    `name` is a dataset's whole name. A count is a number or a range: `100..500`, `..500`, `100..`. Features include the target.
+    `name` is a dataset's whole name. A count is a number or a range: `100..500`, `..500`, `100..`.
+    Features include the target.
     """
     filters = {
         "type": REGRESSION if kind == kinds.REGRESSION else CLASSIFICATION,

@@ -23,7 +23,7 @@ def booster_library(estimator: Any) -> str | None:
 
 
 def made_clonable(estimator: Any) -> Any:
-    """Return the estimator, or a copy with tuples for CatBoost's lists, such as `cat_features`: `clone` refuses those."""
+    """Return the estimator, or a copy with tuples for the lists of CatBoost's that `clone` refuses."""
     if not any(booster_library(part) == "catboost" for part in estimators_in(estimator)):
         return estimator
     estimator = deepcopy(estimator)

@@ -27,7 +27,7 @@ _LARGEST = 1e30  # Trees work in float32, and add values up.
 
 
 class _Baseline(Learner):
-    """Fits `_estimator` on the `_view` of a table, or predicts the classes' shares or the mean where that has no column."""
+    """Fits `_estimator` on the `_view` of a table, or predicts as ZeroR where that has no column."""
 
     library = "scikit-learn"
 

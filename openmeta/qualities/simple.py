@@ -61,7 +61,7 @@ SIMPLE = Group(
         "MajorityClassPercentage": "Rows of the largest class, per 100 rows.",
         "MinorityClassSize": "Rows of the smallest class that occurs.",
         "MinorityClassPercentage": "Rows of the smallest class that occurs, per 100 rows.",
-        "AutoCorrelation": "Share of neighbouring rows with the same class, or 1 less the mean step of a numeric target.",
+        "AutoCorrelation": "Share of neighbouring rows of one class, or 1 less the mean step of a numeric target.",
     },
     _compute,
 )
