@@ -45,8 +45,8 @@ _RETURNED = {
     "Advice": "experiments.advise",
     "MetaDataset": "analysis.meta_data",
     "ImportSummary": "importing.results",
-    "MergeSummary": "upkeep.merging",
-    "Checkup": "upkeep.doctor",
+    "MergeSummary": "store.merge.cache",
+    "Checkup": "store.integrity",
 }
 
 

@@ -16,6 +16,7 @@ from openmeta.flows.listing import as_list
 from openmeta.lookup.filters import run_query, task_names
 from openmeta.lookup.flows import flow_names, named_flows
 from openmeta.store import listings
+from openmeta.store.runs import RunQuery
 from openmeta.store.store import Store
 
 if TYPE_CHECKING:
@@ -24,8 +25,8 @@ if TYPE_CHECKING:
     from openmeta.exchange.client import Client
     from openmeta.experiments.advise import Advice
     from openmeta.importing.results import ImportSummary
-    from openmeta.upkeep.doctor import Checkup
-    from openmeta.upkeep.merging import MergeSummary
+    from openmeta.store.integrity import Checkup
+    from openmeta.store.merge.cache import MergeSummary
 
 logger = logging.getLogger(__name__)
 
@@ -118,7 +119,7 @@ class Lab:
 
         pulled = pull_runs(self._store, self._client.begin(), tasks=task_names(tasks), flows=as_list(flows), **filters)
         logger.info("%s run(s) from %s, %s of them new", len(pulled.run_ids), self._client.name, pulled.new)
-        return listings.results(self._store, pulled.run_ids)
+        return self._store.results(RunQuery(runs=pulled.run_ids))
 
     def import_results(self, path: str | Path, **options: Any) -> ImportSummary:
         """Read an ASlib folder, or a table of scores or qualities. The options are those of `openmeta import`."""
@@ -188,7 +189,7 @@ class Lab:
         planned = plan_publication(self._store, self._client.begin(), run_ids, datasets, respell)
         if dry_run:
             logger.info("%s", planned.describe())
-            return listings.results(self._store, planned.run_ids)
+            return self._store.results(RunQuery(runs=planned.run_ids))
         if confirm and self._client.is_public and (planned.run_ids or datasets):
             self._client.require_key()
             if not confirm(planned.describe()):
@@ -357,7 +358,7 @@ class Lab:
 
     def import_cache(self, path: str | Path, *, origin: str | None = None) -> MergeSummary:
         """Merge another cache into this one. Its local runs become ours, or with `origin` come under that name."""
-        from openmeta.upkeep.merging import merge_cache
+        from openmeta.store.merge.cache import merge_cache
 
         return merge_cache(self._store, Path(path), origin)
 

@@ -47,7 +47,7 @@ def hard_rows(
     rule, labelled, stored_as = dataset.X.rule, dataset.y >= 0, named
     if not rule.is_by_row:  # The same dataset may also be split by row, with other results.
         stored_as, folds = f"{named} by {rule.kind}", len(rule.take(labelled).folds(dataset.y[labelled], folds, 1))
-    dataset_id = put_instances(store.database, dataset, stored_as, folds, measured)
+    dataset_id = put_instances(store, dataset, stored_as, folds, measured)
     order = measured.sort_values(["hardness", "instead_share", "kdn"], ascending=False).index
     values = pd.concat([names, dataset.X.to_frame()], axis=1)
     values = values.rename(columns={name: f"{name} (data)" for name in ("row", *hardness)})

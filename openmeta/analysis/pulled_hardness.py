@@ -31,7 +31,7 @@ def pulled_hardness(store: Store, task_id: int, members: Sequence[str] = ()) -> 
         votes += _vote(predictions, votes.shape)
     hardness = _hardness(dataset, votes)
     named, folds = f"runs {id_ranges(run_ids)}", len({split.fold for split in task.splits})
-    dataset_id = put_instances(store.database, dataset, named, folds, hardness)
+    dataset_id = put_instances(store, dataset, named, folds, hardness)
     order = hardness.sort_values(["hardness", "instead_share"], ascending=False).index
     table = pd.concat([hardness, dataset.X.to_frame().loc[hardness.index]], axis=1).loc[order]
     table.insert(0, "row", order, allow_duplicates=True)

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 
 from openmeta.cli.common import Format, open_lab, print_table
-from openmeta.errors import InputError, unknown
+from openmeta.errors import InputError
 
 app = typer.Typer()
 _LONGEST_IDS = 2000
@@ -33,7 +33,7 @@ def analyze(
 
     if pdf and not out:
         raise InputError("--pdf needs a folder to write to; give --out DIR")
-    arguments, options = _read_words(name, context.args)
+    arguments, options = _parse(name, context.args)
     result = open_lab(context).analyze(name, *arguments, **options)
     saved = result.save(out, name, pdf) if out else []
     ids = id_ranges(result.run_ids) or "none"
@@ -63,45 +63,43 @@ def sql(
 
 
 def describe_analysis(name: str) -> str:
+    command = _command(name)
+    shared = "  --out DIR, --pdf, --show-sql and --format are as in `openmeta analyze --help`."
+    return f"{command.get_help(command.make_context(f'openmeta analyze {name}', []))}\n\n{shared}"
+
+
+def _parse(name: str, words: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
+    """Return the analysis's own arguments, and the options that were given."""
+    context = _command(name).make_context(f"openmeta analyze {name}", list(words))
+    return context.args, {key: value for key, value in context.params.items() if value not in (None, (), [])}
+
+
+def _command(name: str) -> Any:
+    """Return a command with the options that an analysis's signature declares. Their values stay text."""
     from openmeta.analysis.catalogue import find_analysis
 
-    analysis = find_analysis(name)
-    usage = " ".join(["Usage: openmeta analyze", name, *map(str.upper, analysis.arguments), "[OPTIONS]"])
-    lines = [usage, "", inspect.getdoc(analysis.function) or analysis.description, "", "Options:"]
-    for option in analysis.options.values():
-        values = "|".join(get_args(option.annotation)) if get_origin(option.annotation) is Literal else "VALUE"
-        shown = "" if option.annotation is bool else f" {values}{' (may be repeated)' if _is_list(option) else ''}"
-        default = "" if option.default in (None, (), False, option.empty) else f"  [default: {option.default}]"
-        lines.append(f"  --{option.name.replace('_', '-')}{shown}{default}")
-    return "\n".join(
-        [*lines, "  --out DIR", "  --pdf", "  --show-sql", "  --format table|csv|json|markdown|latex|html"]
-    )
+    def stand_in() -> None: ...
+
+    analysis, commands = find_analysis(name), typer.Typer(rich_markup_mode=None, add_completion=False)
+    stand_in.__signature__ = inspect.Signature(list(map(_option, analysis.options.values())))  # type: ignore[attr-defined]
+    commands.command(
+        help=inspect.getdoc(analysis.function) or analysis.description,
+        options_metavar=" ".join([*map(str.upper, analysis.arguments), "[OPTIONS]"]),
+        add_help_option=False,
+        context_settings={"allow_extra_args": True},
+    )(stand_in)
+    return typer.main.get_command(commands)
 
 
-def _read_words(name: str, words: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
-    """The analysis's own arguments and options, which its signature declares."""
-    from openmeta.analysis.catalogue import find_analysis
-
-    known = find_analysis(name).options
-    arguments: list[str] = []
-    options: dict[str, Any] = {}
-    remaining = iter(words)
-    for word in remaining:
-        if not word.startswith("--"):
-            arguments.append(word)
-            continue
-        flag, has_value, value = word.partition("=")
-        key = flag[2:].replace("-", "_")
-        option = known.get(key) or known.get(f"{key}s")
-        if option is None:
-            raise unknown("option", flag, (f"--{each.replace('_', '-')}" for each in known), f"of {name}")
-        if not has_value:
-            value = "true" if option.annotation is bool else next(remaining, "")
-        if not value:
-            raise InputError(f"the option {flag} needs a value")
-        options[option.name] = [*options.get(option.name, []), value] if _is_list(option) else value
-    return arguments, options
-
-
-def _is_list(option: inspect.Parameter) -> bool:
-    return get_origin(option.annotation) is Sequence
+def _option(declared: inspect.Parameter) -> inspect.Parameter:
+    flag, origin = declared.name.replace("_", "-"), get_origin(declared.annotation)
+    kind: Any = list[str] if origin is Sequence else bool if declared.annotation is bool else str
+    if origin is Sequence:
+        flags, help = dict.fromkeys([f"--{flag.removesuffix('s')}", f"--{flag}"]), "May be repeated."
+    else:
+        flags, help = {f"--{flag}/--no-{flag}" if declared.default is True else f"--{flag}": None}, ""
+    if declared.default not in (None, (), "", False, declared.empty):
+        help += f"[default: {declared.default}]"
+    values = "|".join(get_args(declared.annotation)) if origin is Literal else None if kind is bool else "VALUE"
+    option = typer.Option(*flags, metavar=values, help=help, show_default=False)
+    return declared.replace(annotation=Annotated[kind | None, option], default=None)

@@ -37,6 +37,7 @@ def list_(
     """List the cache's tasks, suites or runs, or the flows, analyses, studies, measures, qualities or SQL views."""
     from openmeta.cli import catalogues
     from openmeta.store import listings
+    from openmeta.store.runs import RunQuery
 
     lab = open_lab(context)
     store = lab._store
@@ -52,7 +53,9 @@ def list_(
     elif kind == "tasks":
         print_table(listings.tasks(store, store.tasks.select(tasks, suite, where)), format)
     elif kind == "runs":
-        print_results(listings.results_on(store, store.tasks.select(tasks, suite, where)), format)
+        print_results(
+            store.results(RunQuery(tasks=store.tasks.select(tasks, suite, where))).sort_values("run_id"), format
+        )
     elif tasks or suite or where:
         raise InputError(f"--task, --suite and --where narrow tasks and runs, not {kind}")
     else:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from openmeta.errors import InputError, unknown
 from openmeta.store import listings
+from openmeta.store.runs import RunQuery
 from openmeta.store.store import Store
 
 if TYPE_CHECKING:
@@ -101,7 +102,7 @@ def task_details(store: Store, name: str) -> pd.DataFrame:
 def run_details(store: Store, run_id: int) -> pd.DataFrame:
     setup = store.setups.load(store.runs.load(run_id).setup_id)
     rows = [
-        *listings.results(store, [run_id]).iloc[0].dropna().items(),
+        *store.results(RunQuery(runs=[run_id])).iloc[0].dropna().items(),
         *((f"id on {server}", key) for server, key in store.aliases.of("run", run_id)),
         *((f"parameter {name}", str(value)) for name, value in setup.parameters.items()),
     ]

@@ -103,7 +103,7 @@ def import_(
     ids_of: Annotated[str, typer.Option(metavar="SERVER", help="The server whose ids the table uses.")] = "openml.org",
 ) -> None:
     """Merge another cache, or read others' scores or qualities from files. Usual column names need no option."""
-    from openmeta.upkeep.other_cache import folder_of
+    from openmeta.store.merge.other_cache import folder_of
 
     columns = {"task": task, "dataset": dataset, "flow": flow, "score": score, "measure": measure, "status": status}
     names = {"suite": suite, "origin": origin, "server": ids_of}

@@ -101,6 +101,7 @@ def pull_runs(
     """Fetch others' results, with their parameters. It resumes, and fetches only what is new."""
     from openmeta.exchange import mirror
     from openmeta.store import listings
+    from openmeta.store.runs import RunQuery
 
     lab = open_lab(context)
     pulled = mirror.pull_runs(
@@ -113,7 +114,7 @@ def pull_runs(
         print_table(listings.results_by_flow(lab._store, pulled.run_ids), format)
         logger.info("this sums them up by flow; --format csv prints every run")
     else:
-        print_results(listings.results(lab._store, pulled.run_ids), format)
+        print_results(lab._store.results(RunQuery(runs=pulled.run_ids)), format)
     if pulled.problems:
         raise ServerError("the result is partial; the same command fetches the rest")
 

@@ -58,7 +58,8 @@ def typed_cells(
 ) -> pd.DataFrame:
     """Return the columns as Int64, float64 or `str`, and empty `columns`. `attrs["units"]` has the dropped units."""
     values: dict[str, Any] = dict.fromkeys(columns)
-    undecided, evident, units = {}, set(), {}
+    evident: set[Any] = set()
+    undecided, units = {}, {}
     for title in values:
         cells = columns.pop(title)
         if as_text(title):

@@ -1,6 +1,5 @@
 """Checking a pulled run against its own predictions."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -17,18 +16,12 @@ from openmeta.exchange.identity import confirm_server
 from openmeta.exchange.pull import remote_id_of, task_on_server
 from openmeta.exchange.wire.predictions import RowMismatch, Unscorable, read_predictions, target_values
 from openmeta.exchange.wire.runs import RunDescription, as_measures
-from openmeta.measures.scores import score
+from openmeta.measures.scores import agree, score
 from openmeta.store.runs import LOCAL
 from openmeta.store.store import Store
 
-TOLERANCE = 1e-5
 SOUND = "sound"
 _TRUTH_COLUMNS = ("correct", "truth")
-
-
-def agree(one: float, other: float) -> bool:
-    """Return whether two scores are the same but for rounding. Errors in large units are compared by their ratio."""
-    return math.isclose(one, other, rel_tol=TOLERANCE, abs_tol=TOLERANCE)
 
 
 def audit_run(store: Store, client: Client, run_id: int) -> dict[str, str]:

@@ -100,8 +100,9 @@ class Client:
             if time.monotonic() - started >= seconds:  # Work on cached tasks must not wait at every step.
                 self._unasked_until = time.monotonic() + _SECONDS_UNASKED
             return None
-        is_openml = reply is not None and reply.tag in ("estimationprocedures", "error")
-        return NO_IDENTITY if is_openml and xml.text(reply, "code") != str(_DATABASE_BUSY) else None
+        if reply is None or reply.tag not in ("estimationprocedures", "error"):
+            return None
+        return NO_IDENTITY if xml.text(reply, "code") != str(_DATABASE_BUSY) else None
 
     def require_key(self) -> None:
         if not self._key:

@@ -9,11 +9,11 @@ from functools import lru_cache
 from importlib.metadata import version
 from typing import Any
 
-from openmeta.exchange.outgoing import IDENTITY, PREFIX, PREPARED, is_ours, rebuild, word
+from openmeta.exchange.outgoing import IDENTITY, PREFIX, PREPARED, rebuild, word
 from openmeta.exchange.wire.flows import FlowDescription, Parameter, Setting
 from openmeta.flows.expression import render
 from openmeta.flows.names import short_name
-from openmeta.flows.setup import Scalar, Setup
+from openmeta.flows.setup import Scalar, Setup, is_ours
 
 _NUMBER = re.compile(r"[+-]?(\d{1,300}(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _CONSTANTS = {"true": True, "false": False, "null": None}

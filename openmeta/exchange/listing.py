@@ -13,6 +13,7 @@ from openmeta.errors import ServerError
 from openmeta.exchange.client import Client
 from openmeta.exchange.failures import Refusal
 from openmeta.exchange.wire.runs import ListedRun, ListedScore, read_run_list, read_score_list
+from openmeta.store.batches import chunks
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -132,10 +133,6 @@ def waiting(client: Client, unscored_ids: Sequence[int]) -> set[int]:
     """Those of the unscored runs that the server has not rejected: it lists no others unless asked to."""
     parts = chunks(unscored_ids, IDS_PER_REQUEST)
     return {run.id for part in parts for run in page(client, "run", {"run": part}, read_run_list)}
-
-
-def chunks(items: Sequence[T], size: int) -> list[list[T]]:
-    return [list(items[start : start + size]) for start in range(0, len(items), size)]
 
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

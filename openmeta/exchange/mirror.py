@@ -20,7 +20,7 @@ from openmeta.exchange.failures import Refusal
 from openmeta.exchange.fetch import fetch_qualities, fetch_run, fetch_study, fetch_task
 from openmeta.exchange.identity import confirm_server, storing_ids
 from openmeta.exchange.incoming import FlowReader
-from openmeta.exchange.listing import IDS_PER_REQUEST, Filters, RunListing, chunks, in_parallel
+from openmeta.exchange.listing import IDS_PER_REQUEST, Filters, RunListing, in_parallel
 from openmeta.exchange.outbox import Outbox
 from openmeta.exchange.pull import record_suite, remote_ids
 from openmeta.exchange.remote_flows import cached_flow, fetch_flow, find_flows, keep_flow
@@ -29,6 +29,7 @@ from openmeta.exchange.wire.runs import OUR_MARK, SCORE_NAMES, ListedRun, Listed
 from openmeta.exchange.wire.tasks import TASK_TYPES, StudyDescription, kind_of
 from openmeta.exchange.wire.traces import read_trace
 from openmeta.measures.catalogue import MEASURES, REGRESSION_SYNONYMS, measure_name
+from openmeta.store.batches import chunks
 from openmeta.store.disks import DiskError
 from openmeta.store.pulled import KnownRun, known_runs
 from openmeta.store.runs import Run

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 
 from openmeta.errors import InputError, ServerError
 from openmeta.exchange import listing
-from openmeta.exchange.audit import TOLERANCE
 from openmeta.exchange.client import Client
 from openmeta.exchange.failures import Refusal
 from openmeta.exchange.fetch import fetch_run
 from openmeta.exchange.identity import confirm_server
 from openmeta.exchange.wire.runs import OUR_MARK, SCORE_NAMES, ListedRun, read_run_list
+from openmeta.measures.scores import agree
 from openmeta.store.publications import Publications
 from openmeta.store.store import Store
 
@@ -38,7 +38,7 @@ class Outbox(Publications):
         for remote_id, score in listing.scores(self._client, SCORE_NAMES["accuracy"], list(pending)).items():
             if (run_id := pending.pop(remote_id, None)) is not None:
                 ours = self._store.runs.load(run_id).measures.get("accuracy")
-                agrees = score.value is not None and ours is not None and abs(score.value - ours) <= TOLERANCE
+                agrees = score.value is not None and ours is not None and agree(score.value, ours)
                 reason = None if agrees else f"the server's accuracy is {score.value}, but ours is {ours}"
                 self.update(run_id, state="scored", server_accuracy=score.value, reason=reason)
         for remote_id in sorted(pending.keys() - listing.waiting(self._client, list(pending))):

@@ -13,7 +13,7 @@ from openmeta.errors import InputError
 from openmeta.exchange.wire import xml
 from openmeta.exchange.wire.flows import FlowDescription, Parameter, Setting
 from openmeta.exchange.wire.schemas import validate
-from openmeta.flows.setup import Setup
+from openmeta.flows.setup import Setup, is_ours
 
 if TYPE_CHECKING:
     from openmeta.flows.resolve import Flow
@@ -26,7 +26,6 @@ PREPARED = f"{PREFIX}prepared("
 IDENTITY = f"{PREFIX}setup"
 LONGEST_VALUE = 2048
 
-_OUR_VERSION = re.compile(r"[\w.-]+=[^=,]+(,[\w.-]+=[^=,]+)*")
 _IDENTITY_PARAMETER = Parameter(description="What openmeta needs, besides the other parameters, to rebuild the setup.")
 _PREPARATION = (
     "Where a scikit-learn estimator cannot take the data as it is, openmeta prepares it from the training rows: "
@@ -52,11 +51,6 @@ class Outgoing:
             if prefix not in parts or name not in parts[prefix].parameters:
                 raise Undeclared(f"the server's flow {stored.id} ({stored.name}) lacks the parameter {prefix}{name}")
         return [Setting(parts[prefix].id, name, value) for (prefix, name), value in self.values.items()]
-
-
-def is_ours(setup: Setup) -> bool:
-    """Whether some release of openmeta could have run it. Others write versions as `Weka_3.9` or `sklearn==1.0`."""
-    return _OUR_VERSION.fullmatch(setup.version) is not None
 
 
 def rebuild(expression: str) -> "Flow | None":

@@ -275,7 +275,7 @@ class _Uploader:
         run, predictions = self._store.runs.load(run_id), self._store.runs.predictions(run_id)
         assert predictions is not None
         task = self._task(run.task_id)
-        procedure = procedure_of(task.splits.procedure)
+        procedure = procedure_of(task.splits.procedure, task.dataset.kind)
         is_curve = procedure.task_type == LEARNING_CURVE
         # The server takes values only for folds that the procedure declares, and leave-one-out declares none.
         has_folds = procedure.type in ("crossvalidation", "holdout")

@@ -16,12 +16,12 @@ from openmeta.errors import InputError
 from openmeta.exchange.client import Client
 from openmeta.exchange.equivalents import equivalent
 from openmeta.exchange.incoming import JSON_STARTS, has_our_sklearn
-from openmeta.exchange.outgoing import estimator_of, is_ours, rebuild
+from openmeta.exchange.outgoing import estimator_of, rebuild
 from openmeta.exchange.pull import ensure_data
 from openmeta.exchange.remote_flows import flow_of
 from openmeta.exchange.wire.flows import FlowDescription
 from openmeta.flows.resolve import Flow, resolve
-from openmeta.flows.setup import Scalar
+from openmeta.flows.setup import Scalar, is_ours
 from openmeta.learners.identity import defaults_of, estimators_in
 from openmeta.runner.plan import plan
 from openmeta.runner.run import RunOptions, run_cells

@@ -8,11 +8,11 @@ from openmeta.exchange.client import Client
 from openmeta.exchange.failures import Refusal
 from openmeta.exchange.fetch import fetch_study
 from openmeta.exchange.identity import confirm_server
-from openmeta.exchange.listing import chunks
 from openmeta.exchange.outgoing import ascii_text
 from openmeta.exchange.pull import remote_id_of
 from openmeta.exchange.uploads import checked, find_or_create, publish_tasks, tasks_to_upload
 from openmeta.exchange.wire.tasks import StudyDescription
+from openmeta.store.batches import chunks
 from openmeta.store.publications import Publications
 from openmeta.store.store import Store
 

@@ -17,7 +17,7 @@ from openmeta.qualities.group import Quality
 from openmeta.runner.work import reason_for
 from openmeta.store import listings
 from openmeta.store.qualities import USERS_VERSION
-from openmeta.store.runs import LOCAL
+from openmeta.store.runs import LOCAL, RunQuery
 from openmeta.store.schema import MEASURE_COLUMNS
 from openmeta.store.store import Store
 
@@ -59,7 +59,7 @@ def add_quality(store: Store, name: str, function: Callable[..., Any], task_ids:
 
     outcomes = _outcomes(name, "dataset", function, {each: partial(arguments, each) for each in dataset_ids})
     with store.transaction():
-        store.database.write("DELETE FROM quality WHERE source = ? AND name = ?", (LOCAL, name))
+        store.qualities.delete(LOCAL, name)
         for dataset_id, outcome in outcomes.items():
             store.qualities.put(dataset_id, LOCAL, {name: outcome.value}, {name: outcome.reason}, USERS_VERSION)
     return store.sql("SELECT dataset, value, reason FROM qualities WHERE source = ? AND name = ?", [LOCAL, name])
@@ -69,14 +69,12 @@ def add_measure(
     store: Store, name: str, function: Callable[..., Any], higher_is_better: bool, task_ids: Sequence[int]
 ) -> pd.DataFrame:
     def is_taken() -> bool:
-        is_stored = store.database.value("SELECT 1 FROM other_measure WHERE name = ?", (name,))
+        is_stored = store.value("SELECT 1 FROM other_results WHERE measure = ?", (name,))
         return is_measure(name) or name in MEASURE_COLUMNS or (bool(is_stored) and store.runs.direction(name) is None)
 
     _check(name, function, is_taken)
-    runs = store.database.rows(
-        f"SELECT id, task_id, predictions FROM run WHERE status != 'failed' AND task_id {_AMONG} ORDER BY task_id",
-        [json.dumps(list(task_ids))],
-    )
+    query = RunQuery(tasks=task_ids).select("run_id, task_id, has_predictions")
+    runs = store.rows(f"{query} AND status != 'failed' ORDER BY task_id")
     usable = {run_id: task_id for run_id, task_id, file in runs if file and store.tasks.has_data(task_id)}
     if not usable:
         raise InputError("no run on these tasks has predictions; run some, or pull runs with --predictions")

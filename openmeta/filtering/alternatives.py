@@ -129,5 +129,5 @@ class Vote(UnweightedLearner):
         self.models_ = [Model(member, sample) for member in self.components()]
 
     def _predict_proba(self, table: Table) -> np.ndarray:
-        verdicts = np.array([model.predict_proba(table).argmax(axis=1) for model in self.models_])
+        verdicts = np.array([model.predict_output(table).argmax(axis=1) for model in self.models_])
         return count_votes(verdicts, len(self.classes_)) / len(verdicts)

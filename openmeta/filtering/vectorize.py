@@ -76,7 +76,8 @@ class Vectorize(Learner):
     def _encoded(self, table: Table) -> Table:
         if table.unencoded is None:
             return table
-        frame, columns = table.unencoded.frame(), {}
+        frame = table.unencoded.frame()
+        columns: dict[str, Any] = {}
         for name, parts in self.calendar_parts_.items():
             columns |= {f"{name} ({part})": each for part, each in _calendar(frame[name])[parts].items()}
         for name, encoder in self.text_encoders_.items():

@@ -175,3 +175,8 @@ class _Parser:
             else:
                 arguments.append(self.value(depth + 1))
         return Call(name, tuple(arguments), keywords)
+
+
+def packages_in(expression: str) -> set[str]:
+    """Return the packages that building an expression could import. It need not be well-formed."""
+    return set(re.findall(r"(?<![\w.])[^\W\d]\w*(?=\.[^\W\d])", expression))

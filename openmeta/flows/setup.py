@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 Scalar = bool | int | float | str | None
+_OUR_VERSION = re.compile(r"[\w.-]+=[^=,]+(,[\w.-]+=[^=,]+)*")
 
 
 def version_parts(version: str) -> dict[str, str]:
@@ -34,3 +35,8 @@ class Setup:
         """Equal for two setups exactly when one's results stand for the other's."""
         content = [self.flow, self.version, sorted(self.parameters.items()), self.distinction]
         return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:32]
+
+
+def is_ours(setup: Setup) -> bool:
+    """Return whether a release of openmeta could have run it. Others write versions as `Weka_3.9` or `sklearn==1.0`."""
+    return _OUR_VERSION.fullmatch(setup.version) is not None

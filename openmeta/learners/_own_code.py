@@ -84,7 +84,8 @@ def names_used(function: FunctionType) -> dict[str, Any]:
     """Return the module-level values that a function reads, and the user's modules that it imports."""
     steps, namespace = list(_instructions(function.__code__)), function.__globals__
     assigned = _assigned_places(steps)
-    used, logs = {}, {}
+    used: dict[Any, Any] = {}
+    logs = {}
     for position, step in enumerate(steps):
         if step.opname == "STORE_GLOBAL":
             logs[step.argval] = namespace.get(step.argval)
@@ -112,7 +113,7 @@ def is_own_module(value: Any) -> bool:
     if not isinstance(value, ModuleType):
         return False
     places = [value.__file__] if getattr(value, "__file__", None) else list(getattr(value, "__path__", ()))
-    return bool(places) and value.__name__.partition(".")[0] != "openmeta" and not _is_library_file(places[0])
+    return bool(places) and value.__name__.partition(".")[0] != "openmeta" and not _is_library_file(str(places[0]))
 
 
 def contents_of(module: ModuleType) -> dict[str, Any]:

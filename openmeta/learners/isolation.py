@@ -47,7 +47,7 @@ def limit_threads(estimator: Any) -> None:
         given, is_sklearn = part.get_params(deep=False), type(part).__module__.startswith("sklearn.")
         # Libraries take several names for it, and may refuse two at once.
         names = [name for name in _THREAD_PARAMETERS if given.get(name) is not None]
-        for name in names or [each for each in _THREAD_PARAMETERS if each in given | defaults_of(type(part))][:1]:
+        for name in names or [each for each in _THREAD_PARAMETERS if each in given | defaults_of(part.__class__)][:1]:
             value = given.get(name)
             if hasattr(part, "set_params") and (not is_sklearn if value is None else value in range(-1024, 1)):
                 part.set_params(**{name: 1})

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from openmeta.errors import InputError
-from openmeta.flows.expression import Call, parse, plain_spelling, render
+from openmeta.flows.expression import Call, packages_in, parse, plain_spelling, render
 from openmeta.flows.listing import as_list
 from openmeta.flows.setup import Setup
 from openmeta.store.runs import RunQuery
 from openmeta.store.store import Store
-
-_PACKAGE = re.compile(r"(?<![\w.])[^\W\d]\w*(?=\.[^\W\d])")
 
 
 class FlowName(str):
@@ -72,11 +69,6 @@ def setup_of(name: str) -> Setup:
     from openmeta.flows.resolve import resolve
 
     return resolve(str(name), None if isinstance(name, FlowName) else ["sklearn"]).setup
-
-
-def packages_in(expression: str) -> set[str]:
-    """Return the packages that building an expression could import. It need not be well-formed."""
-    return set(_PACKAGE.findall(expression))
 
 
 def is_in_this_folder(name: str) -> bool:

@@ -6,6 +6,7 @@ NaN marks an undefined value until the result is handed out.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,6 +57,11 @@ def score(predictions: Predictions, dataset: Dataset, measure: Measure | None = 
         pooled = lines[groups == len(keys)]
         values[-1] |= decompose(predictions.row[pooled], predictions.predicted[pooled], dataset.y, len(dataset.classes))
     return Scores(values[-1], dict(zip(keys, values[:-1], strict=True)))
+
+
+def agree(one: float, other: float) -> bool:
+    """Return whether two scores are the same but for rounding. Errors in large units are compared by their ratio."""
+    return math.isclose(one, other, rel_tol=1e-5, abs_tol=1e-5)
 
 
 def value_of(measure: Measure, y: np.ndarray, output: np.ndarray, target: Attribute) -> float:

@@ -58,7 +58,7 @@ def run_cells(
     """Commit each cell as it finishes, and return the ids of the runs. An interrupt loses only quick folds."""
     if not cells:
         return []
-    store.database.require_writable()
+    store.require_writable()
     logger.info("running %s", describe_cost(cells))
     deadline = None if options.budget is None else time.monotonic() + options.budget
     ordered = largest_first(cells) if deadline is None else sorted(cells, key=lambda cell: cell.seconds)

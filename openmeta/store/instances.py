@@ -3,11 +3,12 @@
 import pandas as pd
 
 from openmeta.data.task import Dataset
-from openmeta.store.database import Database
+from openmeta.store.store import Store
 
 
-def put_instances(database: Database, dataset: Dataset, members: str, folds: int, rows: pd.DataFrame) -> int:
+def put_instances(store: Store, dataset: Dataset, members: str, folds: int, rows: pd.DataFrame) -> int:
     """Store `rows`, indexed by row number, in place of earlier ones by these members. Returns the dataset's id."""
+    database = store.database
     frame = rows.reset_index(names="row").astype(object)
     columns = ["dataset_id", "members", "folds", *frame.columns]
     statement = f"INSERT OR REPLACE INTO instance ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"

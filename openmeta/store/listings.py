@@ -32,10 +32,6 @@ def suites(store: Store) -> pd.DataFrame:
     return store.table("SELECT suite, count(*) AS tasks FROM suites GROUP BY suite")
 
 
-def results(store: Store, run_ids: Iterable[int]) -> pd.DataFrame:
-    return store.table(f"SELECT * FROM results WHERE run_id {_AMONG} ORDER BY task_id, setup, run_id", _ids(run_ids))
-
-
 def results_by_flow(store: Store, run_ids: Iterable[int]) -> pd.DataFrame:
     return store.table(
         "SELECT flow, count(*) AS runs, count(DISTINCT task_id) AS tasks, count(DISTINCT setup_id) AS setups, "
@@ -43,10 +39,6 @@ def results_by_flow(store: Store, run_ids: Iterable[int]) -> pd.DataFrame:
         f"FROM results WHERE run_id {_AMONG} GROUP BY flow ORDER BY runs DESC, flow",
         _ids(run_ids),
     )
-
-
-def results_on(store: Store, task_ids: Iterable[int]) -> pd.DataFrame:
-    return store.table(f"SELECT * FROM results WHERE task_id {_AMONG} ORDER BY run_id", _ids(task_ids))
 
 
 def predictions(store: Store, run_id: int, dataset: Dataset | None = None) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from openmeta.store.sql import among
 from openmeta.store.store import Store
 
 logger = logging.getLogger(__name__)
@@ -87,6 +88,12 @@ class Publications:
         with self._store.transaction():
             self._database.write("DELETE FROM publication WHERE server = ? AND run_id = ?", (self._server, run_id))
             self._database.write(_DELETE_ALIASES, (self._server, run_id))
+
+
+def count_sent(store: Store, run_ids: Sequence[int]) -> int:
+    """Return how many of the runs are on a server, or may be."""
+    sent = f"(remote_id NOT NULL OR attempts) AND {among('run_id', run_ids)}"
+    return store.value(f"SELECT count(DISTINCT run_id) FROM publication WHERE {sent}")
 
 
 def _take(lock: sqlite3.Connection) -> bool:

@@ -31,6 +31,9 @@ class Qualities:
         rows = [(dataset_id, source, name, value, (reasons or {}).get(name), version) for name, value in values.items()]
         self._database.write_many("INSERT OR REPLACE INTO quality VALUES (?, ?, ?, ?, ?, ?)", rows)
 
+    def delete(self, source: str, name: str) -> None:
+        self._database.write("DELETE FROM quality WHERE source = ? AND name = ?", (source, name))
+
     def compute_missing(self, task_ids: Iterable[int]) -> None:
         """Compute our own qualities for those of the tasks whose data is here and that lack current ones."""
         self.compute_for_datasets(self._with_data(task_ids))

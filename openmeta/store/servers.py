@@ -61,7 +61,7 @@ def align(store: Store, other: Store) -> None:
     Call it before anything is merged.
     """
     taken = {*_names(store), *_names(other)}
-    moves = {}
+    moves: dict[str, str] = {}
     for name in _names(other):
         if name in (USER, PUBLIC_SERVER):
             continue

@@ -85,6 +85,9 @@ class Store:
         """Return the number of folds of each task with data, and the values in all their training sets."""
         return {row[0]: (row[1], row[2]) for row in self.rows("SELECT id, folds, size FROM task WHERE size NOT NULL")}
 
+    def require_writable(self) -> None:
+        self.database.require_writable()
+
     def transaction(self) -> AbstractContextManager[Any]:
         """Everything stored within it is kept together, or not at all."""
         return self.database.transaction()

@@ -20,9 +20,9 @@ from openmeta.experiments.derived import derive, derived_name
 from openmeta.flows.resolve import Flow
 from openmeta.lookup.flows import flow_names, named_flows
 from openmeta.runner.run import RunOptions
-from openmeta.store import listings
 from openmeta.store.aliases import USER
 from openmeta.store.pulled import describe_missing
+from openmeta.store.runs import RunQuery
 from openmeta.store.store import Store
 from openmeta.study.file import Experiment, Question, Study, located, study_folders
 from openmeta.study.report import Report, Section, check_report, write_report
@@ -88,14 +88,14 @@ class StudyRunner:
         finally:
             self._saved.write()
         task_ids = [task_id for task_ids, _ in designs for task_id in task_ids]
-        task_ids += store.tasks.meeting(listings.results(store, pulled)["task_id"].tolist(), self.where)
+        task_ids += store.tasks.meeting(store.results(RunQuery(runs=pulled))["task_id"].tolist(), self.where)
         names = [store.tasks.name(task_id) for task_id in dict.fromkeys(task_ids)]
         setups = list(dict.fromkeys(flow.setup.expression for _, flows in designs for flow in flows))
         reuse = self._reuse(designs)
         if (missing := self.client.missing_tasks) and not (run_ids or reuse.run_ids or pulled):
             raise ServerError(describe_missing(missing))
         reused = reuse.table()
-        ran = pd.concat([each[["flow", "setup"]] for each in (listings.results(store, run_ids), reused)])
+        ran = pd.concat([each[["flow", "setup"]] for each in (store.results(RunQuery(runs=run_ids)), reused)])
         defaults = {flow.setup.expression for _, flows in designs for flow in flows if flow.setup.is_default}
         ran["is_default"] = ran["setup"].isin(defaults)
         stand_ins = reuse.stand_ins() if len(reused) else None
@@ -106,7 +106,7 @@ class StudyRunner:
             description=study.description,
             facts=self._facts(len(names), len(cells.missing_cells(store, reuse.rest(designs))), len(reused)) + gaps,
             sections=sections,
-            runs=listings.results(store, sorted({*run_ids, *reuse.run_ids, *used})),
+            runs=store.results(RunQuery(runs=sorted({*run_ids, *reuse.run_ids, *used}))),
             reused=reused.drop(columns="flow") if len(reused) else None,
             findings=study.findings,
         )

@@ -14,36 +14,9 @@ from openmeta.errors import InputError, unknown
 from openmeta.flows.designs import DESIGNS
 from openmeta.flows.resolve import Flow, resolve
 from openmeta.qualities.on_request import find_groups
+from openmeta.study.schema import AnalysisTable, DesignTable, FindingTable, StudyTable, check
 
-_NAME = (str, int)
-# A list stands for a list of its one item's kind.
-_TASK_KEYS = {"tasks": [_NAME], "suite": _NAME, "where": str}
-_EXPERIMENT_KEYS = _TASK_KEYS | {"flows": [str], "procedure": str, "max_rows": int}
-_DESIGN_KEYS = {
-    "of": [str],
-    "within": [str],
-    "parameters": [str],
-    "values": [(int, float, str, bool)],
-    "count": int,
-    "seed": int,
-}
-_PULL_KEYS = {"flows": [_NAME], "tasks": [int], "runs": [int], "suite": _NAME, "study": _NAME, "predictions": bool}
-_PROFILE_KEYS = _EXPERIMENT_KEYS | {
-    "description": str,
-    "note": str,
-    "qualities": [str],
-    "experiments": [dict],
-    "pull": [dict],
-    "analyses": [dict],
-    "findings": [dict],
-    "timeout": (int, float),
-    "memory": (int, float),
-    "reuse_pulled": bool,
-}
-_STUDY_KEYS = _PROFILE_KEYS | {"title": str, "profiles": dict, "default_profile": str}
-_FINDING_KEYS = dict.fromkeys(("claim", "paper", "ours", "verdict", "why"), str)
 _VERDICTS = ("holds", "differs", "could not be tested")
-_KINDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false", dict: "a table"}
 
 
 @dataclass(frozen=True)
@@ -112,17 +85,12 @@ def read_study(file_or_name: str | Path, profile: str | None = None) -> Study:
     path = _locate(file_or_name)
     with located(str(path)):
         content = read_toml(path)
-        _check_keys(content, _STUDY_KEYS)
+        check(content, StudyTable)
         profiles = content.get("profiles", {})
-        variants = {}
-        for name, overrides in profiles.items():
-            with located(f"profiles.{name}"):
-                _check_keys(overrides, _PROFILE_KEYS)
-            variants[name] = content | overrides
         profile = profile or content.get("default_profile")
         if profile is not None and profile not in profiles:
             raise unknown("profile", profile, profiles)
-        return _study(path, profile, variants[profile] if profile else content)
+        return _study(path, profile, content | profiles.get(profile, {}))
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -157,11 +125,7 @@ def _study(path: Path, profile: str | None, content: dict[str, Any]) -> Study:
     experiments, questions = [], []
     for place, table in _tables(content, "experiments"):
         with located(place):
-            _check_keys(table, _EXPERIMENT_KEYS | _DESIGN_KEYS | {"design": str})
             experiments.append(_experiment(inherited | table))
-    for place, table in _tables(content, "pull"):
-        with located(place):
-            _check_keys(table, _PULL_KEYS)
     for place, table in _tables(content, "analyses"):
         with located(place):
             questions.append(_question(table))
@@ -204,7 +168,7 @@ def _experiment(table: Mapping[str, Any]) -> Experiment:
 
 
 def _designed(table: Mapping[str, Any]) -> list[str]:
-    arguments = {key: table[key] for key in _DESIGN_KEYS if key in table}
+    arguments = {key: table[key] for key in DesignTable.__annotations__ if key in table}
     if "design" not in table:
         if arguments:
             raise InputError(f'{next(iter(arguments))} belongs to a design; add one, such as design = "sweep"')
@@ -222,8 +186,7 @@ def _designed(table: Mapping[str, Any]) -> list[str]:
 
 
 def _question(table: Mapping[str, Any]) -> Question:
-    own = {"name": str, "of": [str], "title": str, "comment": str, "table": bool}
-    _check_keys({key: value for key, value in table.items() if key in own}, own)
+    own = AnalysisTable.__annotations__
     if "name" not in table:
         raise InputError('it needs a name, such as name = "versus"')
     arguments = tuple(table.get("of", ()))
@@ -233,7 +196,6 @@ def _question(table: Mapping[str, Any]) -> Question:
 
 
 def _finding(table: Mapping[str, Any]) -> Finding:
-    _check_keys(table, _FINDING_KEYS)
     for key in ("claim", "verdict"):
         if key not in table:
             raise InputError(f"it needs a {key}")
@@ -241,27 +203,11 @@ def _finding(table: Mapping[str, Any]) -> Finding:
         raise unknown("verdict", table["verdict"], _VERDICTS)
     if table["verdict"] != "holds" and not table.get("why"):
         raise InputError(f"the verdict {table['verdict']!r} needs a reason under the key why")
-    return Finding(**{key: " ".join(table.get(key, "").split()) for key in _FINDING_KEYS})
+    return Finding(**{key: " ".join(table.get(key, "").split()) for key in FindingTable.__annotations__})
 
 
 def _tables(content: Mapping[str, Any], key: str) -> Iterator[tuple[str, dict[str, Any]]]:
     return ((f"{key}[{number}]", table) for number, table in enumerate(content.get(key, ()), 1))
-
-
-def _check_keys(table: Any, kinds: Mapping[str, Any]) -> None:
-    if not isinstance(table, dict):
-        raise InputError("it must be a table")
-    for key, value in table.items():
-        if key not in kinds:
-            raise unknown("key", key, kinds)
-        is_list = isinstance(kinds[key], list)
-        kind = kinds[key][0] if is_list else kinds[key]
-        allowed = kind if isinstance(kind, tuple) else (kind,)
-        if isinstance(value, list) != is_list or any(
-            type(each) not in allowed for each in (value if is_list else [value])
-        ):
-            wanted = " or ".join(_KINDS[each] for each in allowed)
-            raise InputError(f"{key} must be {'a list, each item ' if is_list else ''}{wanted}, not {value!r:.60}")
 
 
 @contextmanager

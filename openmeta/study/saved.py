@@ -145,7 +145,7 @@ def _add_tasks(tasks: dict[str, Row], rows: Iterable[Row]) -> None:
         earlier = tasks.get(key := row["task_hash"], row)
         # When a name comes to mean other data, the earlier task keeps its runs, but is no longer the study's.
         for name in _pairs(row["names"]):
-            if (owner := owners.get(name, key)) != key:
+            if (owner := owners.get(name)) is not None and owner != key:
                 left = sorted(_pairs(tasks[owner]["names"]) - {name})
                 tasks[owner] = tasks[owner] | {"names": json.dumps(left)} | ({} if left else {"suites": "[]"})
             owners[name] = key

@@ -351,7 +351,7 @@ def _settings(estimator: Any) -> dict[str, Any]:
     """Return what `set_params` takes. CatBoost's `get_params` leaves out whatever is at its default."""
     found = estimator.get_params()
     parts = {"": estimator} | {f"{path}__": part for path, part in found.items() if hasattr(part, "get_params")}
-    return {prefix + name: None for prefix, part in parts.items() for name in defaults_of(type(part))} | found
+    return {prefix + name: None for prefix, part in parts.items() for name in defaults_of(part.__class__)} | found
 
 
 def _path(estimator: Any, name: str) -> str:

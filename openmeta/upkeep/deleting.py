@@ -1,6 +1,5 @@
 """Deleting runs, with all that belongs to them."""
 
-import json
 import logging
 from collections.abc import Callable
 from typing import Any
@@ -8,12 +7,11 @@ from typing import Any
 import pandas as pd
 
 from openmeta.errors import InputError
-from openmeta.exchange.listing import chunks
 from openmeta.lookup.filters import run_query, why_none
-from openmeta.store import listings
+from openmeta.store.batches import chunks, in_transactions
+from openmeta.store.publications import count_sent
 from openmeta.store.runs import RunQuery
 from openmeta.store.store import Store
-from openmeta.upkeep.turns import in_turns
 
 logger = logging.getLogger(__name__)
 
@@ -36,9 +34,9 @@ def delete_runs(
             "or --audit"
         )
     if not dry_run:
-        store.database.require_writable()
+        store.require_writable()
     run_ids = store.run_ids(chosen)
-    table = listings.results(store, run_ids)
+    table = store.results(RunQuery(runs=run_ids))
     if not run_ids:
         logger.warning("%s", why_none(store, chosen))
     elif dry_run:
@@ -46,7 +44,7 @@ def delete_runs(
     elif confirm and not confirm(_describe(store, table)):
         raise InputError("nothing was deleted")
     else:
-        in_turns(store, chunks(run_ids, _RUNS_AT_ONCE), store.runs.delete)
+        in_transactions(store, chunks(run_ids, _RUNS_AT_ONCE), store.runs.delete)
         logger.info("deleted %s run(s)", f"{len(run_ids):,}")
     return table
 
@@ -57,8 +55,7 @@ def _describe(store: Store, table: pd.DataFrame) -> str:
         f"{len(table):,} run(s) to delete, of {table['setup_id'].nunique():,} setup(s) on "
         f"{table['task_id'].nunique():,} task(s): {origins}."
     )
-    query = f"SELECT count(DISTINCT run_id) FROM publication WHERE (remote_id NOT NULL OR attempts) AND run_id {AMONG}"
-    if published := store.database.value(query, [json.dumps(table["run_id"].tolist())]):
+    if published := count_sent(store, table["run_id"].tolist()):
         text += f" {published:,} are published and stay on their server, where running and publishing them again would "
         text += "put a second copy; `openmeta unpublish` can remove them only now."
     return text

@@ -52,7 +52,7 @@ def export(
         raise InputError(f"{out} is named like a {suffix} file, but the format is {format}")
     if format != "aslib" and (measure or lower_is_better):
         raise InputError("--measure and --lower-is-better are for --format aslib; the other formats hold every measure")
-    with store.database.snapshot():
+    with store.snapshot():
         if chosen != RunQuery() and not store.has_runs(chosen):
             raise InputError(why_none(store, chosen))
         if not store.value("SELECT 1 FROM tasks UNION ALL SELECT 1 FROM instances LIMIT 1"):

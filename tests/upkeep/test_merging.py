@@ -69,8 +69,8 @@ def test_a_cache_in_use_gives_what_it_has_committed_and_stays_untouched(rich, la
 def test_an_interrupted_merge_goes_on(rich, lab, monkeypatch):
     calls = iter(range(5))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("openmeta.upkeep.turns._TURN_SECONDS", 0)
-        patch.setattr("openmeta.upkeep.turns._PAUSE_SECONDS", 0)
+        patch.setattr("openmeta.store.batches._BATCH_SECONDS", 0)
+        patch.setattr("openmeta.store.batches._PAUSE_SECONDS", 0)
         patch.setattr(merge_runs, "why_unfit", lambda *_: 1 / (4 - next(calls)) and None)
         lab.import_cache(rich.cache)
     assert 0 < lab.import_cache(rich.cache).new_runs < 14

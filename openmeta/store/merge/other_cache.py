@@ -20,13 +20,13 @@ from openmeta.data import limits
 from openmeta.data.predictions import Predictions
 from openmeta.data.task import Task
 from openmeta.errors import InputError
-from openmeta.exchange.outgoing import is_ours
-from openmeta.lookup.flows import packages_in
+from openmeta.flows.expression import packages_in
+from openmeta.flows.setup import is_ours
 from openmeta.store import disks, files, migration
 from openmeta.store.database import Database, file_uri
 from openmeta.store.setups import Setups
+from openmeta.store.soundness import is_in_bounds
 from openmeta.store.store import DATABASE_NAME
-from openmeta.upkeep.soundness import is_in_bounds
 
 Alias = tuple[str, str, str | None]  # server, key, details
 

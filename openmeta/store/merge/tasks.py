@@ -5,10 +5,10 @@ from sqlite3 import Row
 
 from openmeta.store import files
 from openmeta.store.aliases import USER
+from openmeta.store.batches import in_transactions
+from openmeta.store.merge.clashes import Clashes
+from openmeta.store.merge.other_cache import Alias, OtherCache
 from openmeta.store.store import Store
-from openmeta.upkeep.clashes import Clashes
-from openmeta.upkeep.other_cache import Alias, OtherCache
-from openmeta.upkeep.turns import in_turns
 
 logger = logging.getLogger(__name__)
 
@@ -26,11 +26,13 @@ class TaskMerger:
     def merge(self) -> None:
         # Rows with a hash go first, since they can fold stubs of ours together, whose ids are then gone.
         for table, act in (("dataset", self._dataset), ("task", self._task)):
-            in_turns(self._store, self._other.database.rows(f"SELECT * FROM {table} ORDER BY hash IS NULL, id"), act)
+            in_transactions(
+                self._store, self._other.database.rows(f"SELECT * FROM {table} ORDER BY hash IS NULL, id"), act
+            )
         for their_id in self._other.database.column("SELECT id FROM task WHERE splits_hash NOT NULL"):
             self._data(their_id)
         # In the order that they were made, which has a name before those derived from it.
-        in_turns(self._store, self._other.database.rows("SELECT id, name FROM suite ORDER BY id"), self._suite)
+        in_transactions(self._store, self._other.database.rows("SELECT id, name FROM suite ORDER BY id"), self._suite)
 
     def _dataset(self, row: Row) -> None:
         database, aliases = self._store.database, self._other.aliases("dataset")[row["id"]]

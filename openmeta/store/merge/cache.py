@@ -9,16 +9,15 @@ from pathlib import Path
 from sqlite3 import Row
 
 from openmeta.errors import InputError
-from openmeta.exchange.listing import chunks
 from openmeta.store.aliases import PUBLIC_SERVER
+from openmeta.store.batches import chunks, in_transactions
+from openmeta.store.merge.clashes import Clashes
+from openmeta.store.merge.other_cache import OtherCache, folder_of, opened
+from openmeta.store.merge.runs import RunMerger, copy_rows
+from openmeta.store.merge.tasks import TaskMerger
 from openmeta.store.qualities import USERS_VERSION
 from openmeta.store.runs import LOCAL
 from openmeta.store.store import DATABASE_NAME, Store
-from openmeta.upkeep.clashes import Clashes
-from openmeta.upkeep.merge_runs import RunMerger, copy_rows
-from openmeta.upkeep.merge_tasks import TaskMerger
-from openmeta.upkeep.other_cache import OtherCache, folder_of, opened
-from openmeta.upkeep.turns import in_turns
 
 logger = logging.getLogger(__name__)
 
@@ -99,7 +98,7 @@ def _attached(store: Store, other: OtherCache) -> Iterator[None]:
 
 def _copy_all(store: Store, table: str, key: str, ids: Mapping[int, int]) -> None:
     owners = [each for each in store.database.column(f"SELECT DISTINCT {key} FROM theirs.{table}") if each in ids]
-    in_turns(store, owners, lambda their_id: copy_rows(store, table, key, their_id, ids[their_id]))
+    in_transactions(store, owners, lambda their_id: copy_rows(store, table, key, their_id, ids[their_id]))
 
 
 def _merge_setups(store: Store, other: OtherCache) -> dict[int, int]:
@@ -117,8 +116,8 @@ def _merge_setups(store: Store, other: OtherCache) -> dict[int, int]:
         flow_id = store.setups.add_flow(flow["name"], flow["version"], flow["learner"])
         store.aliases.add_free("flow", flow_id, other.aliases("flow")[flow["id"]])
 
-    in_turns(store, other.database.rows("SELECT * FROM flow ORDER BY id"), add_flow)
-    in_turns(store, chunks(other.database.column("SELECT id FROM setup ORDER BY id"), _ROWS_AT_ONCE), add_setups)
+    in_transactions(store, other.database.rows("SELECT * FROM flow ORDER BY id"), add_flow)
+    in_transactions(store, chunks(other.database.column("SELECT id FROM setup ORDER BY id"), _ROWS_AT_ONCE), add_setups)
     return setup_ids
 
 
@@ -163,7 +162,7 @@ def _merge_measures(store: Store, other: OtherCache, ids: Mapping[int, int], lab
             store.database.write("INSERT OR IGNORE INTO measure (name, sign) VALUES (?, ?)", (kept_as, sign))
         rows = [(run_id, kept_as, value) for run_id, value in theirs.items()]
         insert = partial(store.database.write_many, "INSERT OR IGNORE INTO other_measure VALUES (?, ?, ?)")
-        in_turns(store, chunks(rows, _ROWS_AT_ONCE), insert)
+        in_transactions(store, chunks(rows, _ROWS_AT_ONCE), insert)
 
 
 def _agrees(theirs: Mapping[int, float | None], store: Store, query: str, *arguments: str) -> bool | None:

@@ -1,6 +1,5 @@
 """Another cache's runs into ours. No result of ours gives way, but to the same result with more to it."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -10,14 +9,14 @@ from typing import Any
 
 from openmeta.data.predictions import Predictions
 from openmeta.data.task import Task
-from openmeta.exchange.audit import TOLERANCE
+from openmeta.measures.scores import agree
 from openmeta.store import files
+from openmeta.store.batches import in_transactions
+from openmeta.store.merge.other_cache import OtherCache
 from openmeta.store.runs import LOCAL
 from openmeta.store.schema import MEASURE_COLUMNS
+from openmeta.store.soundness import why_unfit
 from openmeta.store.store import Store
-from openmeta.upkeep.other_cache import OtherCache
-from openmeta.upkeep.soundness import why_unfit
-from openmeta.upkeep.turns import in_turns
 
 Row = dict[str, Any]
 
@@ -56,7 +55,7 @@ class RunMerger:
         self.complaints: dict[str, list[str]] = {"left out": [], "taken without predictions": []}
 
     def merge(self) -> None:
-        in_turns(self._store, self._their_runs(), self._run)
+        in_transactions(self._store, self._their_runs(), self._run)
 
     def _their_runs(self) -> Iterator[Row]:
         for task_id in self._task_ids:
@@ -132,7 +131,7 @@ class RunMerger:
         if theirs["status"] != "ok":
             return "known"
         shared = (name for name in _SCORES if ours[name] is not None and theirs[name] is not None)
-        if not all(math.isclose(ours[name], theirs[name], rel_tol=TOLERANCE, abs_tol=TOLERANCE) for name in shared):
+        if not all(agree(ours[name], theirs[name]) for name in shared):
             return "differing"
         if any(ours[name] != theirs[name] for name in _IDENTITY):
             return "replace" if theirs["origin"] == LOCAL != ours["origin"] else "known"

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from openmeta.store.batches import in_transactions
 from openmeta.store.store import Store
-from openmeta.upkeep.turns import in_turns
 
 _FOLDERS = ("datasets", "splits", "predictions", "uploads")
 _PARTS = ("database", "memo", "unused pages", *_FOLDERS, "served", "backups", "orphans", "other")
@@ -53,9 +53,11 @@ def free_space(store: Store) -> None:
         for path in filter(_orphan_test(store), suspects):
             path.unlink(missing_ok=True)
     some = f"DELETE FROM memo WHERE rowid IN (SELECT rowid FROM memo LIMIT {_AT_ONCE})"
-    in_turns(store, range(0, database.value("SELECT count(*) FROM memo"), _AT_ONCE), lambda _: database.write(some))
+    in_transactions(
+        store, range(0, database.value("SELECT count(*) FROM memo"), _AT_ONCE), lambda _: database.write(some)
+    )
     # Python takes one step of a statement that returns nothing, and a step frees one page.
-    in_turns(
+    in_transactions(
         store, range(database.value("PRAGMA freelist_count")), lambda _: database.rows("PRAGMA incremental_vacuum(1)")
     )
     # On a connection that never waits, since writers would have to wait with it.

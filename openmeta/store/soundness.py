@@ -6,8 +6,7 @@ import numpy as np
 
 from openmeta.data.predictions import Predictions
 from openmeta.data.task import Task
-from openmeta.exchange.audit import agree
-from openmeta.measures.scores import score
+from openmeta.measures.scores import agree, score
 
 
 def is_in_bounds(task: Task) -> bool:

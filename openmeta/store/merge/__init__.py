@@ -1,0 +1,1 @@
+"""Merging another cache into this one."""
