@@ -21,6 +21,7 @@ from openmeta.exchange.fetch import (
 from openmeta.exchange.wire.runs import OUR_MARK, SCORE_NAMES, read_run_list
 from openmeta.exchange.wire.spelling import respelled
 from openmeta.store import servers
+from openmeta.store.batches import chunks
 from openmeta.store.disks import DiskError
 from openmeta.store.publications import Publications
 from openmeta.store.pulled import known_runs
@@ -101,7 +102,7 @@ def _first_difference(store: Store, client: Client, server: str) -> str | None:
     tasks = {int(key): task_id for key, task_id in store.aliases.ids(server, "task").items() if key.isdecimal()}
     runs, publications = known_runs(store, server), Publications(store, server)
     is_any_run_there = False
-    for part in listing.chunks(sorted(runs), listing.IDS_PER_REQUEST):
+    for part in chunks(sorted(runs), listing.IDS_PER_REQUEST):
         scores = listing.scores(client, SCORE_NAMES["accuracy"], part)
         for run in listing.page(client, "run", {"run": part, "show_errors": "true"}, read_run_list):
             if run.id not in runs:

@@ -8,7 +8,7 @@ from openmeta.exchange.client import Client
 from openmeta.exchange.failures import Refusal
 from openmeta.exchange.fetch import fetch_run
 from openmeta.exchange.identity import confirm_server
-from openmeta.exchange.wire.runs import OUR_MARK, SCORE_NAMES, ListedRun, read_run_list
+from openmeta.exchange.wire.runs import LEAD_MEASURES, OUR_MARK, SCORE_NAMES, ListedRun, read_run_list
 from openmeta.measures.scores import agree
 from openmeta.store.publications import Publications
 from openmeta.store.store import Store
@@ -33,14 +33,18 @@ class Outbox(Publications):
                     self.confirm(entry.run_id, remote_id)
 
     def refresh(self) -> None:
-        """Ask how the uploaded runs have fared, and compare the server's accuracy with ours."""
+        """Ask how the uploaded runs have fared, and compare the server's accuracy or error with ours."""
         pending = {each.remote_id or 0: each.run_id for each in self.entries().values() if each.state == "uploaded"}
-        for remote_id, score in listing.scores(self._client, SCORE_NAMES["accuracy"], list(pending)).items():
-            if (run_id := pending.pop(remote_id, None)) is not None:
-                ours = self._store.runs.load(run_id).measures.get("accuracy")
-                agrees = score.value is not None and ours is not None and agree(score.value, ours)
-                reason = None if agrees else f"the server's accuracy is {score.value}, but ours is {ours}"
-                self.update(run_id, state="scored", server_accuracy=score.value, reason=reason)
+        runs = self._store.runs.load_many(list(pending.values()))
+        for kind, name in LEAD_MEASURES.items():
+            alike = [key for key, run_id in pending.items() if self._store.tasks.kind(runs[run_id].task_id) == kind]
+            for remote_id, score in listing.scores(self._client, SCORE_NAMES[name], alike).items():
+                if (run_id := pending.pop(remote_id, None)) is not None:
+                    ours = runs[run_id].measures.get(name)
+                    agrees = score.value is not None and ours is not None and agree(score.value, ours)
+                    reason = None if agrees else f"the server's {name} is {score.value}, but ours is {ours}"
+                    accuracy = score.value if name == "accuracy" else None
+                    self.update(run_id, state="scored", server_accuracy=accuracy, reason=reason)
         for remote_id in sorted(pending.keys() - listing.waiting(self._client, list(pending))):
             try:
                 if error := fetch_run(self._client, remote_id).error:

@@ -177,13 +177,15 @@ class _Checks:
             return None
         run = self._database.rows("SELECT * FROM run WHERE id = ?", (run_id,))
         # Runs often tie in accuracy. Other measures are surely by our definitions only in a local run.
-        names = ("accuracy", "kappa", "mean_absolute_error") if run and run[0]["origin"] == LOCAL else ("accuracy",)
+        names = (
+            ("accuracy", "kappa", "mean_absolute_error") if run and run[0]["origin"] == LOCAL else ("accuracy", "rmse")
+        )
         return why_unfit(predictions, task, {name: row[name] for row in run for name in names})
 
     def _repair_run(self, run_id: int, task: Task | None, problem: str) -> _Problem:
         if not self._may_repair:
             return _untouched(problem)
-        with self._store.transaction() as connection:
+        with self._store.transaction():
             if not self._flaw(run_id, task):
                 return _Problem(problem, True, "another process has replaced it")
             origin, file = self._database.rows("SELECT origin, predictions FROM run WHERE id = ?", (run_id,))[0]
@@ -191,10 +193,7 @@ class _Checks:
             with suppress(files.DamagedFile, FileNotFoundError):
                 set_aside(files.predictions_path(self._store.folder, file))
             if origin != LOCAL:
-                connection.execute("UPDATE run SET predictions = NULL WHERE id = ?", (run_id,))
-                connection.execute("DELETE FROM audit WHERE run_id = ?", (run_id,))
-                # What was asked of the server is forgotten, so that it is asked again.
-                connection.execute("UPDATE alias SET details = NULL WHERE kind = 'run' AND local_id = ?", (run_id,))
+                self._store.runs.forget_predictions(run_id)
                 return _Problem(problem, True, "it keeps its scores; pull or import its predictions again")
         if task is not None and self._recompute(run_id) and not self._flaw(run_id, task):
             return _Problem(problem, True, "it is computed again")

@@ -98,8 +98,10 @@ def _meanings(store: Store, server: str) -> dict[tuple[str, str], str]:
     rows = store.rows(
         "SELECT 'task', key, hash FROM alias JOIN task ON task.id = local_id "
         "WHERE (server, alias.kind) = (:server, 'task') AND hash NOT NULL UNION ALL "
-        "SELECT 'run', alias.key, format('%s %.4f', setup.key, accuracy) FROM alias JOIN run ON run.id = local_id "
-        "JOIN setup ON setup.id = setup_id WHERE (server, kind) = (:server, 'run') AND accuracy NOT NULL",
+        "SELECT 'run', alias.key, format('%s %.4f', setup.key, coalesce(accuracy, rmse)) FROM alias "
+        "JOIN run ON run.id = local_id "
+        "JOIN setup ON setup.id = setup_id WHERE (server, kind) = (:server, 'run') "
+        "AND coalesce(accuracy, rmse) NOT NULL",
         {"server": server},
     )
     return {(kind, key): meaning for kind, key, meaning in rows}

@@ -11,9 +11,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from openmeta.data.kinds import CLASSIFICATION
 from openmeta.errors import InputError, unknown
 from openmeta.lookup.filters import run_query, why_none
 from openmeta.lookup.flows import flow_names
+from openmeta.measures.catalogue import DEFAULT_MEASURES
 from openmeta.store import schema
 from openmeta.store.aliases import PUBLIC_SERVER
 from openmeta.store.outputs import Outputs
@@ -61,7 +63,8 @@ def export(
             from openmeta.upkeep.aslib import write_scenario
 
             names = flow_names(filters.get("flows") or ())
-            return write_scenario(store, out, chosen, names, measure or "accuracy", lower_is_better, force)
+            measure = measure or DEFAULT_MEASURES[min(store.distinct(chosen, "kind"), default=CLASSIFICATION)]
+            return write_scenario(store, out, chosen, names, measure, lower_is_better, force)
         folder = out.parent if is_file else out
         files = {"results": out.name} if is_file else {view: f"{view}.{format}" for view in schema.views()}
         outputs = Outputs(folder, force, partial(_unrecorded_export, store, folder, files))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
-from openmeta.data.kinds import REGRESSION
+from openmeta.data.kinds import CLASSIFICATION, REGRESSION
 from openmeta.exchange.wire.flows import Setting
 from openmeta.exchange.wire.xml import Malformed, identifier, is_id, number, text, texts
 from openmeta.measures.catalogue import MEASURES, REGRESSION_SYNONYMS
@@ -17,6 +17,8 @@ FoldKey = tuple[int, int, int]
 OUR_MARK = "openmeta:"
 TAG = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 SCORE_NAMES = {name: measure.openml_name for name, measure in MEASURES.items() if measure.openml_name}
+# By the kind of task, the measure that the server has for every run that it has scored.
+LEAD_MEASURES = {CLASSIFICATION: "accuracy", REGRESSION: "root_mean_squared_error"}
 TIME_NAMES = {
     "cpu_seconds": "usercpu_time_millis",
     "fit_seconds": "usercpu_time_millis_training",

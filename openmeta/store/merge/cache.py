@@ -13,7 +13,7 @@ from openmeta.store.aliases import PUBLIC_SERVER
 from openmeta.store.batches import chunks, in_transactions
 from openmeta.store.merge.clashes import Clashes
 from openmeta.store.merge.other_cache import OtherCache, folder_of, opened
-from openmeta.store.merge.runs import RunMerger, copy_rows
+from openmeta.store.merge.runs import RunMerger
 from openmeta.store.merge.tasks import TaskMerger
 from openmeta.store.qualities import USERS_VERSION
 from openmeta.store.runs import LOCAL
@@ -98,7 +98,9 @@ def _attached(store: Store, other: OtherCache) -> Iterator[None]:
 
 def _copy_all(store: Store, table: str, key: str, ids: Mapping[int, int]) -> None:
     owners = [each for each in store.database.column(f"SELECT DISTINCT {key} FROM theirs.{table}") if each in ids]
-    in_transactions(store, owners, lambda their_id: copy_rows(store, table, key, their_id, ids[their_id]))
+    names = ", ".join(store.column("SELECT name FROM pragma_table_info(?, 'main') WHERE name != ?", (table, key)))
+    copy = f"INSERT OR IGNORE INTO main.{table} ({key}, {names}) SELECT ?, {names} FROM theirs.{table} WHERE {key} = ?"
+    in_transactions(store, owners, lambda their_id: store.database.write(copy, (ids[their_id], their_id)))
 
 
 def _merge_setups(store: Store, other: OtherCache) -> dict[int, int]:

@@ -24,6 +24,7 @@ from openmeta.flows.expression import packages_in
 from openmeta.flows.setup import is_ours
 from openmeta.store import disks, files, migration
 from openmeta.store.database import Database, file_uri
+from openmeta.store.runs.write import Runs
 from openmeta.store.setups import Setups
 from openmeta.store.soundness import is_in_bounds
 from openmeta.store.store import DATABASE_NAME
@@ -58,6 +59,7 @@ class OtherCache:
 
     def __init__(self, folder: Path, database: Database) -> None:
         self.folder, self.database, self.setups = folder, database, Setups(database)
+        self.runs = Runs(database, folder)
         self.aliases = cache(self._aliases)
 
     def task(self, task_id: int) -> Task:
