@@ -9,6 +9,7 @@ from functools import lru_cache
 from importlib.metadata import version
 from typing import Any
 
+from openmeta.exchange import boosters
 from openmeta.exchange.outgoing import IDENTITY, PREFIX, PREPARED, rebuild, word
 from openmeta.exchange.wire.flows import FlowDescription, Parameter, Setting
 from openmeta.flows.expression import render
@@ -33,11 +34,13 @@ class FlowReader:
         self._prefixes = {part.id: prefix for prefix, part in reversed(parts)}
         self._components = {prefix.removesuffix("__") for prefix, _ in parts}
         self._is_described_by_us = IDENTITY in flow.parameters
-        self._typed = _python_value if "sklearn." in flow.name else typed
+        is_from_python = "sklearn." in flow.name or boosters.library_of(flow.name) is not None
+        self._typed = _python_value if is_from_python else typed
         self.declared = {prefix + name: each for prefix, part in parts for name, each in part.parameters.items()}
         self.defaults = {name: self._default(each) for name, each in self.declared.items() if self._has_default(each)}
         # scikit-learn flows declare as defaults whatever their first uploader had set.
-        self._knows_defaults = "sklearn." not in flow.name
+        self._knows_defaults = not is_from_python
+        self._libraries = {prefix: boosters.library_of(part.class_name or part.name) for prefix, part in parts}
         # Whether openmeta, as installed here, publishes runs under this flow that it shares with others.
         self.could_be_ours = flow.name.startswith("sklearn.") and has_our_sklearn(flow)
 
@@ -58,8 +61,14 @@ class FlowReader:
             for name, value in parameters.items()
             if name not in self._components
             and name not in _NO_SETTINGS
+            and not self._is_booster_default(name, value)
             and not (self._knows_defaults and (self.defaults.get(name, "") == value or self._are_both_nan(name, value)))
         }
+
+    def _is_booster_default(self, name: str, value: Scalar) -> bool:
+        prefix, separator, own_name = name.rpartition("__")
+        library = self._libraries.get(prefix + separator)
+        return library is not None and boosters.is_at_default(library, own_name, value)
 
     def _are_both_nan(self, name: str, value: Scalar) -> bool:
         return all(isinstance(each, float) and math.isnan(each) for each in (self.defaults.get(name), value))
@@ -129,6 +138,8 @@ def typed(value: str) -> Scalar:
 def learner_of(flow_name: str) -> str:
     """The algorithm behind a flow, by our name for it where we have one; empty if the name does not tell."""
     outermost = flow_name.partition("(")[0]
+    if library := boosters.library_of(outermost):
+        return library
     if flow_name.startswith("weka."):
         return short_name(outermost.partition("_")[0]) or ""
     return _PRIVATE_MODULE.sub("", outermost) if flow_name.startswith("sklearn.") else ""

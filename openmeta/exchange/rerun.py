@@ -1,11 +1,12 @@
 """Rebuilding a pulled run's flow, running it here, and comparing.
 
-No class is built but our learners and scikit-learn's, and nothing that a server sent is evaluated.
+No class is built but our learners, scikit-learn's and three boosters, and nothing that a server sent is evaluated.
 """
 
 import json
 import logging
 from collections.abc import Mapping
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ import pandas as pd
 from sklearn.utils import all_estimators
 
 from openmeta.errors import InputError
+from openmeta.exchange import boosters
 from openmeta.exchange.client import Client
 from openmeta.exchange.equivalents import equivalent
 from openmeta.exchange.incoming import JSON_STARTS, has_our_sklearn
@@ -20,6 +22,7 @@ from openmeta.exchange.outgoing import estimator_of, rebuild
 from openmeta.exchange.pull import ensure_data
 from openmeta.exchange.remote_flows import flow_of
 from openmeta.exchange.wire.flows import FlowDescription
+from openmeta.flows.expression import packages_in
 from openmeta.flows.resolve import Flow, resolve
 from openmeta.flows.setup import Scalar, is_ours
 from openmeta.learners.identity import defaults_of, estimators_in
@@ -30,6 +33,7 @@ from openmeta.store.store import Store
 
 logger = logging.getLogger(__name__)
 _SERIALISED = "oml-python:serialized_object"
+_PACKAGES = {"sklearn", *boosters.LIBRARIES}
 _TYPES = {"np.float64": np.float64, "np.float32": np.float32, "float": float, "int": int, "bool": bool}
 
 
@@ -67,18 +71,27 @@ def rebuild_flow(store: Store, setup_id: int) -> Flow:
     elif is_ours(setup) and (rebuilt := rebuild(setup.expression)):
         logger.warning("the run is of %s, and this is %s", setup.version, rebuilt.setup.version)
         flow = rebuilt
+    elif (
+        is_ours(setup) and packages_in(setup.expression) <= _PACKAGES and boosters.names_only_boosters(setup.expression)
+    ):
+        flow = resolve(setup.expression, _PACKAGES)
     elif setup.flow.startswith("weka."):
         flow = equivalent(store, setup_id)
         logger.warning("running our %s in place of Weka's learner", flow.setup.expression)
-    elif described is not None and described.name.startswith("sklearn."):
-        if not has_our_sklearn(described):
+    elif described is not None and (described.name.startswith("sklearn.") or boosters.library_of(described.name)):
+        if described.name.startswith("sklearn.") and not has_our_sklearn(described):
             logger.warning("the run is of another scikit-learn (%s)", described.external_version)
         logger.warning(
             "nominal attributes, missing values and an unset seed get openmeta's treatment, not the uploader's"
         )
         flow = resolve(_estimator(described, "", setup.parameters, dict(all_estimators())))
     else:
-        raise InputError(f"cannot rebuild {setup.flow}: only openmeta's learners and scikit-learn's classes are built")
+        raise InputError(
+            f"cannot rebuild {setup.flow}: only openmeta's learners, scikit-learn's classes and "
+            "the estimators of XGBoost, LightGBM and CatBoost are built"
+        )
+    for part in estimators_in(flow.estimator):
+        boosters.check_settings(part)
     # A pipeline's cache is a folder from which it would unpickle.
     if any(part.get_params(deep=False).get("memory") for part in estimators_in(flow.estimator)):
         raise InputError(f"{setup.flow} names a folder on its uploader's machine as `memory`, so it is not run")
@@ -90,6 +103,8 @@ def _estimator(flow: FlowDescription, prefix: str, values: Mapping[str, Scalar],
     path = flow.class_name or flow.name.partition("(")[0]
     if path in ("passthrough", "drop"):
         return path
+    if booster := boosters.booster_class(path):
+        return _booster(booster, {name: values.get(prefix + name) for name in flow.parameters})
     if not path.startswith("sklearn.") or (cls := allowed.get(path.rpartition(".")[2])) is None:
         raise InputError(f"cannot rebuild the flow: {path} is not among scikit-learn's estimators")
     parts = {name: _estimator(each, f"{prefix}{name}__", values, allowed) for name, each in flow.components.items()}
@@ -106,6 +121,17 @@ def _estimator(flow: FlowDescription, prefix: str, values: Mapping[str, Scalar],
         return cls(**arguments)
     except TypeError as error:
         raise InputError(f"cannot rebuild {path}: {error}") from None
+
+
+def _booster(cls: type, values: Mapping[str, Scalar]) -> Any:
+    given = {name: value for name, value in values.items() if value is not None}
+    for name in sorted(filterfalse(boosters.is_allowed, given)):
+        logger.warning("left out %s=%s, which is not on the list of safe settings", name, given.pop(name))
+    arguments = {name: _value(np.nan if value == "NaN" else value, {}, name) for name, value in given.items()}
+    try:
+        return cls(**arguments)
+    except TypeError as error:
+        raise InputError(f"cannot rebuild {cls.__name__}: {error}") from None
 
 
 def _like(default: Any, value: Any) -> Any:
@@ -142,4 +168,4 @@ def _agreement(store: Store, *run_ids: int) -> float | None:
             return None
         order = np.lexsort((predictions.row, predictions.sample, predictions.fold, predictions.repeat))
         classes.append(predictions.predicted[order])
-    return float(np.mean(classes[0] == classes[1]))
+    return float(np.mean(np.isclose(classes[0], classes[1], rtol=1e-6)))
