@@ -58,8 +58,11 @@ def test_an_analysis_answers_and_draws(ran, name, arguments, options, tmp_path):
 def test_a_lower_error_wins_whatever_its_unit(ran):
     assert ran.analyze("ranking", flows=FLOWS).table["flow"].iloc[-1] == "zeror"
     table = ran.analyze("table", flows=["zeror", "sklearn.linear_model.Ridge", "knn(k=3)"]).formatted("markdown")
-    best = [line.split("|")[3:5] for line in table.splitlines() if line.startswith(("| n1 ", "| n6 "))]
-    assert [["**" in cell for cell in cells] for cells in best] == [[True, False], [False, True]]
+    rows = [line.split("|")[2:] for line in table.splitlines() if line.startswith("| n")]
+    assert len(rows) == 8
+    assert not any("**" in zeror for zeror, *_ in rows[1::2])
+    assert all("**" in ridge for _, ridge, *_ in rows[1::2])
+    assert all("**" in knn for _, _, knn, *_ in rows[::2])
 
 
 @pytest.mark.parametrize("ask", [lambda lab: lab.advise("n1"), lambda lab: lab.hardness("n1")])
@@ -135,7 +138,7 @@ def test_kept_dates_and_text_reach_a_flow_that_reads_them(lab):
     days = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(700, size=200), unit="D")
     moods = random.choice(["splendid", "dreadful"], 200)
     notes = [f"visit {random.integers(10**6)} was {mood}" for mood in moods]
-    y = 3.0 * (days.weekday >= 5) + 2.0 * (moods == "splendid") + random.normal(scale=0.01, size=200)
+    y = 3.0 * (days.day_of_week >= 5) + 2.0 * (moods == "splendid") + random.normal(scale=0.01, size=200)
     frame = pd.DataFrame({"noise": random.normal(size=200), "day": days, "note": notes, "y": y})
     lab.add(frame, name="visits", keep=["day", "note"], procedure="3")
     r2 = lab.run(["visits"], ["extra_trees(trees=10)", "vectorize(extra_trees(trees=10))"], jobs=1)["r2"]

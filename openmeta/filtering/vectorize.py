@@ -10,7 +10,7 @@ from openmeta.learners._base import Learner, Properties, kinds_of
 from openmeta.learners._options import SEED, Estimator, Integer, Option, whole
 from openmeta.learners.prepared import as_learner
 
-_CALENDAR = ("year", "month", "day", "weekday", "dayofyear", "hour", "minute")
+_CALENDAR = ("year", "month", "day", "day_of_week", "day_of_year", "hour", "minute")
 
 
 class Vectorize(Learner):

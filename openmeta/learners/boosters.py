@@ -11,6 +11,7 @@ from openmeta.data.kinds import TASK_KINDS
 from openmeta.data.table import Table
 from openmeta.errors import InputError
 from openmeta.learners._base import Learner, Properties
+from openmeta.learners._booster_inputs import booster_library
 from openmeta.learners._options import SEED, Integer, Number, Option, Switch, geometric, linear, whole
 from openmeta.learners.identity import installed_version
 from openmeta.learners.prepared import Prepared
@@ -285,3 +286,12 @@ class CatBoost(_Booster):
         self.early_stopping_rounds = early_stopping_rounds
         self.params = params
         self.random_state = random_state
+
+
+def own_booster(estimator: Any) -> Learner | None:
+    """Return our learner with the settings that it shares with a library's estimator, or None for any other."""
+    for cls in (XGBoost, LightGBM, CatBoost):
+        if booster_library(estimator) == cls.library:
+            given = estimator.get_params(deep=False)
+            return cls(**{name: given[name] for name in cls.options if given.get(name) is not None})
+    return None

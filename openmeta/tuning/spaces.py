@@ -18,6 +18,7 @@ from openmeta.filtering.vectorize import Vectorize
 from openmeta.filtering.wrapper import Wrapper
 from openmeta.learners._base import Learner
 from openmeta.learners._options import Number, Switch
+from openmeta.learners.boosters import own_booster
 from openmeta.learners.identity import choices_of, defaults_of, digest_of
 from openmeta.learners.prepared import Regressor
 from openmeta.tuning.ranges import LogRange
@@ -115,7 +116,10 @@ class Space:
         return False
 
     def build(self, parameters: Mapping[str, Any]) -> Any:
-        return clone(self._estimator).set_params(**deepcopy(parameters))
+        own = _settings(self._estimator)
+        # CatBoost cannot be cloned once a parameter was set to None.
+        changed = {name: value for name, value in parameters.items() if not (value is None is own.get(name, 0))}
+        return clone(self._estimator).set_params(**deepcopy(changed))
 
     def _add_ranges(self) -> None:
         learner, prefix = self._estimator, ""
@@ -124,6 +128,7 @@ class Space:
             if isinstance(learner, GFilter) and len(thresholds := learner.thresholds()) > 1:
                 self.configurations.add(Categorical(f"{prefix}phi", thresholds, ordered=True, default=thresholds[0]))
             learner, prefix = learner.estimator, f"{prefix}estimator__"
+        learner = own_booster(learner) or learner
         if isinstance(learner, Learner):
             _add_learner(_Ranges(self.configurations, self._gates, learner, prefix), learner)
         if not len(self.configurations):

@@ -102,7 +102,7 @@ def test_a_task_and_its_runs_go_through_the_hub_and_come_back_equal(author, comm
         columns = ["rmse", "mae", "relative_absolute_error", "root_relative_squared_error"]
         np.testing.assert_allclose(listed[columns].astype(float), ours[columns].astype(float), rtol=1e-6)
         audited = reader.pull_runs(tasks=[3], predictions=True)
-        assert audited["audit"].tolist() == ["passed"] * 3
+        assert audited["audit"].tolist() == ["sound"] * 3
         np.testing.assert_allclose(audited["r2"].astype(float), ours["r2"].astype(float), rtol=1e-9)
         assert reader.doctor().problems.empty
         assert author.import_cache(reader.cache).differing_runs == 0
@@ -147,7 +147,7 @@ def test_openml_python_runs_and_publishes_regression_and_its_boosters_run_again(
     assert reply["seen"] == [pytest.approx(ours["rmse"][0]), 442 * 5, 4, "OpenMLRegressionTask"]
 
     theirs = pd.concat([author.pull_runs(runs=[each], predictions=True) for each in reply["ids"]])
-    assert theirs["audit"].tolist() == ["passed"] * 3
+    assert theirs["audit"].tolist() == ["sound"] * 3
     assert theirs["setup"].str.len()[1:].max() < 100
     for run_id in theirs["run_id"]:
         assert rerun(author._store, author._client, run_id).agreement == 1

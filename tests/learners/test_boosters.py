@@ -36,7 +36,7 @@ def test_a_run_predicts_what_the_library_does_quietly(library, kind, lab, tmp_pa
     monkeypatch.chdir(tmp_path / "work")
     lab.add(X.assign(y=y), name="mixed", folds=folds, kind=kind)
     own = f"{library}.{type(direct(library, kind, tmp_path)).__name__}"
-    runs = lab.run(["mixed"], [f"{name}({ROUNDS[library]}=12)" for name in (library, own)], jobs=1)
+    runs = lab.run(["mixed"], [f"{name}({ROUNDS[library]}=12, random_state=1)" for name in (library, own)], jobs=1)
     assert (capfd.readouterr().out, list((tmp_path / "work").iterdir())) == ("", [])
 
     model = direct(library, kind, tmp_path).fit(X[folds == 1], y[folds == 1])
