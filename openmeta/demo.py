@@ -83,7 +83,7 @@ def _report(reader: Lab) -> Report:
         if group := BUILTIN_GROUPS.get(store.tasks.dataset_name(task_id)):
             store.tasks.set_properties(task_id, {"group": group})
     results = {name: reader.analyze(name, "j48", "oner") for name in ("versus", "meta-tree")}
-    results["regression"] = reader.analyze("leaderboard", builtin_regression_dataset().name)
+    results["regression"] = reader.analyze("compare", builtin_regression_dataset().name)
     return Report(
         title=_TITLE,
         description="One cache pulled the built-in tasks from a hub, ran C4.5 (j48), OneR and ZeroR on their folds, "

@@ -21,6 +21,7 @@ def analyze(
     name: Annotated[str | None, typer.Argument(metavar="NAME", help="See `openmeta list analyses`.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the figure and the table here.")] = None,
     pdf: Annotated[bool, typer.Option("--pdf", help="With --out, also write the figure as PDF.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="With --out, also replace files that you wrote.")] = False,
     show_sql: Annotated[bool, typer.Option("--show-sql", help="Print the query that finds the runs.")] = False,
     format: Format = "table",
     help: Annotated[bool, typer.Option("-h", "--help", help="Show this; after a NAME, its own options.")] = False,
@@ -35,7 +36,7 @@ def analyze(
         raise InputError("--pdf needs a folder to write to; give --out DIR")
     arguments, options = _parse(name, context.args)
     result = open_lab(context).analyze(name, *arguments, **options)
-    saved = result.save(out, name, pdf) if out else []
+    saved = result.save(out, name, pdf, force) if out else []
     ids = id_ranges(result.run_ids) or "none"
     if len(ids) > _LONGEST_IDS:
         ids = f"{len(result.run_ids):,}, which the query of --show-sql lists"
@@ -64,7 +65,7 @@ def sql(
 
 def describe_analysis(name: str) -> str:
     command = _command(name)
-    shared = "  --out DIR, --pdf, --show-sql and --format are as in `openmeta analyze --help`."
+    shared = "  --out DIR, --pdf, --force, --show-sql and --format are as in `openmeta analyze --help`."
     return f"{command.get_help(command.make_context(f'openmeta analyze {name}', []))}\n\n{shared}"
 
 

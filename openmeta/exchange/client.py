@@ -344,8 +344,10 @@ class Client:
             refusal = Refusal(
                 self._line(f"{self.name} refused {what}: HTTP {status} with {_gist(body)}"), status=status
             )
-            # OpenML's front ends give these two now and then for what is there.
-            raise Transient(f"HTTP {status}", handled=False, refusal=refusal) if status in (403, 404) else refusal
+            # OpenML's front ends give 403 and 404 now and then for what is there, and this 412 was cut short.
+            if status in (403, 404) or (status == 412 and response.request.method == "GET"):
+                raise Transient(f"HTTP {status}", handled=False, refusal=refusal)
+            raise refusal
 
     def _heed(self, retry_after: str, what: str) -> None:
         """Every thread keeps quiet for as long as the server asked."""

@@ -11,7 +11,6 @@ from openmeta.importing.layouts import Contents, known_measure, read_qualities, 
 from openmeta.importing.result_table import Hints, ResultTable
 
 _PENALTY = 10  # PAR10: an unsolved instance costs ten times the cutoff.
-_OUT_OF_RESOURCES = ("timeout", "memout")
 
 
 def read_scenario(folder: Path, hints: Hints, contents: Contents) -> None:
@@ -52,10 +51,8 @@ def _score_unsolved(runs: ResultTable, description: dict[str, Any], hints: Hints
     """Turn runtimes into PAR10, and return the statuses beside `ok` whose rows then have a score."""
     types = _per_measure(description, "performance_type")
     times = [column for column in runs.free if types.get(column) == "runtime"]
-    if not times:  # The scenario's designer gives the quality that a run had reached when it was stopped.
-        return list(_OUT_OF_RESOURCES) if types else []
     cutoff = pd.to_numeric(str(description.get("algorithm_cutoff_time")), errors="coerce")
-    if not cutoff > 0:
+    if not (times and cutoff > 0):
         return []
     status = runs.texts(hints.status if hints.status in runs.free else runs.usual("status")).str.lower()
     is_unsolved = ~status.isin(["ok", ""])

@@ -256,7 +256,7 @@ def _checked_scores(table: ResultTable, column: str, measures: pd.Series, is_ok:
     values, is_fraction = table.numbers(column), measures.isin(_FRACTIONS)
     table.require(~np.isinf(values), column, "is infinite")
     values = values.mask(table.are_percentages(column) | (is_fraction & percent), values / 100)
-    lowest = np.where(measures == "kappa", -1, 0)
+    lowest = np.select([measures == "r2", measures.isin(["kappa", "mcc"])], [-np.inf, -1], 0)
     advice = "is not between 0 and 100" if percent else "is not between 0 and 1; for percentages give --percent"
     table.require(~(is_fraction & ((values > 1 + 1e-9) | (values < lowest))), column, advice)
     return values

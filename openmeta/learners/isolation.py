@@ -27,14 +27,14 @@ def isolated(estimators: Any = ()) -> Iterator[None]:
     """Within this block, `estimators` use one thread and print to standard error."""
     with printing_to_stderr(), ExitStack() as restore:
         restore.callback(_is_limited.reset, _is_limited.set(True))
-        loaded = ThreadpoolController()
-        restore.callback(_release_new_libraries, {each["filepath"] for each in loaded.info()})
-        restore.enter_context(loaded.limit(limits=1))
         if any(not type(part).__module__.startswith(("openmeta.", "sklearn.")) for part in estimators_in(estimators)):
             import numba  # It refuses a change of its variable, and asking for its threads starts them.
 
             restore.callback(numba.set_num_threads, numba.get_num_threads())
             numba.set_num_threads(1)
+        loaded = ThreadpoolController()  # After numba, which may load the OpenMP library that LightGBM uses too.
+        restore.callback(_release_new_libraries, {each["filepath"] for each in loaded.info()})
+        restore.enter_context(loaded.limit(limits=1))
         for name in THREAD_VARIABLES:
             restore.callback(_set_variable, name, os.environ.get(name))
             os.environ[name] = "1"

@@ -23,7 +23,8 @@ def tasks(store: Store, task_ids: Iterable[int]) -> pd.DataFrame:
     columns = ", ".join(f"{_COUNT.format(quality)} AS {name}" for name, quality in counts.items())
     return store.table(
         f"SELECT task, dataset, target, kind, procedure, {columns}, has_data, "
-        f"(SELECT count(*) FROM run WHERE task_id = tasks.task_id) AS runs FROM tasks WHERE task_id {_AMONG}",
+        "(SELECT count(*) FROM run WHERE task_id = tasks.task_id) AS runs FROM tasks "
+        "JOIN (SELECT value, min(key) AS place FROM json_each(?) GROUP BY value) ON value = task_id ORDER BY place",
         _ids(task_ids),
     )
 

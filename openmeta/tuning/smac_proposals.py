@@ -26,7 +26,7 @@ _PROPOSALS_PER_FOREST = 4
 def by_smac(space: ConfigurationSpace, seed: int, opening: Sequence[Configuration] = ()) -> Proposals:
     with TemporaryDirectory(prefix="openmeta-smac-") as folder:
         # SMAC is not told the budget, so a longer search begins as a shorter one did.
-        scenario = _Scenario(space, "tune", Path(folder), deterministic=True, n_trials=2**31, seed=seed)
+        scenario = Scenario(space, "tune", Path(folder), deterministic=True, n_trials=2**31, seed=seed)
         smac = AlgorithmConfigurationFacade(
             scenario,
             # With no limit on leaves, scikit-learn grows trees depth first, which is much quicker.
@@ -50,13 +50,6 @@ def by_smac(space: ConfigurationSpace, seed: int, opening: Sequence[Configuratio
         except (ConfigurationSpaceExhaustedException, StopIteration):
             return
         smac.tell(trial, TrialValue(cost=(yield trial.config)), save=False)
-
-
-class _Scenario(Scenario):
-    """Is not written to a file, which would fail for a choice that JSON cannot hold, such as an estimator."""
-
-    def save(self) -> None:
-        self.output_directory.mkdir(parents=True, exist_ok=True)
 
 
 class _AskOnce(Intensifier):

@@ -271,9 +271,11 @@ def _given_space(estimator: Any, given: Any) -> tuple[ConfigurationSpace, dict[s
     """Return a user's space, and the values of each choice in it."""
     if not len(given):
         raise InputError("the space has no parameters")
-    listed = {}
+    listed: dict[str, Sequence[Any]] = {}
     if isinstance(given, ConfigurationSpace):
-        space = deepcopy(given)  # Sampling advances a space's generator.
+        listed = {name: choices for name, each in given.items() if (choices := choices_of(each))}
+        # A copy, since sampling advances a space's generator.
+        space = deepcopy(given) if _is_json(list(listed.values())) else _with_named_choices(given)
     else:
         space, own = ConfigurationSpace(), _settings(estimator)
         for name, values in given.items():
@@ -291,6 +293,26 @@ def _given_space(estimator: Any, given: Any) -> tuple[ConfigurationSpace, dict[s
             except (TypeError, ValueError) as error:
                 raise InputError(f"the space cannot be used: {name}: {' '.join(str(error).split())}") from None
     return space, {name: choices for name, each in space.items() if (choices := choices_of(each))} | listed
+
+
+def _is_json(value: Any) -> bool:
+    if isinstance(value, list | tuple | dict):
+        return all(map(_is_json, value.values() if isinstance(value, dict) else value))
+    return value is None or isinstance(_plain(value), str | int | float)
+
+
+def _with_named_choices(space: ConfigurationSpace) -> ConfigurationSpace:
+    """Return the space with a text for each choice that is an object, since SMAC takes only what JSON can hold."""
+    names: dict[int, str] = {}
+
+    def named(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: named(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return type(value)(map(named, value))
+        return value if _is_json(value) else names.setdefault(id(value), f"object {len(names)}")
+
+    return ConfigurationSpace.from_serialized_dict(named(space.to_serialized_dict()))
 
 
 def _range(name: str, ends: tuple[Any, Any], start: Any, log: bool = False) -> Hyperparameter:

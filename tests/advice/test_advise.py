@@ -104,7 +104,7 @@ def test_a_known_dataset_is_held_out_of_its_own_advice(lab):
     ("table", "message"),
     [
         (frame(0).assign(y="yes"), "is 'yes' in every row, so there is nothing to learn"),
-        (frame(0).assign(y=frame(1).x0), "is numeric .* classification only"),
+        (frame(0).assign(y=frame(1).x0), "advice is for classification, but .* is numeric"),
         (frame(0)[["y"]].assign(note=[f"a remark on case {row} of many" for row in range(120)]), "free text"),
         (frame(0)[:6], "has 6 labelled rows"),
     ],

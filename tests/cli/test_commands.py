@@ -92,7 +92,7 @@ def test_list_and_show(cache, command, arguments, expected):
         ("add cut.arff", "line 6"),
         ("add nowhere.csv", "nowhere.csv"),
         ("add toy.csv --target clas --name again", "did you mean 'class'"),
-        ("add toy.csv --target noise --name again", "classification"),
+        ("add toy.csv --target class --kind regression --name again", "finite numbers"),
         ("add toy.csv --target class --procedure 5", "already means a task"),
         ("add --index bad-index.csv --suite s", "entry 2"),
         ("run --task toy --flow j48 j84", "did you mean 'j48'"),

@@ -94,8 +94,7 @@ def test_arff_declarations_rule(tmp_path):
     assert names(dataset) == names(read_dataset(dataset.to_frame())) == ["id", "text", "grade"]
     assert names(read_dataset(frame)) == ["text", "grade"]
     assert names(dataset_from_frame(frame, "c", guess_ids=False)) == ["id", "text", "grade"]
-    with pytest.raises(InputError, match=r"classification only.*--kind classification"):
-        read_dataset(tmp_path / "t.arff", "grade")
+    assert read_dataset(tmp_path / "t.arff", "grade").kind == "regression"
 
 
 def test_pandas_types():
@@ -131,8 +130,8 @@ def test_the_default_target_is_told(caplog):
     [
         ({"target": "clas"}, "unknown target 'clas' .*did you mean 'class'"),
         ({"ignore": ["knd"]}, "unknown column 'knd' .*did you mean 'kind'"),
-        ({"target": "size"}, "classification only, not regression"),
-        ({"target": "class", "ignore": ["class"]}, "both the target and ignored"),
+        ({"target": "class", "kind": "regression"}, "regression needs finite numbers"),
+        ({"target": "class", "ignore": ["class"]}, "both the target and one to ignore"),
         ({"ignore": ["size", "kind"]}, "no numeric or nominal column to predict from"),
     ],
 )
@@ -149,7 +148,7 @@ def test_unusable_choices(frame, options, message):
         ("t.csv", b"a,b\n", "has no rows"),
         ("t.csv", b"a,b\n1,\n2,\n", "no value in any row"),
         ("t.csv", b"a,b\ninf,x\n", "'a' holds infinity"),
-        ("t.csv", b"a,b\n" + b"".join(b"1,%d\n" % age for age in range(40)), "classification only"),
+        ("t.csv", b"a,b\n" + b"".join(b"1,%d\n" % (age % 20) for age in range(40)), "counts or class codes"),
         ("t.csv", None, "cannot read .*t.csv: No such file"),
     ],
 )

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import replace
+from tempfile import mkdtemp
 
 import numpy as np
 import pandas as pd
@@ -137,6 +138,11 @@ def test_every_parameter_value_survives_the_round_trip(tmp_path, monkeypatch, de
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "xdg"))
 
     def check(value):
+        # A store of its own, since one setup stands for a container and for the text that spells it.
+        with Store(mkdtemp(dir=tmp_path)) as store:
+            check_in(store, value)
+
+    def check_in(store, value):
         outgoing = describe(resolve(DummyClassifier(constant=value)).setup)
         flow = numbered(outgoing.flow, iter(range(1, 99)))
         sent = xml.document("run", RunDescription(1, 1, outgoing.settings(flow)).content())

@@ -36,7 +36,7 @@ def predictions(flow, task):
     """As the runner makes them: it has all the labels, so it could leak them."""
     if isinstance(flow, Cleanlab):
         pytest.importorskip("cleanlab")
-    return [fold.probabilities for fold in work(task, flow, range(len(task.splits)))]
+    return [fold.output for fold in work(task, flow, range(len(task.splits)))]
 
 
 def heeds_test_labels(flow):

@@ -11,9 +11,9 @@ from openmeta.learners._catalogue import CATALOGUE
 from openmeta.study.file import read_study
 
 
-def test_defaults_are_every_learner():
+def test_defaults_are_every_learner_that_needs_no_extra():
     setups = [resolve(flow).setup for flow in designs.defaults()]
-    assert [setup.learner for setup in setups] == list(CATALOGUE)
+    assert [setup.learner for setup in setups] == [name for name in CATALOGUE if CATALOGUE[name].module != "boosters"]
     assert all(setup.is_default for setup in setups)
 
 

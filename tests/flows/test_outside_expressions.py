@@ -17,6 +17,7 @@ from openmeta.filtering import Cleanlab, GFilter, Vote
 from openmeta.flows.resolve import resolve
 from openmeta.learners import J48, KNN, Bagging
 from openmeta.tuning import Tuner
+from tests.toy import toy_frame
 
 
 class Base(ClassifierMixin, BaseEstimator):
@@ -95,7 +96,6 @@ def test_every_classifier_of_scikit_learn_is_at_its_defaults():
         lambda: SVC(C=1, class_weight={"true": 2, 0: 1}),
         lambda: VotingClassifier([("knn", KNN()), ("j48", "drop")]),
         lambda: make_pipeline(SimpleImputer(), FunctionTransformer(np.log1p, np.mean), KNN()),
-        lambda: make_pipeline(FunctionTransformer(lambda X: X), KNN()),
         lambda: Vote((J48(), KNN())),
         lambda: GFilter(J48(), members=(J48(), KNN())),
         lambda: Tuner(Bagging(), space={"estimator": [J48(), KNN(k=3)]}),
@@ -105,3 +105,10 @@ def test_every_classifier_of_scikit_learn_is_at_its_defaults():
 )
 def test_an_expression_gives_its_setup_again(make):
     check(make())
+
+
+def test_a_flow_with_a_lambda_is_found_as_an_object_and_by_its_stored_text(lab):
+    flow = make_pipeline(FunctionTransformer(lambda X: X), KNN())
+    (run,) = lab.run([lab.add(toy_frame(), name="toy", procedure="2")], [flow], jobs=1).itertuples()
+    for name in (flow, run.setup):
+        assert lab.analyze("time", flows=[name]).run_ids == (run.run_id,)

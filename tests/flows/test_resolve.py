@@ -61,7 +61,7 @@ def test_parameters_seeds_components_and_revisions_set_setups_apart(monkeypatch)
 @pytest.mark.parametrize("name", SHORT_NAMES)
 def test_every_short_name_resolves_to_its_default(name):
     needs_base = name in ("gfilter", "afilter", "weighted", "relabel", "tune", "cleanlab", "downsample", "cfs")
-    setup = resolve(f"{name}(j48)" if needs_base else name).setup
+    setup = resolve(f"{name}(knn)" if needs_base or name in ("vectorize", "regressor") else name).setup
     assert (setup.learner, setup.is_default, key(setup.expression)) == (name, True, setup.key)
 
 
@@ -132,14 +132,14 @@ def test_a_key_is_the_same_in_another_process():
         ("bagging(j48(confidence=7))", "confidence of J48 must be"),
         ("bagging(j49)", "did you mean 'j48'"),
         ("knn(5)", "name each parameter, as in knn\\(k="),
-        ("sklearn.linear_model.Ridge", "classification only"),
+        ("regressor(j48)", "learns only classes"),
         ("os.system(command=true)", "not a scikit-learn estimator"),
         ("subprocess.Popen(ls)", "not a scikit-learn estimator"),
         ("sklearn.datasets.fetch_openml(iris)", "not a scikit-learn estimator"),
         ("sklearn.preprocessing.FunctionTransformer(func=numpy.load)", "not a scikit-learn estimator"),
         ("sklearn.conftest.Anything", "not a scikit-learn estimator"),
         ("no_such_package.Thing", "cannot import no_such_package"),
-        ("sklearn.cluster.KMeans(2)", "classification only"),
+        ("sklearn.cluster.KMeans(2)", "neither a classifier nor a regressor"),
         ("sklearn.model_selection.GridSearchCV(j48, {}, cv=sklearn.model_selection.KFold(1))", "cannot build .*KFold"),
         (Forgetful(), "Forgetful cannot be copied .*'depth'"),
         (make_pipeline(FrozenEstimator(MinMaxScaler().fit([[0], [1]])), SVC()), "fitted elsewhere"),

@@ -283,7 +283,7 @@ def test_declares_its_parameters_and_properties(name):
     assert len(set(flags)) == len(flags)
     assert learner.properties.family in FAMILIES
     assert "random_state" in parameters or not learner.properties.randomised
-    assert hasattr(learner, "library") == (CATALOGUE[name].module == "baselines")
+    assert hasattr(learner, "library") == (CATALOGUE[name].module in ("baselines", "boosters"))
     learner().check_options()
 
 

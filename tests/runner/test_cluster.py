@@ -118,8 +118,8 @@ def test_a_job_that_is_always_lost_takes_no_other_with_it(lab, cluster, tmp_path
             sizes.extend([len(jobs)] * is_fatal)
             yield from opened(self, [(key, _to_each(self._sent[key].batch, _LOST) if is_fatal else answers)])
 
-    opened, sizes = Cluster._opened, []
-    monkeypatch.setattr(Cluster, "_opened", lose_the_fatal_one)
+    opened, sizes = Cluster._unpacked, []
+    monkeypatch.setattr(Cluster, "_unpacked", lose_the_fatal_one)
     monkeypatch.setattr("openmeta.runner.batches._planned_seconds", lambda job: 1e-3)
     monkeypatch.setattr("openmeta.runner.batches._SECONDS_PER_BATCH", 1000)
     lab.add(toy_frame(2), "class", name="one fold", procedure="holdout33")

@@ -166,7 +166,7 @@ def test_several_seeds_are_separate_searches_with_one_winner():
 
 @pytest.mark.parametrize("method", ["smac", "random"])
 def test_an_interrupted_or_extended_search_refits_nothing(method, monkeypatch):
-    fit = Candidate.probabilities
+    fit = Candidate.output
 
     def interrupt(*arguments):
         if len(fits) == 7:
@@ -175,7 +175,7 @@ def test_an_interrupted_or_extended_search_refits_nothing(method, monkeypatch):
 
     with remembering():
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(Candidate, "probabilities", interrupt)
+            patch.setattr(Candidate, "output", interrupt)
             tuned(trials=8, method=method)
         short = tuned(trials=8, method=method)
         short.predict(DATA.X)
