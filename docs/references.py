@@ -22,7 +22,7 @@ from openmeta.lookup.filters import filtered
 from openmeta.runner.run import RunOptions
 from openmeta.store.read_only import views
 from openmeta.store.store import Store
-from openmeta.study import file as study_file
+from openmeta.study import schema as study_schema
 from openmeta.upkeep.deleting import delete_runs
 from openmeta.upkeep.exporting import export
 
@@ -79,7 +79,8 @@ def interface() -> set[str]:
 
 
 def study_keys() -> set[str]:
-    return {key for name, keys in vars(study_file).items() if name.endswith("_KEYS") for key in keys}
+    tables = (each for name, each in vars(study_schema).items() if name.endswith("Table") and name != "AnalysisTable")
+    return {key for table in tables for key in table.__annotations__}
 
 
 def _commands(command: Any = None, words: str = "openmeta") -> Iterator[tuple[str, Any]]:

@@ -153,10 +153,9 @@ def test_every_parameter_value_survives_the_round_trip(tmp_path, monkeypatch, de
             dict(sorted(value.items())) if type(value) is dict else value
         )
 
-    with Store(tmp_path / "cache") as store:
-        for each in (math.nan, -math.inf, "NaN", "[1]", ["5"], [math.nan], 2**70, -0.0):
-            check(each)
-        given(VALUES)(check)()
+    for each in (math.nan, -math.inf, "NaN", "[1]", ["5"], [math.nan], 2**70, -0.0):
+        check(each)
+    given(VALUES)(check)()
 
 
 def test_a_suite_is_published_with_one_command_and_pulled_by_its_id(hub, altered, lab, command, tmp_path):

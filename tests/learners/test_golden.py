@@ -4,13 +4,13 @@ After raising a revision, record the new predictions: python -m tests.learners.t
 """
 
 import json
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from openmeta.learners._catalogue import CATALOGUE, learner_class
+from openmeta.learners.identity import installed_version
 from tests.learners.battery import every_learner, mixed_frame, quick
 
 GOLDEN = Path(__file__).with_name("golden.json")
@@ -20,7 +20,7 @@ ROWS_LOST_TO_ROUNDING = 1
 
 def identity(name):
     learner = learner_class(name)
-    library = {"library": version(learner.library)} if hasattr(learner, "library") else {}
+    library = {"library": installed_version(learner.library)} if hasattr(learner, "library") else {}
     return {"revision": learner.revision} | library
 
 
