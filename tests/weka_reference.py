@@ -102,13 +102,13 @@ def cross_validate(estimator, dataset, folds):
     return predicted
 
 
-def compare(weka_name, name, weka_predictions=None):
+def compare(weka_name, name, weka_predictions=None, **changes):
     """Run the counterpart of Weka's learner on the recorded folds, against the recorded or the given predictions."""
     dataset = shared_dataset(name)
     if weka_predictions is None:
         weka_predictions = recorded_predictions(weka_name, name)
     labelled = dataset.y >= 0
-    ours = cross_validate(COUNTERPARTS[weka_name].build(), dataset, recorded_folds(name))[labelled]
+    ours = cross_validate(COUNTERPARTS[weka_name].build(**changes), dataset, recorded_folds(name))[labelled]
     theirs, truth = weka_predictions[labelled], dataset.y[labelled]
     return Comparison(
         rows=len(truth),

@@ -29,7 +29,7 @@ from openmeta.store.rescoring import rescore
 from openmeta.store.runs import COUNTED, LOCAL, RunQuery
 from openmeta.store.runs.query import measure_sql
 from openmeta.store.schema import MEASURE_COLUMNS
-from openmeta.store.sql import among, literal  # noqa: F401
+from openmeta.store.sql import among
 from openmeta.store.store import Store
 
 Pick = Literal["default", "best", "median", "optimistic"]
@@ -262,11 +262,19 @@ class Scope:
 
     def remedy(self, names: Sequence[str]) -> str:
         """Advice with the command that would supply runs of these flows."""
+        if not self.has_datasets:
+            return "the tasks' data is unknown, so more results can only come by `openmeta import`"
         words, rest = self._task_words()
         words += [word for name in names for word in ("--flow", name)]
         if self.runs_here(names):
             return f"`openmeta run {shlex.join(words)}` computes what is missing{rest}"
         return f"`openmeta pull runs {shlex.join(words)}` fetches what others have shared{rest}"
+
+    @cached_property
+    def has_datasets(self) -> bool:
+        """Whether a learner could run on any of the tasks: it has data, or a server's id to pull it by."""
+        tasks = self.store.rows(f"SELECT task, has_data FROM tasks WHERE {among('task_id', self.task_ids)}")
+        return not tasks or any(has_data or task.partition("@")[0].isdigit() for task, has_data in tasks)
 
     def runs_here(self, names: Sequence[str]) -> bool:
         """Whether missing runs of these flows are to be computed, and not pulled."""

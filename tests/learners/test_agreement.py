@@ -4,53 +4,51 @@ import numpy as np
 import pytest
 
 from tests.shared_files import needs_shared
-from tests.weka_reference import (
-    COUNTERPARTS,
-    LARGE_SET_GAP,
-    LARGE_SET_ROWS,
-    MEAN_ACCURACY_GAP,
-    compare,
-    recorded_sets,
-)
+from tests.weka_reference import COUNTERPARTS, LARGE_SET_GAP, MEAN_ACCURACY_GAP, compare, recorded_sets
 
 pytestmark = needs_shared
 
 SMALL_SETS = ["autos", "breast-cancer", "colic", "glass", "heart-h", "hepatitis", "iris", "labor", "lymph", "zoo"]
 LARGE_SETS = ["balance-scale", "breast-w", "cmc", "credit-a", "diabetes", "tic-tac-toe", "vehicle"]
-KNOWN_MISSES = {
-    ("RandomTree", "diabetes"): "5.2 points below Weka; seeds 1 to 10 give 67.2 to 72.4%, and 68.2 to 72.4% in Weka",
-}
 NOT_RECORDED = ("PART", "RacedIncrementalLogitBoost")
-RECORDED = {name: counterpart for name, counterpart in COUNTERPARTS.items() if name not in NOT_RECORDED}
+# The least share of rows with Weka's class: on average over the small sets, and on the worst of them. Those that
+# draw at random do not draw as Weka does.
+SAME_CLASS = {
+    **dict.fromkeys(["ZeroR", "OneR", "J48", "DecisionStump", "LWL", "NaiveBayes", "HyperPipes", "AdaBoostM1"], (1, 1)),
+    **dict.fromkeys(["IB1", "IB5", "Logistic", "SMO", "LogitBoost", "NNge"], (0.997, 0.985)),
+    "MultilayerPerceptron": (0.996, 0.98),
+    "Ridor": (0.98, 0.91),
+    "RandomForest": (0.955, 0.92),
+    "Bagging": (0.91, 0.82),
+    "RandomForest10": (0.89, 0.80),
+    "REPTree": (0.885, 0.77),
+    "JRip": (0.885, 0.75),
+    "RandomTree": (0.775, 0.63),
+}
+# One tree's accuracy varies by five points with its seed, so it is judged by the mean of many.
+SEEDS = {"JRip": 1, "Ridor": 1, "REPTree": 1, "RandomForest10": 1, "RandomForest": 1, "Bagging": 1, "RandomTree": 20}
 
 
-def comparisons(weka_name, sets):
-    results = {name: compare(weka_name, name) for name in sets if name in recorded_sets(weka_name)}
-    assert len(results) >= 5
-    return results
+def recorded_among(weka_name, sets):
+    names = [name for name in sets if name in recorded_sets(weka_name)]
+    assert len(names) >= 5
+    return names
 
 
-@pytest.mark.parametrize(
-    "weka_name", [name for name, each in RECORDED.items() if each.agreement], ids=lambda name: str(RECORDED[name])
-)
+@pytest.mark.parametrize("weka_name", [name for name in COUNTERPARTS if name not in NOT_RECORDED])
 def test_gives_the_same_class_as_weka(weka_name):
-    agreements = {name: each.agreement for name, each in comparisons(weka_name, SMALL_SETS).items()}
-    assert np.mean(list(agreements.values())) >= RECORDED[weka_name].agreement, agreements
-    assert min(agreements.values()) >= RECORDED[weka_name].worst_agreement, agreements
+    agreements = {name: compare(weka_name, name).agreement for name in recorded_among(weka_name, SMALL_SETS)}
+    on_average, at_worst = SAME_CLASS[weka_name]
+    assert np.mean(list(agreements.values())) >= on_average, agreements
+    assert min(agreements.values()) >= at_worst, agreements
 
 
-@pytest.mark.parametrize(
-    "weka_name", [name for name, each in RECORDED.items() if not each.agreement], ids=lambda name: str(RECORDED[name])
-)
+@pytest.mark.parametrize("weka_name", SEEDS)
 def test_is_as_accurate_as_weka(weka_name):
-    results = comparisons(weka_name, LARGE_SETS)
-    assert all(each.rows >= LARGE_SET_ROWS for each in results.values())
-    gaps = {name: each.accuracy - each.weka_accuracy for name, each in results.items()}
-    too_far = {(weka_name, name) for name, gap in gaps.items() if abs(gap) > LARGE_SET_GAP}
-    assert too_far <= KNOWN_MISSES.keys(), gaps
-    # The bound on the mean is meant for all the sets. A mean over a few also has sampling noise: of the rows on which
-    # two equally good learners disagree, each is right on a random half.
-    noise = np.sqrt(sum((1 - each.agreement) / each.rows for each in results.values())) / len(results)
-    assert abs(np.mean(list(gaps.values()))) <= MEAN_ACCURACY_GAP + 2 * noise, gaps
-    for miss in too_far:
-        pytest.xfail(KNOWN_MISSES[miss])
+    seeds = [{}, *({"random_state": seed} for seed in range(2, SEEDS[weka_name] + 1))]
+    results = {
+        name: [compare(weka_name, name, **seed) for seed in seeds] for name in recorded_among(weka_name, LARGE_SETS)
+    }
+    gaps = {name: np.mean([each.accuracy - each.weka_accuracy for each in runs]) for name, runs in results.items()}
+    assert max(map(abs, gaps.values())) <= LARGE_SET_GAP, gaps
+    assert abs(np.mean(list(gaps.values()))) <= MEAN_ACCURACY_GAP, gaps

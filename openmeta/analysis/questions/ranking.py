@@ -56,36 +56,39 @@ def ranking(
     table = table.sort_values("score", ascending=False, kind="stable").reset_index(names="flow")
     table.insert(0, "rank", table["score"].round(9).rank(method="min", ascending=False).astype(int))
 
-    notes = ["On each dataset 0 is ZeroR's score and 1 the best of these flows; a score below ZeroR's counts as 0."]
-    if without_zeror:
+    # Imported tasks without data, such as SAT instances, can have no ZeroR.
+    bottom = "ZeroR" if scope.has_datasets or len(zeror.run_ids) else "the worst"
+    notes = [f"On each dataset 0 is the score of {bottom} and 1 that of the best flow; a lower score counts as 0."]
+    if without_zeror and bottom == "ZeroR":
         notes.append(
             f"On {counted(len(without_zeror), scope.per)} without a run of ZeroR, the worst flow stands in for it; "
             f"{scope.remedy(['zeror'])}."
         )
     if unscaled:
         names = listed(cells.tasks.loc[sorted(unscaled), "dataset"])
-        notes.append(f"Left out, as no flow beats ZeroR there: {counted(len(unscaled), scope.per)} ({names}).")
+        notes.append(f"Left out, as no flow beats {bottom} there: {counted(len(unscaled), scope.per)} ({names}).")
     if len(table) > _MOST_DRAWN:
         notes.append(f"The figure has the best {_MOST_DRAWN} of the table's {len(table):,} rows.")
     measured, count = cells.runs.label(", ".join(scaled)), counted(len(kept), scope.per)
     leaders = ", ".join(f"{row.flow} ({row.score:.3f})" for row in table.head(3).itertuples())
     return Result(
         title=f"A ranking of {counted(len(table), 'flow')}",
-        summary=f"By {measured} on {count}, scaled from ZeroR to the best, the leaders of {len(table)} are {leaders}.",
+        summary=f"By {measured} on {count}, scaled from {bottom} to the best, "
+        f"the leaders of {len(table)} are {leaders}.",
         table=table,
-        draw=partial(_draw, f"Flows ranked by {measured} on {count}", table.head(_MOST_DRAWN)),
+        draw=partial(_draw, bottom, f"Flows ranked by {measured} on {count}", table.head(_MOST_DRAWN)),
         notes=(*notes, *cells.notes),
         run_ids=tuple(sorted({*cells.runs.run_ids, *zeror.run_ids})),
         sql=f"{cells.runs.sql}\nUNION\n{zeror.sql}",
     )
 
 
-def _draw(title: str, table: pd.DataFrame, figure: Figure) -> None:
+def _draw(bottom: str, title: str, table: pd.DataFrame, figure: Figure) -> None:
     from openmeta.analysis import charts
     from openmeta.analysis.style import INK
 
     charts.start(figure, title, charts.rows_height(len(table)) + 0.4)
-    axes = figure.add_subplot(xlabel="mean score, from ZeroR (0) to each dataset's best (1)")
+    axes = figure.add_subplot(xlabel=f"mean score, from {bottom} (0) to each dataset's best (1)")
     for number, column in enumerate(table.columns[table.columns.str.startswith("scaled_")]):
         style: dict[str, Any] = {"color": charts.COLOURS[number % 6], "markerfacecolor": "none", "markersize": 4.5}
         label = column.removeprefix("scaled_").replace("_", " ")
