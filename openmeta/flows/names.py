@@ -21,6 +21,10 @@ SHORT_NAMES = {name: (f"openmeta.learners.{entry.module}", entry.class_name) for
     "downsample": ("openmeta.filtering.preprocessing", "Downsample"),
     "cfs": ("openmeta.filtering.preprocessing", "CFS"),
     "vectorize": ("openmeta.filtering.vectorize", "Vectorize"),
+    "encode": ("openmeta.learners.encodings", "Encode"),
+    "target_encode": ("openmeta.learners.encodings", "TargetEncode"),
+    "network": ("openmeta.learners.network", "Network"),
+    "kernel_ridge": ("openmeta.learners.kernel_ridge", "KernelRidge"),
     "regressor": ("openmeta.learners.prepared", "Regressor"),
     "tune": ("openmeta.tuning.tuner", "Tuner"),
 }

@@ -6,12 +6,20 @@ from typing import Any
 from openmeta.learners._catalogue import CATALOGUE, learner_class
 
 _SHORT_NAMES = {entry.class_name: name for name, entry in CATALOGUE.items()}
-__all__ = [*_SHORT_NAMES, "Regressor"]
+# These are not in the catalogue, whose learners are what the papers' designs run.
+_OTHERS = {
+    "Encode": "encodings",
+    "KernelRidge": "kernel_ridge",
+    "Network": "network",
+    "Regressor": "prepared",
+    "TargetEncode": "encodings",
+}
+__all__ = [*_SHORT_NAMES, *_OTHERS]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "Regressor":
-        return import_module(f"{__name__}.prepared").Regressor
+    if name in _OTHERS:
+        return getattr(import_module(f"{__name__}.{_OTHERS[name]}"), name)
     if name not in _SHORT_NAMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return learner_class(_SHORT_NAMES[name])

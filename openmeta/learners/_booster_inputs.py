@@ -10,10 +10,10 @@ import pandas as pd
 from openmeta.data.table import Table
 from openmeta.errors import unknown
 from openmeta.learners.identity import estimators_in
+from openmeta.learners.rounds import held_out_rows
 
 LIBRARIES = ("xgboost", "lightgbm", "catboost")
 _STOPPING = ("early_stopping_rounds", "early_stopping_round", "early_stopping", "n_iter_no_change", "od_wait")
-_PARTS = 5  # Early stopping holds out one row in so many.
 
 
 def booster_library(estimator: Any) -> str | None:
@@ -59,38 +59,33 @@ class BoosterInputs:
             booster.set_params(verbose=-1)
 
     def frame(self, table: Table) -> pd.DataFrame:
-        frame = pd.DataFrame(table.values, columns=self._names, copy=False)
+        if not self._categorical:
+            return pd.DataFrame(table.values, columns=self._names, copy=False)
+        columns: dict[str, Any] = dict(zip(self._names, table.values.T, strict=True))
         for position in self._categorical:
             column, size = table.values[:, position], int(table.cardinalities[position])
             codes = np.nan_to_num(column, nan=-1).astype(np.int32)
             if self._library == "catboost":  # It takes no gap among categories, so that is one more.
-                frame.isetitem(position, codes if size else column.astype(str))
+                columns[self._names[position]] = codes if size else column.astype(str)
             else:
-                frame.isetitem(position, pd.Categorical.from_codes(codes, np.arange(size)))
-        return frame
+                columns[self._names[position]] = pd.Categorical.from_codes(codes, np.arange(size))
+        return pd.DataFrame(columns, copy=False)
 
     def fit(self, booster: Any, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         """Fit the booster. One that is set to stop early learns from four fifths, split by the table's rule."""
         settings, arguments = booster.get_params(), dict[str, Any]()
         if any(settings.get(name) for name in _STOPPING):
-            held = _held_out(table, y, settings.get("random_state", settings.get("random_seed")) or 0)
+            held = held_out_rows(table, y, settings.get("random_state", settings.get("random_seed")) or 0)
             rows = np.flatnonzero(~held)
             # With nothing to hold out, the training rows never show a reason to stop.
             watched = np.flatnonzero(held) if held.any() else rows
-            arguments = self._validation(booster, self.frame(table.take(watched)), y[watched])
+            arguments = self.validation(booster, table.take(watched), y[watched])
             table, y, weights = table.take(rows), y[rows], weights[rows]
         booster.fit(self.frame(table), y, sample_weight=None if (weights == 1).all() else weights, **arguments)
 
-    def _validation(self, booster: Any, frame: pd.DataFrame, y: np.ndarray) -> dict[str, Any]:
+    def validation(self, booster: Any, table: Table, y: np.ndarray) -> dict[str, Any]:
+        """Return the arguments that make its `fit` score these rows after each round."""
+        frame = self.frame(table)
         if "eval_X" in booster.fit.__code__.co_varnames:  # LightGBM 4.7 deprecates `eval_set`.
             return {"eval_X": frame, "eval_y": y}
         return {"eval_set": [(frame, y)]} | ({"verbose": False} if self._library == "xgboost" else {})
-
-
-def _held_out(table: Table, y: np.ndarray, seed: int) -> np.ndarray:
-    held = table.rule.held_out(y, _PARTS, seed)
-    if y.dtype.kind == "f":
-        return held & (len(np.unique(y[~held])) > 1)
-    # The libraries refuse a class that is only among the held rows. Related rows would leak, so it gets no stopping.
-    unseen = held & ~np.isin(y, y[~held])
-    return held & ~unseen if table.rule.is_by_row else held & (not unseen.any())

@@ -11,10 +11,12 @@ from openmeta.data.kinds import TASK_KINDS
 from openmeta.data.table import Table
 from openmeta.errors import InputError
 from openmeta.learners._base import Learner, Properties
-from openmeta.learners._booster_inputs import booster_library
+from openmeta.learners._boosted_trees import BoostedTrees, stopping_arguments
+from openmeta.learners._booster_inputs import BoosterInputs, booster_library
 from openmeta.learners._options import SEED, Integer, Number, Option, Switch, geometric, linear, whole
 from openmeta.learners.identity import installed_version
-from openmeta.learners.prepared import Prepared
+from openmeta.learners.prepared import recode_class_weights
+from openmeta.learners.rounds import Stopping, current_control, held_out_rows
 from openmeta.learners.zeror import ZeroR
 
 _LARGEST = 1e30  # They work in float32.
@@ -44,6 +46,8 @@ class _Booster(Learner):
     _class_prefix: ClassVar[str]
     _fixed: ClassVar[dict[str, Any]]
     params: dict[str, Any] | None
+    early_stopping_rounds: int | None
+    random_state: int | None
 
     @property
     def kinds(self) -> tuple[str, ...]:
@@ -54,9 +58,13 @@ class _Booster(Learner):
         return (self.library,)
 
     @property
-    def estimator_(self) -> Any:
-        """The library's fitted estimator, or None where there was nothing to learn. It saw classes as numbers."""
-        return getattr(self.model_, "estimator_", None)
+    def booster_(self) -> Any:
+        """The library's own model, or None where there was nothing to learn. It saw classes as numbers."""
+        return self.model_.model if isinstance(self.model_, BoostedTrees) else None
+
+    def use_rounds(self, rounds: int, for_good: bool = False) -> None:
+        """Predict with the trees of the first so many rounds."""
+        self.used_rounds_ = rounds
 
     def check_options(self) -> None:
         super().check_options()
@@ -69,22 +77,56 @@ class _Booster(Learner):
 
     def library_parameters(self) -> dict[str, Any]:
         """Return the arguments with which the library's own estimator is made."""
-        own = {name: value for name, value in self.get_params().items() if value is not None and name != "params"}
-        return self._fixed | own | dict(self.params or {})
+        own = {name: value for name, value in self.get_params().items() if value is not None}
+        shared = {name: value for name, value in own.items() if name not in ("params", "early_stopping_rounds")}
+        return self._fixed | shared | dict(self.params or {})
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         self.check_installed()
-        if not _varies(table):
-            self.model_: Learner = ZeroR().fit(table, y, weights)
+        control = current_control()
+        held_out = control and control.held_out
+        if (
+            control is None
+            and self.early_stopping_rounds
+            and (held := held_out_rows(table, y, self.random_state or 0)).any()
+        ):
+            held_out, table, y, weights = (table.take(held), y[held]), table.take(~held), y[~held], weights[~held]
+        self.rounds_ = self.used_rounds_ = 1
+        if not _varies(table) or y.min() == y.max():
+            self.model_: ZeroR | BoostedTrees = ZeroR().fit(table, y, weights)
             return
-        cls = getattr(
-            import_module(self.library), self._class_prefix + ("Regressor" if self.regresses_ else "Classifier")
-        )
-        self.model_ = Prepared(cls(**self.library_parameters())).fit(_clipped(table), y, weights)
+        role = "Regressor" if self.regresses_ else "Classifier"
+        booster = getattr(import_module(self.library), self._class_prefix + role)(**self.library_parameters())
+        if not self.regresses_:
+            self.present_, y = np.unique(y, return_inverse=True)
+            recode_class_weights(booster, table, self.present_)
+        self.inputs_, stopping = BoosterInputs(booster, table), Stopping(control, self.early_stopping_rounds)
+        arguments = stopping_arguments(self.library, booster, stopping) | self._validation(booster, held_out)
+        booster.fit(self._frame(table), y, sample_weight=None if (weights == 1).all() else weights, **arguments)
+        self.model_ = BoostedTrees(self.library, booster, self.regresses_)
+        self.rounds_, self.used_rounds_ = stopping.done, stopping.best or stopping.done
+
+    def _validation(self, booster: Any, held_out: tuple[Table, np.ndarray] | None) -> dict[str, Any]:
+        if held_out is None:
+            return {}
+        table, y = held_out
+        if not self.regresses_:  # The libraries refuse a class that they were not trained on.
+            known = np.isin(y, self.present_)
+            table, y = table.take(known), np.searchsorted(self.present_, y[known])
+        return self.inputs_.validation(booster, _clipped(table), y) if len(y) else {}
+
+    def _frame(self, table: Table) -> Any:
+        return self.inputs_.frame(_clipped(table))
 
     def _predict_output(self, table: Table) -> np.ndarray:
-        output = self.model_.predict_output(_clipped(table))
-        return output if self.regresses_ else output / output.sum(axis=1, keepdims=True)  # They were float32.
+        if isinstance(self.model_, ZeroR):
+            return self.model_.predict_output(table)
+        output = self.model_.predict(self._frame(table), self.used_rounds_)
+        if self.regresses_:
+            return output
+        probabilities = np.zeros((len(table), len(self.classes_)))
+        probabilities[:, self.present_] = output / output.sum(axis=1, keepdims=True)  # They were float32.
+        return probabilities
 
 
 def _varies(table: Table) -> bool:
@@ -93,6 +135,8 @@ def _varies(table: Table) -> bool:
 
 
 def _clipped(table: Table) -> Table:
+    if not (np.fmax.reduce(table.values, axis=None) > _LARGEST or np.fmin.reduce(table.values, axis=None) < -_LARGEST):
+        return table
     return Table(np.clip(table.values, -_LARGEST, _LARGEST), table.attributes, table.target, rule=table.rule)
 
 

@@ -61,7 +61,7 @@ class Prepared(Learner):
         if self.regresses_:
             del self.present_
         else:
-            _recode_class_weights(self.estimator_, table, self.present_)
+            recode_class_weights(self.estimator_, table, self.present_)
         outer = OuterRows(table.rule, y if self.regresses_ else codes)
         labels = outer.y if table.rule.is_by_row else follow_rule(self.estimator_, outer)
         booster = native_booster(self.estimator_)
@@ -206,7 +206,7 @@ def _selects_in_vain(fitted: Any) -> bool:
     return False
 
 
-def _recode_class_weights(estimator: Any, table: Table, present: np.ndarray) -> None:
+def recode_class_weights(estimator: Any, table: Table, present: np.ndarray) -> None:
     """`class_weight` names classes by their labels, but the estimator is about to see positions in `present`."""
     labels = (table.target and table.target.labels) or ()
     codes = {labels[declared]: code for code, declared in enumerate(present)}

@@ -52,8 +52,8 @@ def test_a_run_predicts_what_the_library_does_quietly(library, kind, lab, tmp_pa
 def test_early_stopping_ends_long_before_the_last_round(library):
     X, y = table("classification")
     flow = resolve(f"{library}({ROUNDS[library]}=500, learning_rate=0.5, early_stopping_rounds=3)")
-    fitted = flow.estimator.fit(X, y).estimator_
-    assert 0 <= getattr(fitted, "best_iteration_", getattr(fitted, "best_iteration", None)) < 100
+    fitted = flow.estimator.fit(X, y)
+    assert fitted.used_rounds_ + 3 == fitted.rounds_ < 100
 
 
 @pytest.mark.parametrize(
