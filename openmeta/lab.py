@@ -22,8 +22,10 @@ from openmeta.store.store import Store
 if TYPE_CHECKING:
     from openmeta.analysis.meta_data import MetaDataset
     from openmeta.analysis.result import Result
+    from openmeta.automl.estimators import AutoClassifier
     from openmeta.exchange.client import Client
     from openmeta.experiments.advise import Advice
+    from openmeta.experiments.models import Fitted
     from openmeta.importing.results import ImportSummary
     from openmeta.store.integrity import Checkup
     from openmeta.store.merge.cache import MergeSummary
@@ -241,6 +243,48 @@ class Lab:
         from openmeta.analysis.catalogue import analyze
 
         return analyze(self._store, name, *flow_names(arguments), **options | named_flows(options))
+
+    def fit(
+        self,
+        source: str | Path | pd.DataFrame,
+        target: str | None = None,
+        *,
+        out: str | Path | None = None,
+        force: bool = False,
+        ignore: Sequence[str] = (),
+        kind: str | None = None,
+        group: str | None = None,
+        time: str | None = None,
+        **settings: Any,
+    ) -> Fitted:
+        """Build the best `.model` for a table, read as by `add`. The settings are those of `AutoClassifier`."""
+        from openmeta.experiments.models import fit
+
+        reading = {"ignore": ignore, "kind": kind, "group": group, "time": time}
+        return fit(self._store, source, target, out, force, reading, settings)
+
+    def predict(
+        self, model: AutoClassifier | str | Path, source: str | Path | pd.DataFrame, *, proba: bool = False
+    ) -> pd.DataFrame:
+        """Return what a model, or its file, predicts for each row; with `proba`, also each class's probability."""
+        from openmeta.experiments.models import predict
+
+        return predict(model, source, proba)
+
+    def portfolio(
+        self,
+        *,
+        suite: int | str | None = None,
+        where: str | None = None,
+        out: str | Path | None = None,
+        alone: bool = False,
+        force: bool = False,
+    ) -> pd.DataFrame:
+        """Learn from the stored runs which setups `fit` tries. Unless `alone`, they take turns with openmeta's own."""
+        from openmeta.experiments.models import learn_portfolio
+
+        task_ids = self._selected((), suite, where) if suite is not None or where else None
+        return learn_portfolio(self._store, task_ids, out, alone, force)
 
     def advise(
         self,

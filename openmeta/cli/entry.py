@@ -11,7 +11,7 @@ import typer
 from typer.core import TyperGroup
 
 from openmeta._version import __version__
-from openmeta.cli import advice, analyses, browsing, experiments, hardness, qualities, sharing, upkeep
+from openmeta.cli import advice, analyses, browsing, experiments, hardness, models, qualities, sharing, upkeep
 from openmeta.cli.common import Settings
 from openmeta.errors import OpenMetaError
 
@@ -29,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (experiments, analyses, advice, hardness, qualities, browsing, sharing, upkeep):
+for commands in (experiments, analyses, models, advice, hardness, qualities, browsing, sharing, upkeep):
     app.add_typer(commands.app)
 
 _GLOBAL_OPTIONS = ("--cache", "--server")

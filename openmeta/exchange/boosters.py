@@ -107,7 +107,7 @@ _LEARNING_PARAMETERS = frozenset(
 )
 _SHARED_DEFAULTS: dict[str, tuple[Scalar, ...]] = {"n_estimators": (100,), "n_jobs": (-1, 1), "silent": (True, "warn")}
 # The defaults that are not None.
-_DEFAULTS: dict[str, dict[str, tuple[Scalar, ...]]] = {
+_DEFAULTS: dict[str, dict[str, Any]] = {
     "xgboost": _SHARED_DEFAULTS
     | {"objective": ("binary:logistic", "reg:squarederror"), "enable_categorical": (False,)},
     "lightgbm": _SHARED_DEFAULTS
@@ -125,12 +125,8 @@ def library_of(path: str) -> str | None:
 
 
 def booster_class(path: str) -> type | None:
-    if not (library := library_of(path)):
-        return None
-    try:
-        return getattr(import_module(library), path.rpartition(".")[2])
-    except ImportError:
-        raise InputError(f"{library} is not installed; install it with: pip install 'openmeta[boosters]'") from None
+    library = library_of(path)
+    return getattr(import_module(library), path.rpartition(".")[2]) if library else None
 
 
 def names_only_boosters(expression: str) -> bool:

@@ -26,6 +26,8 @@ SHORT_NAMES = {name: (f"openmeta.learners.{entry.module}", entry.class_name) for
     "network": ("openmeta.learners.network", "Network"),
     "kernel_ridge": ("openmeta.learners.kernel_ridge", "KernelRidge"),
     "regressor": ("openmeta.learners.prepared", "Regressor"),
+    "auto": ("openmeta.automl.estimators", "AutoClassifier"),
+    "ensemble": ("openmeta.automl.ensemble", "Ensemble"),
     "tune": ("openmeta.tuning.tuner", "Tuner"),
 }
 # The flows that filter or tune another, which stays the learner.

@@ -36,14 +36,12 @@ class Flow:
         return kinds_of(self.estimator)
 
     def require(self, kind: str, task: str) -> None:
-        """Raise `InputError` unless it can run here on this kind of task."""
+        """Raise `InputError` unless it can run on this kind of task."""
         if kind not in self.kinds:
             raise InputError(
                 f"{self.setup.expression:.200} cannot do {kind}, which {task} is; "
                 "choose a flow that can, such as random_forest"
             )
-        for part in estimators_in(self.estimator):
-            getattr(part, "check_installed", lambda: None)()
 
 
 def resolve(flow: Any, packages: Collection[str] | None = None) -> Flow:

@@ -14,7 +14,6 @@ from openmeta.learners._base import Learner, Properties
 from openmeta.learners._boosted_trees import BoostedTrees, stopping_arguments
 from openmeta.learners._booster_inputs import BoosterInputs, booster_library
 from openmeta.learners._options import SEED, Integer, Number, Option, Switch, geometric, linear, whole
-from openmeta.learners.identity import installed_version
 from openmeta.learners.prepared import recode_class_weights
 from openmeta.learners.rounds import Stopping, current_control, held_out_rows
 from openmeta.learners.zeror import ZeroR
@@ -71,10 +70,6 @@ class _Booster(Learner):
         for name in sorted((self.params or {}).keys() & self.options.keys()):
             raise InputError(f"{name} is a parameter of {self.short_name} itself; take it out of params")
 
-    def check_installed(self) -> None:
-        if installed_version(self.library) == "absent":
-            raise InputError(f"{self.library} is not installed; install it with: pip install 'openmeta[boosters]'")
-
     def library_parameters(self) -> dict[str, Any]:
         """Return the arguments with which the library's own estimator is made."""
         own = {name: value for name, value in self.get_params().items() if value is not None}
@@ -82,14 +77,10 @@ class _Booster(Learner):
         return self._fixed | shared | dict(self.params or {})
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
-        self.check_installed()
         control = current_control()
-        held_out = control and control.held_out
-        if (
-            control is None
-            and self.early_stopping_rounds
-            and (held := held_out_rows(table, y, self.random_state or 0)).any()
-        ):
+        held_out = control.held_out if control else None
+        is_own_stop = control is None and self.early_stopping_rounds
+        if is_own_stop and (held := held_out_rows(table, y, self.random_state or 0)).any():
             held_out, table, y, weights = (table.take(held), y[held]), table.take(~held), y[~held], weights[~held]
         self.rounds_ = self.used_rounds_ = 1
         if not _varies(table) or y.min() == y.max():
@@ -119,7 +110,7 @@ class _Booster(Learner):
         return self.inputs_.frame(_clipped(table))
 
     def _predict_output(self, table: Table) -> np.ndarray:
-        if isinstance(self.model_, ZeroR):
+        if not isinstance(self.model_, BoostedTrees):
             return self.model_.predict_output(table)
         output = self.model_.predict(self._frame(table), self.used_rounds_)
         if self.regresses_:

@@ -40,6 +40,7 @@ class Network(UnweightedLearner):
     """
 
     properties = Properties("function", randomised=True)
+    stages_: dict[int, np.ndarray]
     options: ClassVar[dict[str, Option]] = {
         "width": Integer(1, 4096),
         "depth": Integer(1, 16),
@@ -86,18 +87,15 @@ class Network(UnweightedLearner):
 
     def use_rounds(self, rounds: int, for_good: bool = False) -> None:
         """Predict with the weights of an earlier stage; `for_good` forgets the others."""
-        self.weights_ = self.stages_[rounds]
+        self.weights_, self.used_rounds_ = self.stages_[rounds], rounds
         if for_good:
             self.stages_ = {rounds: self.weights_}
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         control = current_control()
-        held_out = control and control.held_out
-        if (
-            control is None
-            and self.early_stopping_rounds
-            and (held := held_out_rows(table, y, self.random_state or 0)).any()
-        ):
+        held_out = control.held_out if control else None
+        is_own_stop = control is None and self.early_stopping_rounds
+        if is_own_stop and (held := held_out_rows(table, y, self.random_state or 0)).any():
             held_out, table, y = (table.take(held), y[held]), table.take(~held), y[~held]
         self.inputs_ = DenseInputs(table, self.scaling, self.bins)
         X = self.inputs_(table)
@@ -117,7 +115,7 @@ class Network(UnweightedLearner):
         masks = (generator.random((2 * _MASK_ROWS, self.width)) >= self.dropout) / np.float32(1 - self.dropout)
         targets = ((y - self.centre_) / self.spread_).astype(np.float32) if self.regresses_ else y
         batch, order, step = min(self.batch, len(y)), np.empty(0, np.intp), 0
-        self.stages_: dict[int, np.ndarray] = {}
+        self.stages_ = {}
         for done in range(1, self.rounds + 1):
             for _ in range(_STEPS_PER_ROUND):
                 order = order if len(order) >= batch else generator.permutation(len(y))

@@ -73,7 +73,7 @@ def held_out_rows(table: Table, y: np.ndarray, seed: int) -> np.ndarray:
 def staged_part(learner: Any) -> Any:
     """Return the learner that works in rounds, looking through encodings around it, or None.
 
-    Fitted, it has `rounds_`, and `use_rounds(count)` makes it predict as it did after so many.
+    Fitted, it has `rounds_` and `used_rounds_`, and `use_rounds(count)` makes it predict as it did after so many.
     """
     while getattr(learner, "passes_control", False):
         learner = getattr(learner, "estimator_", learner.estimator)

@@ -40,7 +40,7 @@ def warm_up(estimator: Any) -> None:
         for module in getattr(part, "slow_imports", ()):
             with suppress(ImportError):
                 import_module(module)
-        if not isinstance(part, Learner) or part.properties.family == "meta" or hasattr(part, "check_installed"):
+        if not isinstance(part, Learner) or part.properties.family == "meta" or hasattr(part, "library"):
             continue
         # Numbers choose no other kernel; words, switches and base learners may.
         values = part.get_params(deep=False).values()

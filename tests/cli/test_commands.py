@@ -105,7 +105,7 @@ def test_list_and_show(cache, command, arguments, expected):
         ("pull task 59", "127.0.0.1:9"),
         ("publish", "OPENMETA_API_KEY"),
         ("analyze versus j48 oner", "openmeta run"),
-        ("analyze versus j48 oner --mesure auc", "did you mean '--measure'"),
+        ("analyze versus j48 oner --mesure auc", "--mesure (Possible options: --measure"),
         ("study j48-vs-onr", "did you mean 'j48-vs-oner'"),
         ("show run 99", "no run 99"),
         ("sql nonsense", "syntax error"),

@@ -42,7 +42,7 @@ def test_recorded_tasks_pull_and_run_on_exactly_their_splits(store, folder):
     ("path", "change", "message"),
     [
         ("task/59", lambda body: error_reply(151, "Unknown task"), "task/59: Unknown task"),
-        ("task/59", lambda body: body.replace(b"Classification", b"Regression"), "regression'; openmeta does classif"),
+        ("task/59", lambda body: body.replace(b"Classification", b"Clustering"), "(?i)clustering"),
         ("/data/download/61/dataset_61_iris.arff", lambda body: body[:-30], r"dataset 61 \(iris\).*checksum"),
         ("/data/download/61/dataset_61_iris.arff", lambda body: Reply(b"<html>\n" * 99, 404), "404 with a web page"),
         ("/api_splits/get/59/*", lambda body: Reply(b"Task not providing datasplits.", 412), "splits of task 59"),
@@ -74,14 +74,13 @@ def test_columns_that_either_the_description_or_the_features_flag_are_dropped(st
 
 
 @needs_shared
-def test_a_suite_is_pulled_without_its_regression_tasks(store, caplog):
+def test_a_suite_is_pulled_with_its_regression_tasks(store):
     replies = recorded_task("59")[1] | recorded_task("test-631")[1]
     replies["study/9"] = xml.document("study", {"id": 9, "alias": "mixed", "tasks": {"task_id": [631, 59]}})
     with serving(replies) as server:
         task_ids = pull_suite(store, client := quick_client(server.address), 9)
-        with pytest.raises(InputError, match="classification only"):
-            pull_tasks(store, client, [631])
-    assert [store.tasks.name(each) for each in task_ids] == ["59"] and "left out 1 task" in caplog.text
+    kinds = {store.tasks.name(each): store.tasks.load(each).dataset.target.task_kind for each in task_ids}
+    assert kinds == {"631": "regression", "59": "classification"}
     assert pull_suite(store, client, "mixed") == store.tasks.suite(9) == task_ids
 
 

@@ -11,7 +11,7 @@ from openmeta import Lab, OpenMetaError
 from openmeta.data.task import Splits, Task
 from openmeta.errors import InputError
 from openmeta.store import schema
-from openmeta.upkeep import merge_runs
+from openmeta.store.merge import runs as merge_runs
 from tests.caches.make import TUNED, rows_of_views
 from tests.toy import Unruly, contents, every_byte, tamper, toy_frame, toy_task
 

@@ -2,7 +2,8 @@ CREATE VIEW results AS
 SELECT run.id AS run_id, task.name AS task, dataset.name AS dataset, flow.name AS flow, setup.expression AS setup,
     run.setup_id, flow.learner, run.origin, run.protocol, run.status, {measure_names},
     run.reason, setup.is_default, flow.version AS flow_version, run.task_id, task.dataset_id, run.created, run.versions,
-    CASE WHEN setup.expression GLOB '*tune(*, seconds=*' THEN 0 WHEN run.origin = 'local' THEN 1 END AS is_reproducible,
+    CASE WHEN setup.expression GLOB '*tune(*, seconds=*' OR '(' || flow.name || ')' GLOB '*[( ]auto[),]*' THEN 0
+        WHEN run.origin = 'local' THEN 1 END AS is_reproducible,
     task.kind, run.predictions IS NOT NULL AS has_predictions,
     (SELECT iif(min(finding = 'sound'), 'sound', 'failed') FROM audit WHERE run_id = run.id GROUP BY run_id) AS audit
 FROM run

@@ -1,0 +1,156 @@
+"""Greedy weighted selection from out-of-fold predictions (Caruana et al. 2004), and an honest estimate of its score."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from openmeta.automl.blend import mixed, sharpened, smoothing
+from openmeta.automl.candidates import Candidate
+from openmeta.automl.layout import Layout
+from openmeta.measures.catalogue import Measure
+from openmeta.measures.scores import value_of
+
+_STEPS = 20
+_MEMBER_POWERS = (0.75, 1, 1.25, 1.6, 2.2)
+_POWERS = (1, 0.9, 1.1, 1.25)
+_BALANCES = (0, 0.25, 0.5, 0.75, 1)
+_PARTS = 5
+
+Loss = Callable[[np.ndarray], np.ndarray]  # from lines of predictions, a column per row, to each line's mean loss
+
+
+class Losses:
+    """The smooth loss that stands in for a measure: log loss for classes, else the squared or the absolute error.
+
+    It needs one number per row: the probability of the true class, or the error.
+    """
+
+    def __init__(self, y: np.ndarray, floor: float, is_absolute: bool = False) -> None:
+        self._y, self._floor, self._is_absolute = y, np.float32(floor), is_absolute
+        self._scale = (float(y.std()) or 1.0) if y.dtype.kind == "f" else None
+
+    def line(self, output: np.ndarray) -> np.ndarray:
+        if self._scale is None:
+            return output[np.arange(len(self._y)), self._y].astype(np.float32)
+        return ((output - self._y) / self._scale).clip(-1e6, 1e6).astype(np.float32)
+
+    def __call__(self, lines: np.ndarray) -> np.ndarray:
+        if self._scale is None:
+            return -np.log(lines + self._floor).mean(axis=-1)
+        return (np.abs(lines) if self._is_absolute else lines * lines).mean(axis=-1)
+
+
+def greedy_weights(lines: np.ndarray, loss: Loss, steps: int = _STEPS) -> np.ndarray:
+    """Return how often each line is taken, when each step takes the one that most lowers the loss of the mean."""
+    counts, total = np.zeros(len(lines), dtype=int), np.zeros(lines.shape[1], dtype=np.float32)
+    for step in range(1, steps + 1):
+        best = loss((total + lines) / np.float32(step)).argmin()
+        counts[best] += 1
+        total += lines[best]
+    return counts
+
+
+@dataclass(frozen=True)
+class Pick:
+    candidate: Candidate
+    rounds: int
+    power: float
+    weight: int = 1
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The picks, heaviest first, and what is done to their mean."""
+
+    picks: tuple[Pick, ...]
+    power: float = 1.0
+    balance: float = 0.0
+
+
+class Selector:
+    """Holds the candidates' predictions of the scored rows, which are the test rows of the first `folds` folds."""
+
+    def __init__(self, layout: Layout, folds: int, measure: Measure) -> None:
+        assert layout.table.target is not None
+        rows = np.concatenate([test for _, test in layout.folds[:folds]])
+        self.y, self._rule, self._seed = layout.y[rows], layout.table.rule.take(rows), layout.seed
+        self.measure, self._target = measure, layout.table.target
+        labels = self._target.labels
+        self.class_counts = np.bincount(layout.y, minlength=len(labels)) if labels else np.empty(0)
+        self._loss = Losses(self.y, smoothing(self.class_counts) if labels else 0, _is_absolute(measure))
+        self._outputs: dict[Candidate, dict[int, np.ndarray]] = {}
+        self._lines: dict[Candidate, tuple[list[Pick], np.ndarray]] = {}
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        return list(self._lines)
+
+    def add(self, candidate: Candidate) -> None:
+        self._outputs[candidate] = candidate.outputs()
+        powers = _MEMBER_POWERS if self._target.is_nominal and candidate.family != "zeror" else (1,)
+        picks = [Pick(candidate, *each) for each in product(self._outputs[candidate], powers)]
+        self._lines[candidate] = picks, np.array([self._loss.line(self._output(each)) for each in picks])
+
+    def loss(self, candidate: Candidate) -> float:
+        return float(self._loss(self._lines[candidate][1]).min())
+
+    def alone(self, candidate: Candidate) -> Selection:
+        picks, lines = self._lines[candidate]
+        return Selection((picks[self._loss(lines).argmin()],))
+
+    def select(self, among: Collection[Candidate] | None = None, rows: Any = slice(None)) -> Selection:
+        """Choose each candidate's rounds and power, then the weights, then the last two settings, all on `rows`."""
+        picks, lines = [], []
+        for own, own_lines in (self._lines[each] for each in among or self._lines):
+            best = self._loss(own_lines[:, rows]).argmin()
+            picks.append(own[best])
+            lines.append(own_lines[best, rows])
+        weights = greedy_weights(np.array(lines), self._loss)
+        order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+        return self._adjusted(Selection(tuple(replace(picks[each], weight=int(weights[each])) for each in order)), rows)
+
+    def output(self, selection: Selection, rows: Any = slice(None)) -> np.ndarray:
+        outputs = [self._output(pick, rows) for pick in selection.picks]
+        weights = [pick.weight for pick in selection.picks]
+        return mixed(outputs, weights, selection.power, selection.balance, self.class_counts)
+
+    def score(self, selection: Selection) -> float:
+        """Return the measure on the rows that chose it, which flatters."""
+        return value_of(self.measure, self.y, self.output(selection), self._target)
+
+    def estimate(self, among: Collection[Candidate]) -> float:
+        """Return the measure over rows that were each predicted by a selection made without them and their like."""
+        folds = self._rule.folds(self.y, _PARTS, self._seed)
+        if not folds:
+            return np.nan
+        output = np.concatenate([self.output(self.select(among, train), test) for train, test in folds])
+        return value_of(self.measure, self.y[np.concatenate([test for _, test in folds])], output, self._target)
+
+    def _output(self, pick: Pick, rows: Any = slice(None)) -> np.ndarray:
+        return sharpened(self._outputs[pick.candidate][pick.rounds][rows], pick.power)
+
+    def _adjusted(self, selection: Selection, rows: Any) -> Selection:
+        if not self._target.is_nominal:
+            return selection
+        mean, y = self.output(selection, rows), self.y[rows]
+        power = min(_POWERS, key=lambda each: self._loss(sharpened(mean, each)[np.arange(len(y)), y]).item())
+        if not _may_favour_small_classes(self.measure):
+            return replace(selection, power=power)
+
+        def gain(balance: float) -> float:
+            value = value_of(self.measure, y, mixed([mean], [1], power, balance, self.class_counts), self._target)
+            return float(np.nan_to_num(self.measure.sign * value, nan=-np.inf))
+
+        return replace(selection, power=power, balance=max(_BALANCES, key=gain))
+
+
+def _is_absolute(measure: Measure) -> bool:
+    return measure.name == "mae" or "absolute" in measure.name
+
+
+def _may_favour_small_classes(measure: Measure) -> bool:
+    """True probabilities are best for accuracy and for the measures of probabilities, but not for such as F1."""
+    return measure.scorer is not None or (measure.needs == "predictions" and measure.name not in ("accuracy", "recall"))

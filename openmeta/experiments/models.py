@@ -1,0 +1,184 @@
+"""The best model for a table: fitting it with the cache's help, explaining it, and predicting with its file."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from rich import progress as bars
+from rich.console import Console
+
+from openmeta.analysis.result import Result
+from openmeta.analysis.scope import counted
+from openmeta.analysis.tables import format_table
+from openmeta.automl.estimators import AutoClassifier, AutoRegressor, Session, within
+from openmeta.automl.model_file import load_model, save_model
+from openmeta.automl.portfolio import Portfolio, read_portfolio
+from openmeta.automl.search import Search
+from openmeta.data.readers import is_frame, read_dataset, read_frame
+from openmeta.data.task import Dataset
+from openmeta.errors import InputError
+from openmeta.store.outputs import Outputs
+from openmeta.store.store import Store
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+logger = logging.getLogger(__name__)
+_OWN_PORTFOLIO = "portfolio.json"
+_LISTED_ATTRIBUTES = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Fitted(Result):
+    """`model` is the fitted estimator, and `table` has its members."""
+
+    model: AutoClassifier
+
+
+def fit(
+    store: Store,
+    source: str | Path | pd.DataFrame,
+    target: str | None,
+    out: str | Path | None,
+    force: bool,
+    reading: dict[str, Any],
+    settings: dict[str, Any],
+) -> Fitted:
+    """Fit a model, and write it to `out`. After Ctrl-C the best so far is written, and the interrupt goes on."""
+    started, path = time.monotonic(), None if out is None else Path(out).expanduser()
+    AutoClassifier(**settings).check_options()
+    if path:
+        Outputs(path.parent, force).check([path.name])
+    dataset = read_dataset(source, target, name="data" if is_frame(source) else None, **reading)
+    _check(dataset)
+    if settings.get("portfolio") is None and (own := store.folder / _OWN_PORTFOLIO).is_file():
+        settings = settings | {"portfolio": str(own)}
+        logger.info("using the portfolio %s", own)
+    model = (AutoClassifier if dataset.target.is_nominal else AutoRegressor)(**settings)
+    is_whole = dataset.labelled.all()
+    X, y = (dataset.X, dataset.y) if is_whole else (dataset.X.take(dataset.labelled), dataset.y[dataset.labelled])
+    try:
+        with _progress(model.budget) as report, within(Session(started, store.memo, report)):
+            model.fit(X, y)
+    finally:
+        if model.__sklearn_is_fitted__() and dataset.target.is_nominal:
+            model.classes_ = np.array(dataset.classes, dtype=object)
+        if model.__sklearn_is_fitted__() and path:
+            Outputs(path.parent, force).write({path.name: partial(save_model, model)})
+            logger.info("wrote %s%s", path, ", the best model so far" * model.was_interrupted_)
+    return _explained(model, dataset, time.monotonic() - started)
+
+
+def predict(model: AutoClassifier | str | Path, source: str | Path | pd.DataFrame, proba: bool) -> pd.DataFrame:
+    """Return a row for each of the table's: the prediction, and with `proba` each class's probability."""
+    model = model if isinstance(model, AutoClassifier) else load_model(model)
+    if proba and model.regresses_:
+        raise InputError("the model predicts a number, so it has no probabilities; leave out --proba")
+    nominal = {each.name for each in model.attributes_ if each.is_nominal}
+    frame = read_frame(source, as_text=nominal.__contains__)
+    try:
+        output = model.predict_output(frame)
+    except InputError as error:
+        raise InputError(f"{'the table' if is_frame(source) else source}: {error}") from None
+    table = pd.DataFrame({"prediction": output if model.regresses_ else model.classes_[output.argmax(axis=1)]})
+    if proba:
+        table[[f"probability_{label}" for label in model.classes_]] = output
+    return table.set_axis(source.index) if isinstance(source, pd.DataFrame) else table
+
+
+def learn_portfolio(
+    store: Store, task_ids: Collection[int] | None, out: str | Path | None, alone: bool, force: bool
+) -> pd.DataFrame:
+    """Write the portfolio that the cache's runs suggest, and return its setups in order."""
+    from openmeta.advice import portfolio as learning
+
+    path = store.folder / _OWN_PORTFOLIO if out is None else Path(out).expanduser()
+    outputs = Outputs(path.parent, force)
+    outputs.check([path.name])
+    evidence = learning.gather(store, task_ids)
+    portfolio = learning.learn_portfolio(evidence, None if alone else read_portfolio())
+    outputs.write({path.name: f"{portfolio.model_dump_json(indent=1)}\n".encode()})
+    logger.info("wrote %s, from runs on %s", path, counted(len(evidence), "dataset"))
+    return _listed(portfolio)
+
+
+def _listed(portfolio: Portfolio) -> pd.DataFrame:
+    rows = [(name, *each) for name, order in portfolio.orders.items() for each in enumerate(order, 1)]
+    return pd.DataFrame(rows, columns=["tables", "place", "setup"])
+
+
+def _check(dataset: Dataset) -> None:
+    if len(np.unique(dataset.y[dataset.labelled])) < 2:
+        raise InputError(
+            f"{dataset.name}: the target {dataset.target.name!r} is the same in every row, so there is nothing to "
+            "learn; name another column with --target"
+        )
+
+
+@contextmanager
+def _progress(seconds: float) -> Iterator[Any]:
+    console = Console(stderr=True)
+    if not (console.is_terminal or console.is_jupyter):
+        yield lambda _: None
+        return
+    columns = bars.BarColumn(), bars.TextColumn("{task.description}", markup=False), bars.TimeElapsedColumn()
+    with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False, refresh_per_second=4) as bar:
+        line = bar.add_task("starting", total=seconds)
+
+        def report(search: Search) -> None:
+            text = f"{counted(len(search.trace), 'setup')}, {search.selector.measure.name} {search.trace[-1][-1]:.4g}"
+            bar.update(line, completed=search.budget.used, description=text)
+
+        yield report
+
+
+def _explained(model: AutoClassifier, dataset: Dataset, seconds: float) -> Fitted:
+    setups, measure = model.setups_, model.measure_
+    members = setups[setups["weight"] > 0].drop(columns="dropped").rename(columns={"score": measure})
+    title = f"The model for {dataset.target.name} of {dataset.name}"
+    summary = (
+        f"Expect {measure} {model.estimate_:.4g} on new data; guessing gives {model.baseline_:.4g}. The model has "
+        f"{len(members)} of the {setups['score'].count()} setups that were scored in {seconds:.0f} s."
+    )
+    if not len(members.query("learner != 'zeror'")):
+        summary += " It only guesses: " + ("nothing did better." if len(model.trace_) > 1 else "give it more time.")
+    rule = dataset.X.rule
+    notes = [
+        f"The estimate is from {model.scored_rows_:,} rows, each predicted by models and by a selection that did not "
+        f"use it{'' if rule.is_by_row else f', split by {rule.column}'}. A member's own score helped to choose it.",
+        *[f"A sample of {model.rows_:,} rows was used; a larger budget takes more."]
+        * (model.ensemble_.rows is not None),
+        *(f"Dropped: {counted(count, 'setup')}, as {why}." for why, count in setups["dropped"].value_counts().items()),
+    ]
+    text = None
+    if len(importance := model.importance_):
+        among = f" Time allowed only the first {len(importance)}." * (len(importance) < len(model.attributes_))
+        shown = format_table(importance.head(_LISTED_ATTRIBUTES))
+        text = f"How much worse {measure} gets when an attribute is shuffled.{among}\n\n{shown}"
+    draw = partial(_draw, title, model, seconds)
+    return Fitted(title, summary, members, draw, tuple(notes), (), "", text, model=model)
+
+
+def _draw(title: str, model: AutoClassifier, seconds: float, figure: Figure) -> None:
+    from openmeta.analysis import charts
+    from openmeta.analysis.style import BLUE, GREY, VERMILLION
+
+    charts.start(figure, title, 4)
+    axes = figure.add_subplot(xlabel="seconds", ylabel=model.measure_, xlim=(0, 1.04 * seconds))
+    trace = model.trace_.iloc[1 if len(model.trace_) > 1 else 0 :]  # Guessing would flatten the rest.
+    times: Sequence[float] = [*trace["seconds"], seconds]
+    axes.plot(trace["seconds"], trace["alone"], "o", color=GREY, markersize=4, label="a setup alone")
+    scores = [*trace["ensemble"], trace["ensemble"].iloc[-1]]
+    axes.step(times, scores, where="post", color=BLUE, label="the ensemble, on the rows that chose it")
+    axes.plot(seconds, model.estimate_, "D", color=VERMILLION, label="the estimate for new data")
+    axes.grid(True, linewidth=0.5)
+    figure.legend(loc="outside lower center", ncols=3)
