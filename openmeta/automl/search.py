@@ -23,7 +23,7 @@ from openmeta.measures.catalogue import Measure
 from openmeta.memo import Memo, content_key
 
 _SCORED_ROWS = 2500  # Enough to choose by at a budget of 30 seconds.
-_SECONDS_FOR_SMAC = 25
+_SECONDS_FOR_SMAC = 8
 _MOST_BYTES = 1000 * 2**20  # of models and predictions
 _TOO_SLOW = "it would have taken too long"
 
@@ -113,13 +113,13 @@ class Search:
     def _start(self, workers: Workers) -> bool:
         if self.budget.setups is not None and len(self.tried) + len(workers.running) > self.budget.setups:
             return False
-        if refiner := self._refiner(workers):
-            workers.start(refiner, refiner.propose)
-            return True
         usual = self.budget.seconds * self.budget.jobs / 15 / self.folds
         if candidate := self.agenda.next(self.selection, self._allowance() / self.folds, usual):
             self._evaluate(workers, candidate)
-        return candidate is not None
+            return True
+        if refiner := self._refiner(workers):
+            workers.start(refiner, refiner.propose)
+        return refiner is not None
 
     def _allowance(self) -> float:
         """Return the seconds for a candidate's folds, such that its refit also has time."""
@@ -132,9 +132,9 @@ class Search:
         workers.start(candidate, work)
 
     def _refiner(self, workers: Workers) -> Refiner | None:
-        """Return a leader's SMAC, once most of the portfolio is tried and there is time for many more setups."""
+        """Return the SMAC of the leader that has had least of it, if there is time for many more setups."""
         left = self._ends() - time.monotonic()
-        is_due = len(self.agenda.waiting) < len(self.tried) / 2 and (self._refiners or left > _SECONDS_FOR_SMAC)
+        is_due = self._refiners or left > _SECONDS_FOR_SMAC
         busy = [self._proposed.get(each, each) for each in workers.running]
         leaders = [pick.candidate for pick in self.selection.picks[:3] if pick.candidate is not self.baseline]
         refiners = []

@@ -26,6 +26,7 @@ from openmeta.automl.search import Search
 from openmeta.data.readers import is_frame, read_dataset, read_frame
 from openmeta.data.task import Dataset
 from openmeta.errors import InputError
+from openmeta.measures.catalogue import find_measure
 from openmeta.store.outputs import Outputs
 from openmeta.store.store import Store
 
@@ -59,7 +60,7 @@ def fit(
     if path:
         Outputs(path.parent, force).check([path.name])
     dataset = read_dataset(source, target, name="data" if is_frame(source) else None, **reading)
-    _check(dataset)
+    _check(dataset, settings.get("measure"))
     if settings.get("portfolio") is None and (own := store.folder / _OWN_PORTFOLIO).is_file():
         settings = settings | {"portfolio": str(own)}
         logger.info("using the portfolio %s", own)
@@ -116,7 +117,9 @@ def _listed(portfolio: Portfolio) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["tables", "place", "setup"])
 
 
-def _check(dataset: Dataset) -> None:
+def _check(dataset: Dataset, measure: Any) -> None:
+    if measure is not None:
+        find_measure(measure).require(dataset.target.task_kind, f"the target {dataset.target.name!r}")
     if len(np.unique(dataset.y[dataset.labelled])) < 2:
         raise InputError(
             f"{dataset.name}: the target {dataset.target.name!r} is the same in every row, so there is nothing to "

@@ -1,0 +1,89 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from openmeta import InputError
+from openmeta.automl.portfolio import read_portfolio
+from openmeta.flows.resolve import resolve
+from tests.automl.tables import LINEAR, QUICK, mixed_table, portfolio_of
+
+
+@pytest.fixture
+def files(tmp_path):
+    X, y = mixed_table(2)
+    X.assign(outcome=y).to_csv(tmp_path / "train.csv", index=False)
+    X.iloc[:20, ::-1].to_csv(tmp_path / "new.csv", index=False)
+    return tmp_path
+
+
+def test_fit_explains_its_model_and_predict_uses_it(command, files, lab):
+    portfolio, model = portfolio_of(files, ["lda"]), files / "my.model"
+    done = command("fit", files / "train.csv", "--target", "outcome", "--out", model, "--portfolio", portfolio)
+    assert done.status == 0 and "Expect log_loss 0." in done.out and "Recipe: ensemble(lda" in done.out
+    assert (files / "default-cache/reports/fit.svg").exists()
+    table = pd.read_csv(io.StringIO(command("predict", model, files / "new.csv", "--proba").out))
+    assert list(table) == ["prediction", "probability_low", "probability_mid"]
+    pd.testing.assert_frame_equal(table, lab.predict(model, mixed_table(2)[0].head(20), proba=True), check_dtype=False)
+    assert (table["prediction"] == mixed_table(2)[1][:20]).mean() > 0.7
+
+
+def test_labels_that_look_like_numbers_stay_labels_in_a_file_that_has_no_others(files, lab):
+    X, y = mixed_table(0)
+    model = lab.fit(X.assign(y=y), "y", portfolio=portfolio_of(files, [LINEAR]), setups=1).model
+    (rows := X[X["colour"].isin(["01", "1"])]).to_csv(files / "codes.csv", index=False)
+    np.testing.assert_allclose(lab.predict(model, files / "codes.csv")["prediction"], model.predict(rows), rtol=1e-6)
+    with pytest.raises(InputError, match="no probabilities"):
+        lab.predict(model, rows, proba=True)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("fit train.csv --target outcome --out new.csv", "--force"),
+        ("fit train.csv --target outcome --out m --measure rmse", "rmse is a measure for regression"),
+        ("fit train.csv --target outcome --out m --measure cpu_seconds", "nothing can be chosen by it"),
+        ("fit train.csv --target outcome --out m --budget 0", "budget"),
+        ("fit train.csv --target outcom --out m", "did you mean 'outcome'"),
+        ("fit train.csv --target outcome --out m --portfolio new.csv", "is no portfolio"),
+        ("predict train.csv new.csv", "no model"),
+        ("portfolio", "no setup has stored predictions"),
+    ],
+)
+def test_bad_input_gives_one_line_and_writes_nothing(line, cause, command, files, monkeypatch):
+    monkeypatch.chdir(files)
+    before = {each: each.read_bytes() for each in files.iterdir()}
+    done = command(*line.split())
+    assert done.status == 1 and done.err.count("\n") == 1 and cause in done.err
+    assert {each: each.read_bytes() for each in files.iterdir() if each.is_file()} == before
+
+
+def test_auto_is_a_flow_like_any_other_but_not_reproducible(lab):
+    X, y = mixed_table(2)
+    runs = lab.run([lab.add(X.assign(y=y), "y", name="mixed", procedure="2")], ["auto(setups=1)", "zeror"], jobs=1)
+    runs = runs.set_index("flow")
+    assert runs["is_reproducible"].to_dict() == {"auto": 0, "zeror": 1}
+    assert runs["accuracy"]["auto"] > runs["accuracy"]["zeror"] + 0.15
+
+
+def test_a_labs_own_runs_lead_its_portfolio(lab, files):
+    names = []
+    for seed in range(3):
+        X, y = mixed_table(2, seed=seed)
+        names.append(lab.add(X.assign(y=y), "y", name=f"mixed{seed}", procedure="2"))
+    lab.run(names, ["zeror", "sklearn.dummy.DummyClassifier", "lda", QUICK[0]], jobs=1)
+    alone = lab.portfolio(out=files / "alone.json", alone=True)
+    assert alone["setup"].iloc[0] == "lda" and {*alone["setup"]} <= {"lda", QUICK[0]}
+    joined = lab.portfolio().groupby("tables")["setup"].agg(list)
+    shipped = read_portfolio().orders
+    assert joined["small classification"][:2] == ["lda", shipped["small classification"][0]]
+    assert joined["large regression"] == shipped["large regression"]
+    assert list(lab.fit(files / "train.csv", "outcome", setups=1).model.trace_["setup"]) == ["zeror", "lda"]
+
+
+def test_every_shipped_setup_suits_its_kind_and_is_spelled_as_it_is_stored():
+    for kind, costs in read_portfolio().costs.items():
+        for setup in costs:
+            flow = resolve(setup, ["sklearn"])
+            assert kind in flow.kinds and flow.setup.expression == setup

@@ -1,0 +1,153 @@
+import _thread
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import balanced_accuracy_score, log_loss
+from sklearn.utils.estimator_checks import estimator_checks_generator
+
+from openmeta import AutoClassifier, AutoRegressor, InputError
+from openmeta.automl.estimators import Session, within
+from openmeta.data.readers import read_dataset
+from openmeta.flows.resolve import resolve
+from openmeta.learners import Regressor
+from openmeta.memo import MemoryMemo
+from tests.automl.tables import LINEAR, QUICK, mixed_table, portfolio_of
+
+AMPLE = 3600  # So that only `setups` ends a search.
+
+
+@pytest.fixture
+def quick(tmp_path):
+    return {"portfolio": portfolio_of(tmp_path, QUICK), "setups": len(QUICK), "budget": AMPLE}
+
+
+@pytest.mark.parametrize("cls", [AutoClassifier, AutoRegressor])
+def test_scikit_learns_checks_pass(cls, tmp_path):
+    model = cls(portfolio=portfolio_of(tmp_path, [LINEAR]), setups=1, budget=AMPLE)
+    for estimator, check in estimator_checks_generator(model):
+        if check.func.__name__ != "check_array_api_input":  # It skips itself unless a variable is set.
+            check(estimator)
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_the_recipe_rebuilds_the_same_model(classes, quick):
+    (X, y), (unseen, _) = mixed_table(classes), mixed_table(classes, seed=1)
+    model = (AutoClassifier if classes else AutoRegressor)(**quick).fit(X, y)
+    assert model.setups_["score"].count() == len(QUICK) + 1 and (model.setups_["weight"] > 0).sum() > 1
+    recipe = resolve(model.recipe_).estimator
+    rebuilt = (recipe if classes else Regressor(recipe)).fit(X, y)
+    np.testing.assert_array_equal(rebuilt.predict_output(unseen), model.predict_output(unseen))
+
+
+@pytest.mark.parametrize("setup", QUICK[:4])
+def test_a_member_stopped_by_its_test_rows_is_the_one_that_its_rounds_give(setup, tmp_path):
+    X, y = mixed_table(2)
+    model = AutoClassifier(portfolio=portfolio_of(tmp_path, [setup]), setups=1, budget=AMPLE).fit(X, y)
+    assert model.ensemble_.rounds[0] and model.ensemble_.fold_models[0] == 5
+    np.testing.assert_array_equal(resolve(model.recipe_).estimator.fit(X, y).predict_proba(X), model.predict_proba(X))
+
+
+def test_the_estimate_is_near_the_loss_on_new_rows(quick):
+    model = AutoClassifier(**quick).fit(*mixed_table(2, rows=600))
+    X, y = mixed_table(2, rows=4000, seed=1)
+    assert log_loss(y, model.predict_proba(X)) == pytest.approx(model.estimate_, abs=0.06)
+    assert model.estimate_ < 0.7 * model.baseline_
+    assert model.importance_["attribute"].iloc[0] == "signal"
+
+
+def test_on_random_labels_the_estimate_is_chance_where_the_selections_own_score_flatters(quick):
+    estimates, own = [], []
+    for seed in range(3):
+        X, y = mixed_table(2, rows=120, seed=seed)
+        model = AutoClassifier(**quick).fit(X, np.random.default_rng(seed).permutation(y))
+        estimates.append(model.estimate_ / model.baseline_)
+        own.append(model.trace_["ensemble"].iloc[-1] / model.baseline_)
+    assert np.mean(own) < np.mean(estimates) and np.mean(estimates) > 0.99
+
+
+def test_subjects_with_random_labels_are_chance_only_if_they_stay_together(quick):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(40, 6)).repeat(8, axis=0) + random.normal(0, 0.01, (320, 6)))
+    frame = frame.assign(subject=np.arange(40).repeat(8), label=random.permutation(["a", "b"] * 20).repeat(8))
+    grouped, leaky = read_dataset(frame, "label", group="subject"), read_dataset(frame, "label", ["subject"])
+    together, apart = (AutoClassifier(**quick).fit(each.X, each.y) for each in (grouped, leaky))
+    assert together.estimate_ > 0.95 * np.log(2) and apart.estimate_ < 0.1
+
+
+def test_by_time_no_fold_learns_from_later_rows(quick):
+    # The target is the time itself, which only a model that saw later rows could reach.
+    frame = pd.DataFrame({"day": np.arange(300), "x": np.arange(300.0), "y": np.arange(300.0) + 0.5})
+    dataset = read_dataset(frame, "y", time="day")
+    trees = quick | {"portfolio": portfolio_of(quick["portfolio"].parent, QUICK[:1])}
+    model = AutoRegressor(**trees).fit(dataset.X, dataset.y)
+    assert model.estimate_ > 20 and model.ensemble_.fold_models[0] == 1
+
+
+def test_a_measure_of_small_classes_moves_the_decisions(tmp_path):
+    def rare(seed):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(2000, 2))
+        return X, X[:, 0] + random.normal(size=2000) > 2.2
+
+    settings = {"portfolio": portfolio_of(tmp_path, [LINEAR]), "setups": 1, "budget": AMPLE}
+    plain, balanced = (AutoClassifier(measure=each, **settings).fit(*rare(0)) for each in (None, "balanced_accuracy"))
+    X, y = rare(1)
+    assert balanced_accuracy_score(y, balanced.predict(X)) > balanced_accuracy_score(y, plain.predict(X)) + 0.1
+
+
+def test_columns_are_found_by_name_and_strange_values_are_gaps(quick):
+    X, y = mixed_table(2)
+    model = AutoClassifier(**quick | {"setups": 2}).fit(X.assign(id=np.arange(len(X))), y)
+    np.testing.assert_array_equal(model.predict_proba(X.iloc[:, ::-1].assign(more=1)), model.predict_proba(X))
+    np.testing.assert_array_equal(*(model.predict_proba(X.assign(colour=each)) for each in ("unseen", None)))
+    with pytest.raises(InputError, match="needs the column 'colour'"):
+        model.predict(X.drop(columns="colour"))
+
+
+def test_setups_that_fail_or_cannot_be_used_are_dropped_with_the_reason(tmp_path):
+    setups = ["sklearn.neighbors.KNeighborsClassifier(n_neighbors=9999)", "os.system", LINEAR]
+    model = AutoClassifier(portfolio=portfolio_of(tmp_path, setups), setups=3, budget=AMPLE).fit(*mixed_table(2))
+    reasons = model.setups_.set_index("setup")["dropped"]
+    assert "n_neighbors" in reasons[setups[0]] and "is not from sklearn" in reasons["os.system"]
+    assert model.estimate_ < model.baseline_
+
+
+def test_without_time_for_any_setup_there_is_still_a_model():
+    X, y = mixed_table(3)
+    model = AutoClassifier(budget=1e-6).fit(X, y)
+    assert model.recipe_.startswith("ensemble(zeror, ") and model.predict_proba(X).shape == (len(X), 3)
+
+
+def test_a_learner_that_would_never_end_is_stopped_and_serves(tmp_path):
+    endless = "network(rounds=100000000, learning_rate=0.00001)"
+    model = AutoClassifier(portfolio=portfolio_of(tmp_path, [endless]), budget=3).fit(*mixed_table(2))
+    assert model.setups_.set_index("setup")["seconds"][endless] > 0
+
+
+def test_ctrl_c_leaves_the_best_model_so_far(quick):
+    def interrupt(search):
+        if len(search.trace) == 3:
+            _thread.interrupt_main()
+
+    model, (X, y) = AutoClassifier(**quick), mixed_table(2)
+    with within(Session(time.monotonic(), report=interrupt)), pytest.raises(KeyboardInterrupt):
+        model.fit(X, y)
+    assert len(model.trace_) == 3 and model.score(X, y) > 0.75
+
+
+def test_a_second_search_goes_on_from_the_first(quick):
+    memo, (X, y) = MemoryMemo(), mixed_table(2)
+    with within(Session(time.monotonic(), memo)):
+        first, second = (AutoClassifier(**quick | {"setups": each}).fit(X, y) for each in (2, len(QUICK)))
+    seconds = second.setups_.set_index("setup")["seconds"]
+    assert {*seconds.index[seconds == 0]} == {*first.trace_["setup"]} - {"zeror"}
+    np.testing.assert_array_equal(second.predict_proba(X), AutoClassifier(**quick).fit(X, y).predict_proba(X))
+
+
+def test_smac_refines_the_leader_once_the_portfolio_is_done(tmp_path):
+    strong = "encode(sklearn.linear_model.LogisticRegression(C=0.003))"
+    model = AutoClassifier(portfolio=portfolio_of(tmp_path, [strong]), setups=14, budget=AMPLE, jobs=2)
+    scores = model.fit(*mixed_table(2)).setups_.set_index("setup")["score"]
+    assert len(scores) == 15 and scores.min() < scores[strong]
