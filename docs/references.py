@@ -42,6 +42,7 @@ _PASSED_ON: dict[str, tuple[Callable[..., Any], ...]] = {
 }
 _RETURNED = {
     "Result": "analysis.result",
+    "Fitted": "experiments.models",
     "Advice": "experiments.advise",
     "MetaDataset": "analysis.meta_data",
     "ImportSummary": "importing.results",
@@ -137,7 +138,7 @@ def _flows_page() -> Iterator[str]:
     )
     for name in SHORT_NAMES:
         cls = find(name)
-        package = ".".join(cls.__module__.split(".")[:2])
+        package = ".".join(cls.__module__.split(".")[:2]).replace(".automl", "")
         yield from ("", f"## `{name}`", "", f"`{package}.{cls.__name__}`. {_first_paragraph(cls)}")
         rows = [
             (f"`{key}`", "required" if default is inspect.Parameter.empty else f"`{default}`", option.describe(), flag)
@@ -171,7 +172,7 @@ def _python_page() -> Iterator[str]:
 def _functions() -> Iterator[tuple[str, Callable[..., Any]]]:
     yield "openmeta.Lab", Lab
     yield from ((f"Lab.{name}", each) for name, each in vars(Lab).items() if name[0] != "_" and callable(each))
-    for package in map(import_module, PACKAGES[1:]):
+    for package in map(import_module, PACKAGES):
         exported = ((name, getattr(package, name)) for name in package.__all__)
         yield from ((f"{package.__name__}.{name}", each) for name, each in exported if inspect.isfunction(each))
 

@@ -8,6 +8,7 @@ from openmeta.errors import InputError, OpenMetaError, ServerError
 
 if TYPE_CHECKING:
     from openmeta import designs
+    from openmeta.automl.ensemble import Ensemble
     from openmeta.automl.estimators import AutoClassifier, AutoRegressor
     from openmeta.automl.model_file import load_model, save_model
     from openmeta.lab import Lab
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 __all__ = [
     "AutoClassifier",
     "AutoRegressor",
+    "Ensemble",
     "InputError",
     "Lab",
     "OpenMetaError",
@@ -27,6 +29,7 @@ __all__ = [
 _MODULES = {
     "AutoClassifier": "automl.estimators",
     "AutoRegressor": "automl.estimators",
+    "Ensemble": "automl.ensemble",
     "Lab": "lab",
     "load_model": "automl.model_file",
     "save_model": "automl.model_file",

@@ -47,7 +47,7 @@ def run_demo(folder: Path, force: bool = False) -> Path:
                 runs = pd.concat([author.run(task_ids, _FLOWS), author.run(regression_ids, _REGRESSION_FLOWS)])
                 logger.info("3/5 it publishes the %d runs", len(runs))
                 author.publish(runs)
-            with Lab(Path(scratch, _READER), address, "") as reader:
+            with Lab(Path(scratch, _READER), address, create_key(hub, "reader")) as reader:
                 logger.info("4/5 a second cache pulls the tasks and those runs")
                 reader.pull_tasks(all_ids)
                 reader.pull_runs(tasks=all_ids)

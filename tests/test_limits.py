@@ -48,6 +48,7 @@ def test_the_page_has_the_constants():
         "silence in a reply": [patience.read, patience.upload],
         "attempts": [patience.attempts, patience.first_pause],
         "`Retry-After`": [patience.longest_retry_after],
+        "waiting out an outage": [patience.outage / 60],
         "connections at once": [listing.CONNECTIONS],
         "a request": [app.UPLOAD_BYTES / MIB, app.UPLOAD_FILES],
         "a description": [call.DESCRIPTION_BYTES / MIB],

@@ -139,7 +139,7 @@ def _xml_readers(store: Store, random: Random) -> dict[str, Callable[[Any], obje
             random.choice([own, FlowDescription("weka.J48", "1")]), read_settings(reply)
         ),
         "setups": read_setups,
-        "run": lambda reply: runs.as_measures(runs.read_run(reply).evaluations),
+        "run": lambda reply: runs.as_measures(runs.read_run(reply).evaluations, "classification"),
         "runs": runs.read_run_list,
         "evaluations": runs.read_score_list,
         "trace": read_trace,

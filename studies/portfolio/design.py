@@ -199,6 +199,19 @@ where = "NumberOfInstances >= 200"
 procedure = "holdout33"
 max_rows = 4500
 timeout = 60"""
+ANALYSES = """
+[[analyses]]
+name = "time"
+title = "What does a low log loss cost?"
+where = "kind = 'classification'"
+measure = "log_loss"
+
+[[analyses]]
+name = "time"
+title = "What does a low error of regression cost?"
+where = "kind = 'regression'"
+measure = "rmse"
+"""
 
 
 def setups(family, count, role):
@@ -218,4 +231,4 @@ if __name__ == "__main__":
         # With many classes or attributes, one fit of CatBoost would take a whole budget.
         few_classes = " and NumberOfClasses <= 7 and NumberOfFeatures <= 130" * of_classes
         lines += experiment(where + few_classes, setups(catboost, CATBOOSTS, role))
-    Path(__file__).with_name("study.toml").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    Path(__file__).with_name("study.toml").write_text("\n".join([*lines, ANALYSES]), encoding="utf-8")

@@ -1,3 +1,4 @@
+import inspect
 import os
 import subprocess
 import sys
@@ -13,10 +14,10 @@ from sklearn.preprocessing import FunctionTransformer, MinMaxScaler
 from sklearn.svm import SVC
 
 from openmeta.errors import InputError
-from openmeta.flows.names import SHORT_NAMES
+from openmeta.flows.names import SHORT_NAMES, find
 from openmeta.flows.resolve import resolve
 from openmeta.learners import J48, KNN
-from openmeta.learners.identity import fingerprint
+from openmeta.learners.identity import defaults_of, fingerprint
 
 
 class Forgetful(BaseEstimator):
@@ -60,8 +61,8 @@ def test_parameters_seeds_components_and_revisions_set_setups_apart(monkeypatch)
 
 @pytest.mark.parametrize("name", SHORT_NAMES)
 def test_every_short_name_resolves_to_its_default(name):
-    needs_base = name in ("gfilter", "afilter", "weighted", "relabel", "tune", "cleanlab", "downsample", "cfs")
-    setup = resolve(f"{name}(knn)" if needs_base or name in ("vectorize", "regressor") else name).setup
+    needs_base = inspect.Parameter.empty in defaults_of(find(name)).values()
+    setup = resolve(f"{name}(knn)" if needs_base else name).setup
     assert (setup.learner, setup.is_default, key(setup.expression)) == (name, True, setup.key)
 
 

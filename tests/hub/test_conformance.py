@@ -160,7 +160,9 @@ def test_runs_are_scored_or_rejected_as_on_the_real_server(replies):
         ((call, reply),) = replies[name]
         theirs, ours = (read_run(xml.parse(body)) for body in (recorded(call), reply.content))
         assert bool(theirs.error) == bool(ours.error), name
-        (pooled, folds), (our_pooled, our_folds) = as_measures(theirs.evaluations), as_measures(ours.evaluations)
+        (pooled, folds), (our_pooled, our_folds) = (
+            as_measures(run.evaluations, "classification") for run in (theirs, ours)
+        )
         assert our_pooled == pytest.approx(pooled, abs=1e-5) and our_folds.keys() == folds.keys(), name
         for key, values in folds.items():
             assert our_folds[key] == pytest.approx(values, abs=1e-5), (name, key)

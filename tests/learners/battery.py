@@ -17,6 +17,9 @@ _LESS_WORK = {
     "raced_logitboost": {"min_chunk": 10, "max_chunk": 40, "validation": 20},
     "hist_gradient_boosting": {"rounds": 3, "learning_rate": 0.5, "min_leaf": 3, "max_leaves": 6},
     "extra_trees": {"trees": 4},
+    "catboost": {"iterations": 10, "learning_rate": 0.5, "depth": 3},
+    "lightgbm": {"n_estimators": 10, "learning_rate": 0.5, "min_child_samples": 3},
+    "xgboost": {"n_estimators": 10},
 }
 
 

@@ -294,7 +294,7 @@ def test_every_value_of_a_sweep_is_allowed_and_its_ends_work(name):
         assert len(set(option.sweep)) == len(option.sweep) <= 20
         for value in option.sweep:
             learner_class(name)(**{parameter: value}).check_options()
-        scales_the_work = parameter in ("trees", "rounds", "members")
+        scales_the_work = parameter in ("trees", "rounds", "members", "iterations", "n_estimators")
         for value in option.sweep[:1] + (() if scales_the_work else option.sweep[-1:]):
             model = (
                 learner_class(name)(**{parameter: value}) if "chunk" in parameter else quick(name, **{parameter: value})
