@@ -108,6 +108,7 @@ def _evidence(store: Store, runs: pd.DataFrame) -> Evidence:
     loss, lines = Losses(dataset.y[rows], 0 if counts is None else smoothing(counts)), []
     for run_id in runs["run_id"]:
         predictions = store.runs.predictions(run_id)
+        assert predictions is not None
         places = np.zeros(len(dataset.y), dtype=np.intp)
         places[predictions.row] = np.arange(len(predictions.row))  # Of several predictions of a row, the last counts.
         own = np.array([loss.line(sharpened(predictions.output[places[rows]], power)) for power in _POWERS])

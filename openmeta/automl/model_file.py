@@ -106,7 +106,7 @@ def _with_numbered_schemas(value: Any, schemas: list[tuple[Attribute, ...]]) -> 
     if value.attributes_ not in schemas:
         schemas.append(value.attributes_)
     place, bare = schemas.index(value.attributes_), copy(value)
-    vars(bare).update(_with_numbered_schemas(vars(value), schemas), attributes_=place)
+    bare.__dict__ = _with_numbered_schemas(vars(value), schemas) | {"attributes_": place}
     return bare
 
 

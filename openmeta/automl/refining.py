@@ -5,6 +5,7 @@ from typing import Any
 from openmeta.automl.candidates import Candidate
 from openmeta.automl.portfolio import core_of
 from openmeta.flows.describe import describe
+from openmeta.tuning.proposals import Proposals
 from openmeta.tuning.ranges import LogRange
 from openmeta.tuning.spaces import Space
 
@@ -25,7 +26,8 @@ class Refiner:
 
     def __init__(self, leader: Candidate, loss: float, seed: int) -> None:
         self.leader, self.loss, self._seed = leader, loss, seed
-        self._ranges, self._proposals = _ranges(leader.estimator), None
+        self._ranges = _ranges(leader.estimator)
+        self._proposals: Proposals | None = None
         self.is_done = not self._ranges
 
     def propose(self) -> Candidate | None:
