@@ -110,9 +110,10 @@ def _columns(rows: Iterator[Row], header: list[str], is_named: bool, name: str) 
     chunks: list[list[pa.Array]] = [[] for _ in header]
     # Files joined end to end repeat their header, which would turn every column into text.
     forbidden = header if is_named and not any(map(is_number, header)) else None
-    while batch := list(islice(rows, max(_CELLS_AT_ONCE // width, 32))):
+    for first in rows:
         cells: list[str] = []
-        for line, row in batch:
+        # A list of the rows would keep the garbage collector busy.
+        for line, row in chain([first], islice(rows, max(_CELLS_AT_ONCE // width, 32))):
             if row == forbidden:
                 raise InputError(f"{name}, line {line}: the header is repeated; remove that line")
             lines.append(line)
