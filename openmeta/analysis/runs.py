@@ -14,7 +14,7 @@ from openmeta.analysis.names import Members, all_members, members_of, version_no
 from openmeta.analysis.scope import Scope, counted, listed
 from openmeta.errors import InputError
 from openmeta.lookup.versions import choose_versions, dropped_versions
-from openmeta.store.runs import RunQuery
+from openmeta.store.runs import LOCAL, RunQuery
 from openmeta.store.runs.query import measure_sql
 from openmeta.store.sql import among
 
@@ -105,16 +105,19 @@ def current_runs(scope: Scope, query: RunQuery, names: Sequence[str] = ()) -> Ru
 def _read(scope: Scope, query: RunQuery, measures: Sequence[str]) -> pd.DataFrame:
     more = [each for each in dict.fromkeys(measures) if each != scope.measure]
     columns = [(name, name, "i8") for name in ("run_id", "task_id", "setup_id")]
-    columns += [("is_default", "is_default", "f8"), ("origin", "origin", "O"), ("score", scope.score, "f8")]
-    columns += [("optimistic", "protocol = 'optimistic'", "?")]
+    # Each value that is fetched costs, so the usual origin is no text, and a protocol that is known is not asked for.
+    columns += [("is_default", "is_default", "f8"), ("origin", f"nullif(origin, '{LOCAL}')", "O")]
+    columns += [("score", scope.score, "f8"), *[("optimistic", "protocol = 'optimistic'", "?")] * (not query.protocol)]
     columns += [(column_of(each), measure_sql(each), "f8") for each in more]
     statement = query.select(", ".join(sql for _, sql, _ in columns))
     rows = scope.store.arrays(statement, [(name, kind) for name, _, kind in columns])
     if (is_unscored := np.isnan(rows["score"])).any():
         rows = rows[~is_unscored]
     frame = pd.DataFrame({name: rows[name] for name, _, kind in columns if kind not in "O?"})
-    frame["origin"] = pd.Categorical.from_codes(*pd.factorize(rows["origin"]))
-    frame["protocol"] = pd.Categorical.from_codes(rows["optimistic"].astype(np.int8), ["standard", "optimistic"])
+    codes, origins = pd.factorize(rows["origin"])
+    frame["origin"] = pd.Categorical.from_codes(codes + 1, [LOCAL, *origins]).remove_unused_categories()
+    are_optimistic = np.full(len(rows), query.protocol == "optimistic") if query.protocol else rows["optimistic"]
+    frame["protocol"] = pd.Categorical.from_codes(are_optimistic.astype(np.int8), ["standard", "optimistic"])
     frame[column_of(scope.measure)] = frame["score"]
     return frame
 

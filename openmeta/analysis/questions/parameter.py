@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from openmeta.analysis.characteristics import bands, characteristic
@@ -73,7 +74,8 @@ def parameter(
 def _band_note(found: Curves, banded: pd.Series, by: str) -> str:
     behind = found.shortfalls
     has_scatter = found.is_numeric and behind.shape[1] > 2
-    scatter = behind.apply(lambda row: row.dropna().diff().diff().abs().mean() / 2, axis=1)
+    bends = (np.abs(np.diff(row[~np.isnan(row)], 2)) for row in behind.to_numpy(float))
+    scatter = pd.Series([each.mean() / 2 if len(each) else np.nan for each in bends], behind.index)
     parts = [
         f"{band}: best at {shown(found.comparable(rows).mean().idxmin())}"
         + (f", scatter {scatter[rows].median():.2f}" if has_scatter else "")

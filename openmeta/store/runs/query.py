@@ -96,7 +96,9 @@ class RunQuery:
         of_setups = None if self.setups is None else among("setup_id", self.setups)
         if of_setups and not self.flows:
             return of_setups
-        return _either(" AND ".join(filter(None, of_flows)), of_setups if self.setups else None)
+        either = _either(" AND ".join(filter(None, of_flows)), of_setups if self.setups else None)
+        # SQLite would test an OR across two tables on every run.
+        return f"setup_id IN (SELECT setup_id FROM learners WHERE {either})" if self.setups else either
 
 
 # The runs that count as results, unless the user asks for others.
