@@ -171,9 +171,9 @@ class Lab:
         self,
         runs: pd.DataFrame | Iterable[int] | None = None,
         *,
-        tasks: Iterable[Any] = (),
+        tasks: Iterable[Any] | None = None,
         suite: int | str | None = None,
-        flows: Iterable[Any] = (),
+        flows: Iterable[Any] | None = None,
         tags: Sequence[str] = (),
         datasets: Sequence[str] = (),
         respell: bool = False,
@@ -451,7 +451,7 @@ class Lab:
 
     def _run_ids(self, runs: Any, tasks: Any, suite: int | str | None, flows: Any) -> list[int]:
         """Return the local runs that meet the filters, and the `runs` that are named."""
-        filters = {"tasks": task_names(tasks) or None, "suite": suite, "flows": as_list(flows) or None}
+        filters = {"tasks": tasks, "suite": suite, "flows": flows}
         named = run_query(self._store, self._client.name, {"runs": runs}).runs
         if named is not None and all(each is None for each in filters.values()):
             return list(dict.fromkeys(named))

@@ -157,7 +157,7 @@ def recorded_task(folder):
     replies[f"data/{data_id}"] = description
     address = urlsplit(xml.text(xml.parse(description), "url")).path
     replies[address] = gzip.decompress((folder / "dataset.arff.gz").read_bytes())
-    for kind, code in (("features", 273), ("qualities", 363)):
+    for kind, code in (("features", 272), ("qualities", 363)):
         file = folder / f"{kind}.xml"
         replies[f"data/{kind}/{data_id}"] = file.read_bytes() if file.exists() else error_reply(code)
     for run in sorted(folder.glob("runs/*")):

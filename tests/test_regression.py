@@ -150,3 +150,13 @@ def test_an_hour_that_starts_again_each_day_is_no_row_id(lab):
     lab.add(numbers(1, 240).assign(hour=np.arange(240) % 24, line=np.arange(240)), "y", name="hours")
     dataset = lab._store.tasks.load(lab._store.tasks.find("hours")).dataset
     assert [each.name for each in dataset.X.attributes] == ["a", "b", "c", "hour"]
+
+
+def test_a_question_on_one_regression_task_takes_its_measure_beside_tasks_with_classes(lab):
+    lab.run(lab.add(toy_frame(), "class", name="toy"), ["zeror", "knn"])
+    lab.run(
+        lab.add(pd.DataFrame({"x": np.arange(40) % 9 / 2, "y": np.arange(40) % 9 / 4}), "y", name="line"),
+        ["zeror", "knn"],
+    )
+    assert "rmse" in lab.analyze("compare", "line").summary
+    assert "rmse" in lab.analyze("corrected-t-test", "line", "knn", "zeror").summary

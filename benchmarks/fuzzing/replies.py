@@ -125,7 +125,7 @@ def _xml_readers(store: Store, random: Random) -> dict[str, Callable[[Any], obje
     own = read_flow(xml.parse(xml.document("flow", _OWN_REPLIES["flow"])))
     uploads = ("flow", "run", "data_set_description", "task_inputs", "study")
     return {f"{root} upload": partial(validate, root=root) for root in uploads} | {
-        "task": lambda reply: tasks.procedure_of(tasks.read_task(reply).procedure),
+        "task": lambda reply: tasks.procedure_of(tasks.read_task(reply).procedure, "classification"),
         "data_set_description": tasks.read_dataset_description,
         "data_features": tasks.read_features,
         "data_qualities": tasks.read_qualities,

@@ -36,6 +36,7 @@ def hard_rows(
 
     `names` are columns that no learner sees, but by which the user knows the rows.
     """
+    dataset.require_classes("instance hardness")
     flows = [resolve(member) for member in members]
     judges = members_or_g([flow.estimator for flow in flows] or None)
     named = ", ".join(flow.setup.expression for flow in flows) or "G"

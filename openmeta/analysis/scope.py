@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -60,6 +61,7 @@ class MeasureName(str):
         return name
 
 
+_TIME = re.compile(r"time|seconds|^par\d", re.IGNORECASE)
 # Stands for rmse where only regression tasks have runs.
 _DEFAULT_MEASURE = MeasureName.of(MEASURES["accuracy"])
 
@@ -109,13 +111,15 @@ class Scope:
             given, self.origin = self.origin, stored_origin(self.store, self.origin)
             if not self.store.has_runs(RunQuery(origin=self.origin)):
                 raise unknown("origin", given, self.store.distinct(RunQuery(), "origin"), "among the runs")
+        self._given_measure = self.measure
         if self.measure is _DEFAULT_MEASURE and self._kinds == [REGRESSION]:
             self.measure = DEFAULT_MEASURES[REGRESSION]
         self.measure = self.known_measure(self.measure)
 
     def on(self, task_ids: Iterable[int]) -> Scope:
         """The same options on other tasks."""
-        return replace(self, tasks=[self.store.tasks.name(each) for each in sorted(task_ids)], suite=None, where=None)
+        names = [self.store.tasks.name(each) for each in sorted(task_ids)]
+        return replace(self, tasks=names, suite=None, where=None, measure=self._given_measure)
 
     def known_measure(self, name: str) -> str:
         """Return the name under which a measure is stored, having computed it for runs that lack it."""
@@ -158,7 +162,9 @@ class Scope:
         if known := getattr(name, "definition", None) or MEASURES.get(name):
             return known
         is_loss = self.lower_is_better or name.endswith("_seconds") or self.store.runs.direction(name) == -1
-        return Measure(name, None, not is_loss, "", tuple(DEFAULT_MEASURES))
+        found = Measure(name, None, not is_loss, "", tuple(DEFAULT_MEASURES))
+        is_time = is_loss and _TIME.search(name)
+        return replace(found, is_relative=True, margins=MEASURES["cpu_seconds"].margins) if is_time else found
 
     def sign(self, measure: str) -> int:
         """Return 1 where higher is better, and -1 for a loss."""

@@ -21,8 +21,9 @@ from openmeta.automl.layout import Layout
 from openmeta.automl.portfolio import read_portfolio
 from openmeta.automl.search import Budget, Search
 from openmeta.automl.selection import Selection
-from openmeta.data.columns import listed, plain_column
+from openmeta.data.columns import listed
 from openmeta.data.encoding import conform
+from openmeta.data.frames import as_numbers
 from openmeta.data.kinds import REGRESSION, TASK_KINDS
 from openmeta.data.table import Table
 from openmeta.errors import InputError
@@ -176,8 +177,8 @@ class AutoClassifier(UnweightedLearner):
         X, names = X.rename(columns=str), [each.name for each in self.attributes_]
         if missing := [repr(name) for name in names if name not in X]:
             raise InputError(f"the model needs the column{'s' * (len(missing) > 1)} {listed(missing)}")
-        durations = {name: plain_column(X[name]) for name, dtype in X.dtypes.items() if dtype.kind == "m"}
-        return conform(X.assign(**durations)[names], self.attributes_)
+        numeric = [each.name for each in self.attributes_ if not (each.is_nominal or X[each.name].dtype.kind in "fiu")]
+        return conform(X.assign(**{name: as_numbers(X[name]) for name in numeric})[names], self.attributes_)
 
     def _predict_output(self, table: Table) -> np.ndarray:
         return self.ensemble_.predict_output(table)

@@ -162,14 +162,14 @@ def publish(
         chosen += members
     selection = chosen if runs or queued or study else None
     if later:
-        table = queue_runs(lab._store, lab._client, lab._run_ids(selection, tasks, suite, flows), tags)
+        table = queue_runs(lab._store, lab._client, lab._run_ids(selection, tasks or None, suite, flows or None), tags)
     else:
         confirm = None if yes else _ask
         table = lab.publish(
             selection,
-            tasks=tasks,
+            tasks=tasks or None,
             suite=suite,
-            flows=flows,
+            flows=flows or None,
             tags=tags,
             datasets=datasets,
             respell=respell,

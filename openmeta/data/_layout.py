@@ -1,6 +1,7 @@
 """Find the table among the rows of a CSV file or a sheet: below its titles and header, above its summary rows."""
 
 import logging
+import math
 import re
 from array import array
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 
 from openmeta.data import limits
 from openmeta.data._rows import SAMPLED_ROWS, Row, usual_width
-from openmeta.data.cells import GAPS, SUMMARY, TOTAL, is_number
+from openmeta.data.cells import GAPS, SUMMARY, TOTAL, is_number, spelled_numbers
 from openmeta.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -36,7 +37,8 @@ def find_table(rows: Iterator[Row], name: str) -> tuple[dict[str, pa.ChunkedArra
     header = _fitted(_completed(header, below), width, f"{name}, line {line}")
     has_header = _is_header(header, below, f"{name}: line {line}")
     columns, lines = _columns(chain(body if has_header else head[titles:], rows), header, has_header, name)
-    end = len(lines) - _count_summaries(columns)
+    is_set_apart = len(lines) > 3 and lines[-1] - lines[-2] > lines[-2] - lines[-3]
+    end = len(lines) - (_count_summaries(columns) or (is_set_apart and _ends_with_sums(columns)))
     if end < len(lines):
         _log.warning("%s: the table ends before line %d; the totals or averages there are skipped", name, lines[end])
     named: dict[str, pa.ChunkedArray] = {}
@@ -128,6 +130,17 @@ def _fitted(row: list[str], width: int, place: str) -> list[str]:
     if len(row) < width or any(map(str.strip, row[width:])):
         raise InputError(f"{place}: {len(row)} cells, where other rows have {width}; the file is ragged or truncated")
     return row[:width]
+
+
+def _ends_with_sums(columns: list[pa.ChunkedArray]) -> bool:
+    """Return whether each cell of the last row is empty, or the sum or the mean of those above."""
+    for column in (each for each in columns if each[-1].as_py()):
+        if (numbers := spelled_numbers(column.to_pandas())) is None or pd.isna(last := numbers.iloc[-1]):
+            return False
+        above = numbers[:-1].astype(float)
+        if not any(math.isclose(last, each, rel_tol=0.005) for each in (above.sum(), above.mean())):
+            return False
+    return True
 
 
 def _count_summaries(columns: list[pa.ChunkedArray]) -> int:

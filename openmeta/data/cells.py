@@ -16,11 +16,17 @@ from openmeta.errors import InputError
 MISSING = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
 # Among labels the further ones may mean something; among numbers they are gaps too.
 GAPS = (*MISSING, "-", "--", "–", "—", ".", "None", "none", "na", "n.a.", "N.A.", "NAN", "#DIV/0!", "#VALUE!", "#NUM!")
-TOTAL = r"(?:(?:grand|overall|arithmetic|geometric|geo\.?) ?)?(?:totals?|sum|mean|average|avg|median)"
-_STATISTIC = r"std|stdev|sd|dev|deviation|standard|min|max|count|ranks?|ranking|wins?|ties|losses|best|overall"
-# Such as "Mean", "Avg. rank" or "Wins/ties/losses".
+TOTAL = (
+    r"(?:(?:(?:grand|overall|arithmetic|geometric|geo\.?) ?)?(?:totals?|sum|mean|average|avg?|median)"
+    r"|(?-i:All)(?: data ?sets)?|summe|gesamt|mittelwert|durchschnitt|moyenne|promedio)"
+)
+_STATISTIC = (
+    r"std|stdev|sd|dev|deviation|standard|min|max|count|ranks?|ranking|wins?|ties|losses|best|overall|p[- ]values?"
+)
+# Such as "Mean", "Avg. rank", "Total (n=40)" or "Wins/ties/losses", perhaps in LaTeX's bold type.
 SUMMARY = re.compile(
-    rf"\W*(?:{TOTAL}|{_STATISTIC}|w/t/l)(?:[\W_]+(?:{TOTAL}|{_STATISTIC}|accuracy|acc|error|score))*\W*",
+    rf"(?:\W*\\[a-z]+\b)?\W*(?:{TOTAL}|{_STATISTIC}|w/t/l)"
+    rf"(?:[\W_]+(?:{TOTAL}|{_STATISTIC}|accuracy|acc|error|score))*\W*(?:\([^()]*\)\W*)?",
     re.IGNORECASE,
 )
 
@@ -51,6 +57,15 @@ def as_number(cell: str) -> int | float | None:
     cells = pa.array([cell])
     readings = read_numbers(cells) if re.match(NUMBER, cell) and "nf" not in cell and not _are_codes(cells) else {}
     return next(iter(readings.values())).tolist()[0] if len(readings) == 1 or (readings and "." in cell) else None
+
+
+def spelled_numbers(column: pd.Series, may_be_codes: bool = False) -> pd.Series | None:
+    """Return a column of text as the numbers that it spells beyond doubt, or None."""
+    cells = _without(pc.utf8_trim_whitespace(pa.array(column)), GAPS)
+    readings = read_numbers(cells) if may_be_codes or not _are_codes(cells) else {}
+    if len(readings) != 1 and not (readings and _any_match(cells, r"\.")):  # 1.234 is a fraction.
+        return None
+    return pd.Series(next(iter(readings.values())), column.index, name=column.name)
 
 
 def typed_cells(
@@ -144,7 +159,7 @@ def _are_codes(cells: Any) -> bool:
 def _labels(cells: Any, place: str) -> Any:
     labels = [label for label in pc.unique(cells)[:1000].to_pylist() if label not in MISSING]
     # Beside other abbreviations, NA is North America or Namibia.
-    are_abbreviations = all(re.fullmatch("[A-Z]{2,5}", label) for label in labels)
+    are_abbreviations = 2 * sum(bool(re.fullmatch("[A-Z]{2,5}", label)) for label in labels) > len(labels)
     keeps_na = are_abbreviations and not {"YES", "NO", "TRUE", "FALSE"}.issuperset(labels)
     if keeps_na and pc.index(cells, "NA").as_py() >= 0:
         _log.warning("%s: 'NA' is a label, as %r is; for a missing value leave the cell empty", place, labels[0])

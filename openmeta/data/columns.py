@@ -10,8 +10,8 @@ import pandas as pd
 from pandas.api import types as dtypes
 
 from openmeta.data import limits
-from openmeta.data.cells import NUMBER
-from openmeta.data.dates import as_dates
+from openmeta.data.cells import NUMBER, spelled_numbers
+from openmeta.data.dates import as_dates, numbers_as_dates
 from openmeta.data.encoding import label_text
 from openmeta.data.kinds import CLASSIFICATION, REGRESSION, TASK_KINDS
 from openmeta.errors import InputError, unknown
@@ -30,9 +30,13 @@ _ID_NAME = re.compile(
 _CLASS_NAME = re.compile(r"\b(class(es)?|labels?|category|type|species|digit|cluster|group|code)\b")
 _COUNT_NAME = re.compile(r"\b(count|cnt|n|number of|num of|total|quantity|qty|age|children)\b|^num |[^eisu]s$")
 _DAY, _MONTH, _YEAR = r"(?:0?[1-9]|[12]\d|3[01])", r"(?:0?[1-9]|1[0-2])", r"(?:1[5-9]|2[01])\d\d"
-_NAME = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
+_NAME = (
+    r"(?:jan(?:uary?)?|feb(?:ruary?)?|m[aä]r(?:ch|z)?|apr(?:il)?|ma[iy]|ju[nl][eiy]?|aug(?:ust)?"
+    r"|(?:sept?|o[ck]t|nov|de[cz])(?:[eo]m?ber)?)\.?"
+)
 _DATES = (
-    rf"{_YEAR}[-/.年]{_MONTH}[-/.月]{_DAY}日?",
+    rf"{_YEAR}[-/.年]{_MONTH}[-/.月]{_DAY}日?|9999-12-31|0000-00-00|000?1-01-01",
+    rf"{_DAY}\. {_MONTH}\. {_YEAR}|{_DAY}[- ]{_NAME}",
     rf"(?:{_DAY}[-/.]{_MONTH}|{_MONTH}[-/.]{_DAY})[-/.](?:{_YEAR}|\d\d)|\d\d/\d\d/\d\d",
     rf"{_YEAR}[-/]{_MONTH}|{_MONTH}[-/]{_YEAR}|{_YEAR}[- ]?(?:q[1-4]|w\d\d)|q[1-4][- ]{_YEAR}",
     rf"(?:{_DAY}(?:\.|st|nd|rd|th)?[-/ ]?)?{_NAME}[-/, ']*(?:{_YEAR}|\d\d)",
@@ -78,7 +82,7 @@ def typed_columns(frame: pd.DataFrame, positions: Sequence[int], place: str = "t
     typed = frame.iloc[:, positions] if len(positions) < frame.shape[1] else frame.copy(deep=False)
     for position, dtype in enumerate(typed.dtypes):
         if dtype.kind not in "fiu":
-            column = plain_column(typed.iloc[:, position])
+            column = predictor_column(typed.iloc[:, position])
             typed.isetitem(position, column if column.dtype.kind in "fiu" else _as_nominal(column, place))
     return typed
 
@@ -118,8 +122,8 @@ def _as_quantities(column: pd.Series, subject: str) -> pd.Series:
 def split_keys(column: pd.Series, kind: str, place: str) -> np.ndarray:
     """Return what orders the rows in time, or else numbers their groups."""
     column = plain_column(column)
-    if kind == "time" and column.dtype.kind not in "fiu":
-        column = as_dates(column if column.dtype.kind == "M" else column.astype("str"), place)
+    if kind == "time" and column.dtype.kind != "M":
+        column = _as_times(column, place)
     if len(gaps := column[column.isna()]):
         row = f"{column.index.name or 'row'} {gaps.index[0]}"
         raise InputError(f"{place}, {row}: the {kind} column {column.name!r} is empty; fill it in, or remove the row")
@@ -128,14 +132,26 @@ def split_keys(column: pd.Series, kind: str, place: str) -> np.ndarray:
     return column.to_numpy() if kind == "time" else pd.factorize(column)[0]
 
 
+def _as_times(column: pd.Series, place: str) -> pd.Series:
+    """Return numbers as they are, unless they spell dates, and text as dates."""
+    distinct = column.dropna().unique()
+    texts = pd.Series([label_text(each) for each in distinct], distinct, dtype="str")
+    if len(texts) and (dates := numbers_as_dates(texts)) is not None:
+        return as_dates(column.map(dates).astype("str"), place)
+    if column.dtype.kind in "fiu":
+        return column
+    numbers = spelled_numbers(column := column.astype("str"), may_be_codes=True)
+    return as_dates(column, place) if numbers is None else numbers
+
+
 def column_kinds(frame: pd.DataFrame, declared: bool = False, place: str = "the table") -> list[ColumnKind]:
     """Return the kind of each column. Unless its types were `declared`, a stray word among numbers is refused."""
     kinds: list[ColumnKind] = []
     for position, dtype in enumerate(frame.dtypes):
-        if dtype.kind == "f":  # Floats are never ids, so a dataset's own frame loses nothing.
-            kinds.append("numeric")
+        if dtype.kind == "f":
+            kinds.append("numeric" if declared or not _is_id_with_gaps(frame, position) else "id")
             continue
-        column = plain_column(frame.iloc[:, position])
+        column = predictor_column(frame.iloc[:, position])
         if declared or not _is_row_id(column):
             kinds.append(_kind_of(column))
         else:
@@ -143,6 +159,13 @@ def column_kinds(frame: pd.DataFrame, declared: bool = False, place: str = "the 
         if column.dtype == "str" and not declared and kinds[-1] not in ("id", "date"):
             _refuse_stray_word(column, place)
     return kinds
+
+
+def predictor_column(column: pd.Series) -> pd.Series:
+    """Return a plain column. Text that has too many values for labels, and spells numbers, is those numbers."""
+    column = plain_column(column)
+    numbers = spelled_numbers(column) if column.dtype == "str" else None
+    return numbers if numbers is not None and _kind_of(column) == "text" else column
 
 
 def plain_column(column: pd.Series) -> pd.Series:
@@ -170,7 +193,8 @@ def _kind_of(column: pd.Series) -> ColumnKind:
     dates = counts[counts.index.str.fullmatch(_DATE, case=False)].sum()
     if 2 * dates > counts.sum() and dates >= 0.9 * counts[counts.index.str.contains(r"\d")].sum():
         return "date"
-    return "nominal" if len(counts) < counts.sum() and len(counts) <= max(_FEW_LABELS, counts.sum() / 2) else "text"
+    are_few = len(counts) <= max(_FEW_LABELS, counts.sum() / 2) or counts.index.str.len().max() <= 2
+    return "nominal" if are_few and len(counts) < counts.sum() else "text"
 
 
 def target_kind(column: pd.Series, declared: bool = False) -> TargetKind:
@@ -183,9 +207,13 @@ def target_kind(column: pd.Series, declared: bool = False) -> TargetKind:
     is_named_count = _COUNT_NAME.search(words.removesuffix("labels").removesuffix("targets"))
     if len(values) <= 2 or (_CLASS_NAME.search(words) and not is_named_count and len(values) <= len(column) / 2):
         return "classes"
-    # Counts thin out towards their largest value; class codes are small and in no such order.
+    # Counts thin out towards their largest value, which may stand for all above it. Class codes are in no such order.
     thins_out = sizes[-1] == sizes[1:].min() and 3 * sizes[-1] <= sizes.max()
-    if not is_named_count and (len(values) == 3 or (values[0] >= -1 and values[-1] <= 10 and not thins_out)):
+    if len(values) == 3:
+        thins_out = values[0] == 0 and (3 * sizes[1:] <= sizes[:-1]).all()
+    elif len(values) > 5:
+        thins_out |= (np.diff(sizes[sizes.argmax() : -1]) < 0).all() and 3 * sizes[-2] <= sizes.max()
+    if not (is_named_count or thins_out) and values[0] >= -1 and values[-1] <= 10:
         return "classes"
     return "doubtful" if len(values) <= _MOST_DOUBTFUL_VALUES else "numeric"
 
@@ -233,6 +261,14 @@ def _is_row_id(column: pd.Series) -> bool:
         return False
     # An hour or a day of the month also goes up by one, but starts again.
     return numbers[0] in (0, 1) and (np.diff(numbers) == 1).mean() >= 0.9 and 2 * column.nunique() > len(numbers)
+
+
+def _is_id_with_gaps(frame: pd.DataFrame, position: int) -> bool:
+    """A gap makes floats of pandas' integers. Other floats are never ids, so a dataset's own frame loses nothing."""
+    if not _ID_NAME.fullmatch(str(frame.columns[position])):
+        return False
+    column = frame.iloc[:, position]
+    return column.hasnans and (column.dropna() % 1 == 0).all() and 2 * column.nunique() > len(column)
 
 
 def _decoded_label(value: object) -> str:

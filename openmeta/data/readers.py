@@ -75,6 +75,13 @@ def read_dataset(
         name = "" if is_frame(source) else _SUFFIXES.sub("", Path(source).name)
     ignored = [ignore] if isinstance(ignore, str) else [str(column) for column in ignore]
     frame = read_frame(source, as_text={*ignored, roles.get("group")}.__contains__)
+    # As numbers, the classes 1.1 and 1.10 would be one, and the month 2023.10 would come before 2023.9.
+    for column in (target if kind == "classification" else None, roles.get("time")):
+        if frame.index.name == "line" and column in frame and frame[column].dtype.kind == "f":
+            written = read_frame(source, as_text=lambda _: True)[column].where(frame[column].notna())
+            is_only_time = column != target and column not in roles.get("keep", ())
+            if is_only_time or written.nunique() > frame[column].nunique():
+                frame[column] = written
     with within_memory(_place(source)):
         return dataset_from_frame(frame, target, ignored, name, kind=kind, **roles)
 

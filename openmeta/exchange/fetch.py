@@ -22,9 +22,9 @@ from openmeta.exchange.wire.xml import Malformed
 
 logger = logging.getLogger(__name__)
 
-Features = Sequence[wire.Feature] | None
-FEATURES_PENDING, QUALITIES_PENDING = 273, 363
-_NO_FEATURES, _NO_QUALITIES = (272, 274), (362, QUALITIES_PENDING, 364)
+Features = Sequence[wire.Feature]
+FEATURES_ABSENT, QUALITIES_PENDING = 272, 363
+_NO_FEATURES, _NO_QUALITIES = (FEATURES_ABSENT, 274), (362, QUALITIES_PENDING, 364)
 
 
 def fetch_task(client: Client, remote_id: int) -> wire.TaskDescription:
@@ -49,13 +49,13 @@ def fetch_qualities(client: Client, dataset_id: int) -> dict[str, float | None]:
 
 
 def fetch_features(client: Client, dataset_id: int) -> Features:
-    """Return the list of columns: empty if the server has none for good, and None if it may have one later."""
+    """Return the list of columns: empty if the server failed to make one. One that is yet to come is an error."""
     try:
         return client.get(f"data/features/{dataset_id}", "data_features", wire.read_features)
     except Refusal as refusal:
-        if refusal.code not in (*_NO_FEATURES, FEATURES_PENDING):
+        if refusal.code not in _NO_FEATURES:
             raise
-        return None if refusal.code == FEATURES_PENDING else []
+        return []
 
 
 def fetch_splits(client: Client, task: wire.TaskDescription, dataset: Dataset) -> Splits:
@@ -83,7 +83,7 @@ def fetch_description(client: Client, dataset_id: int) -> wire.DatasetDescriptio
 
 def unused_among(columns: Iterable[str], source: wire.DatasetDescription, features: Features) -> list[str]:
     """Return the row ids and ignored columns. The description and the features can disagree; either one counts."""
-    flagged = {*source.unused_columns, *(each.name for each in features or () if each.is_unused)}
+    flagged = {*source.unused_columns, *(each.name for each in features if each.is_unused)}
     return [name for name in columns if name.strip() in flagged]
 
 
@@ -117,7 +117,7 @@ def _fetch_table(client: Client, source: wire.DatasetDescription, features: Feat
     if source.parquet_url:
         try:
             stored = parquet.read_table(client.download_parquet(source.parquet_url, f"the Parquet file of {what}"))
-            frame = parquet.as_declared(stored, features or ())
+            frame = parquet.as_declared(stored, features)
             if features and parquet.has_declared_order(stored, features):
                 return frame
         except OtherHub:

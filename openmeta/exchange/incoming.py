@@ -87,7 +87,9 @@ class FlowReader:
         if expression and not is_ours(setup):
             return setup
         # The expression is taken only where it gives what was published: local runs will share the setup's row.
-        rebuilt = rebuild(expression)
+        rebuilt = rebuild(
+            expression, ["sklearn", *(boosters.LIBRARIES if boosters.names_only_boosters(expression) else ())]
+        )
         is_wrapper = self.flow.name.startswith(PREPARED)
         if rebuilt and (rebuilt.setup.version == setup.version if is_wrapper else rebuilt.setup.key == setup.key):
             return rebuilt.setup

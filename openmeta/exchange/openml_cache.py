@@ -30,7 +30,7 @@ logger = logging.getLogger(__name__)
 _FILES = {
     "task": ("tasks/{}/task.xml", 0),
     "data": ("datasets/{}/description.xml", 0),
-    "data/features": ("datasets/{}/features.xml", fetch.FEATURES_PENDING),
+    "data/features": ("datasets/{}/features.xml", fetch.FEATURES_ABSENT),
     "data/qualities": ("datasets/{}/qualities.xml", fetch.QUALITIES_PENDING),
 }
 

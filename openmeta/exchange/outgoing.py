@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -53,12 +53,12 @@ class Outgoing:
         return [Setting(parts[prefix].id, name, value) for (prefix, name), value in self.values.items()]
 
 
-def rebuild(expression: str) -> "Flow | None":
-    """What the expression stands for, if it names nothing but our learners and scikit-learn's classes."""
+def rebuild(expression: str, packages: Collection[str] = ("sklearn",)) -> "Flow | None":
+    """What the expression stands for, if it names nothing but our learners and the classes of these packages."""
     from openmeta.flows.resolve import resolve
 
     try:
-        return resolve(expression, packages=["sklearn"])
+        return resolve(expression, packages)
     except Exception as error:  # Constructors raise whatever they like.
         logger.debug("cannot rebuild %.200r: %s", expression, error)
         return None

@@ -23,7 +23,7 @@ from openmeta.exchange.identity import confirm_server
 from openmeta.exchange.listing import RunListing
 from openmeta.exchange.outbox import Outbox
 from openmeta.exchange.outgoing import LONGEST_VALUE, Outgoing, Undeclared, as_own_flow, as_shared_flow
-from openmeta.exchange.pull import remote_id_of, task_on_server
+from openmeta.exchange.pull import mend_tasks, remote_id_of, task_on_server
 from openmeta.exchange.uploads import Held, checked, existing_id, publish_flow, publish_tasks, tasks_to_upload
 from openmeta.exchange.wire import xml
 from openmeta.exchange.wire.flows import FlowDescription
@@ -31,7 +31,7 @@ from openmeta.exchange.wire.predictions import write_predictions
 from openmeta.exchange.wire.runs import TAG, TIME_NAMES, RunDescription, as_evaluations
 from openmeta.exchange.wire.tasks import LEARNING_CURVE, procedure_of
 from openmeta.exchange.wire.traces import TraceRow, trace_parameters, write_trace_file
-from openmeta.store.runs import LOCAL
+from openmeta.store.runs import LOCAL, RunQuery
 from openmeta.store.store import Store
 
 logger = logging.getLogger(__name__)
@@ -99,6 +99,7 @@ def publish(
         return _publish(store, client, outbox, plan, tags)
     # A dead server or a wrong key shows here, before anything is written.
     client.get("estimationprocedure/list", "estimationprocedures", len)
+    mend_tasks(store, client, store.distinct(RunQuery(runs=plan.run_ids), "task_id"))
     with outbox.locked():  # Whoever had it before may have done some of the plan.
         return _publish(store, client, outbox, plan_publication(store, client, run_ids, datasets, respell), tags)
 

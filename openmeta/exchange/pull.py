@@ -66,18 +66,23 @@ class _Failures(dict[int, OpenMetaError]):
 
 
 def pull_tasks(
-    store: Store, client: Client, ids: Sequence[int], data: bool = True, has_others: bool = False
+    store: Store,
+    client: Client,
+    ids: Sequence[int],
+    data: bool = True,
+    has_others: bool = False,
+    are_typed: bool = True,
 ) -> list[int]:
     """Return our ids for the server's tasks. Without `data`, the dataset and the splits wait until a run needs them.
 
-    An id that is unknown or of another kind of task is the caller's mistake, and stops all before any is stored.
+    An id of another kind of task stops all before any is stored. So does an unknown one, if they `are_typed`.
     `has_others` says that the caller has something to go on with even if all of these fail.
     """
     ids, failures = remote_ids("task", ids), _Failures()
     confirm_server(store, client)
     descriptions = _describe_new(store, client, ids, data, failures)
     for error in failures.values():
-        if isinstance(error, Refusal) and error.code == _UNKNOWN_TASK:
+        if are_typed and isinstance(error, Refusal) and error.code == _UNKNOWN_TASK:
             raise error
     for description in descriptions:
         _require_supervised(client, description)
@@ -167,7 +172,7 @@ def mend_tasks(store: Store, client: Client, task_ids: Iterable[int]) -> None:
                 mended = Task(fetch.without_columns(task.dataset, unused), task.splits)
                 task_id = pulled.replace_task(store, client.name, remote_id, mended, {"ignored columns": detail})
                 logger.warning("mended task %d: %s; our earlier runs on it stay, but count nowhere", remote_id, detail)
-            store.aliases.put(client.name, "task", remote_id, task_id, details | {"checked": features is not None})
+            store.aliases.put(client.name, "task", remote_id, task_id, details | {"checked": bool(features)})
 
     unchecked = {
         remote_id: (task_id, details)
@@ -294,7 +299,7 @@ def _pull(store: Store, client: Client, task: wire.TaskDescription, data: bool, 
         if dataset is None or dataset.kind != task.kind:
             dataset = fetch.fetch_dataset(client, source, features, task.target, task.kind, known_hash)
         whole = Task(dataset, fetch.fetch_splits(client, task, dataset))
-        details = {"dataset": source.id, "procedure": task.procedure, "checked": features is not None}
+        details = {"dataset": source.id, "procedure": task.procedure, "checked": bool(features)}
     with storing_ids(store, client):
         task_id = store.tasks.stub(client.name, task.id, source.id if is_default else None, source.name)
         if whole is not None:
@@ -326,6 +331,6 @@ def _cached_dataset(
     except DamagedFile:
         return None
     columns = [each.name for each in dataset.X.attributes]
-    may_lack_texts = any(each.type == "string" and each.name not in (*columns, target) for each in features or ())
+    may_lack_texts = any(each.type == "string" and each.name not in (*columns, target) for each in features)
     is_current = known_hash in (None, dataset.hash) and not may_lack_texts
     return dataset if is_current and not fetch.unused_among(columns, source, features) else None

@@ -5,6 +5,7 @@ No class is built but our learners, scikit-learn's and three boosters, and nothi
 
 import json
 import logging
+import re
 from collections.abc import Mapping
 from itertools import filterfalse
 from typing import Any, NamedTuple
@@ -66,6 +67,8 @@ def rerun(store: Store, client: Client, run_id: int, options: RunOptions = RunOp
 
 def rebuild_flow(store: Store, setup_id: int) -> Flow:
     setup, described = store.setups.load(setup_id), flow_of(store, setup_id)
+    if opaque := re.search(r"<\w+ [0-9a-f]{12}>", setup.expression):
+        raise InputError(f"the run's setup holds an object that was not published, {opaque[0]}, so it cannot run again")
     if (estimator := estimator_of(setup)) is not None:
         flow = resolve(estimator)
     elif is_ours(setup) and (rebuilt := rebuild(setup.expression)):

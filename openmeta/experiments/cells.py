@@ -30,6 +30,7 @@ def find_tasks(
     suite: int | str | None,
     where: str | None,
     data: bool = True,
+    are_typed: bool = True,
 ) -> list[int]:
     """A number is the id on the client's server, and is pulled if it is new; anything else is a name in the cache."""
     names = list(dict.fromkeys(map(str, tasks)))
@@ -45,7 +46,7 @@ def find_tasks(
         pull_suite(store, client, int(suite), data=data)
     numbers = [int(name) for name in names if name.isdecimal()]
     if new := [each for each in numbers if not _is_known(store, client, "task", each)]:
-        pull_tasks(store, client, new, data, has_others=len(new) < len(names) or suite is not None)
+        pull_tasks(store, client, new, data, len(new) < len(names) or suite is not None, are_typed)
     catch_up(store, client, store.tasks.select(names, suite, server=client.name))
     if where:
         store.qualities.compute_named(store.tasks.select(names, suite, server=client.name), where)

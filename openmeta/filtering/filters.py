@@ -105,11 +105,14 @@ class _Filter(ChoosingWrapper):
         """Choose by the measure on `folds`, whose test rows are never dropped."""
         target = Candidate(self.estimator)
         objective = self._objective(sample, folds)
+        # Shared verdicts would carry what is known of a held-out group, or of the future, into training.
+        must_nest = self.validation == "folds" and self.protocol == "standard" and not sample.table.rule.is_by_row
+        is_nested = must_nest or self.validation == "nested"
 
         @cache
         def wrong_in(fold: int) -> np.ndarray:
             train = folds[fold][0]
-            return self._wrong(sample.take(train), seed) if self.validation == "nested" else wrong[:, train]
+            return self._wrong(sample.take(train), seed) if is_nested else wrong[:, train]
 
         def weigh(parameters: dict[str, Any], rule: _Rule) -> Trial:
             results = [

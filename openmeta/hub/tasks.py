@@ -37,6 +37,8 @@ _PREDICTION_COLUMNS = {
 
 def get(call: Call, task_id: int) -> bytes:
     row = call.entity("task", task_id, 151)
+    if call.store.tasks.keeps_unencoded(task_id):
+        raise ApiError(151, "It keeps dates or text, which a pull would drop, so it is not served.")
     procedure = procedure_of(row["procedure"] or "", row["kind"])
     task_type, is_curve = TASK_TYPES[procedure.task_type], procedure.task_type == LEARNING_CURVE
     parameters: dict[str, object] = {"number_repeats": procedure.repeats, "number_folds": procedure.folds}

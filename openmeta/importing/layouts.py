@@ -20,6 +20,7 @@ from openmeta.measures.catalogue import MEASURES, measure_name
 from openmeta.qualities.catalogue import DEFINITIONS, is_landmarker
 
 _TASK_COLUMN = re.compile(r"(?:.*[\W_])?task[\W_]?(\d+)", re.IGNORECASE)
+_SPREAD_COLUMN = re.compile(r"(.+?)[\W_]+(?:std|stdev|std[\W_]?dev|sd|sem?|ci|var|rank)\W*", re.IGNORECASE)
 _FLOW_RELATION = re.compile(r"openml-meta-(flow-\d+)")
 _FAILURES = ("timeout", "memout", "crash", "failed")
 _NOT_QUALITIES = ("version", "uploader", "file_id")
@@ -169,6 +170,7 @@ def _blocks(table: ResultTable, hints: Hints, known: Mapping[str, str] | None) -
         columns = {score: _measure_of(table, hints, score)}
     elif hints.flow is None and "flow" not in table.detected and (by_flow := table.free_numeric()):
         measure = _stated_measure(table, hints)
+        by_flow = [each for each in by_flow if not ((of := _SPREAD_COLUMN.fullmatch(each)) and of[1] in by_flow)]
         while len(by_flow) > 1 and SUMMARY.fullmatch(by_flow[-1]):
             by_flow.pop()
         table.detected[measure] = f"{len(by_flow)} columns, one per flow"

@@ -4,6 +4,7 @@ import logging
 import os
 import re
 from collections.abc import Sequence, Sized
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from openmeta.data.kinds import TASK_KINDS
 from openmeta.data.readers import Source, is_frame, read_dataset
 from openmeta.data.splits import make_splits, read_folds, splits_from_folds
 from openmeta.data.task import Task
-from openmeta.errors import InputError
+from openmeta.errors import InputError, unknown
 from openmeta.flows.setup import Scalar
 from openmeta.importing.result_table import ResultTable
 from openmeta.store.store import Store
@@ -89,6 +90,8 @@ def read_index(path: Path, procedure: str | None) -> list[tuple[Task, dict[str, 
         try:
             if not file:
                 raise InputError("it names no file")
+            if kind not in TASK_KINDS and get_close_matches(kind, TASK_KINDS, cutoff=0.8):
+                raise unknown("kind", kind, TASK_KINDS)
             task = read_task(
                 path.parent / file,
                 target or None,

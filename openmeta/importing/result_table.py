@@ -47,11 +47,14 @@ _OWN_KEYS = ("task_id", "dataset_id", "setup_id")
 _KNOWN_PROPERTIES = ("group", "kind", "year", "cv_fold")  # These are looked up by name.
 _WORDS: dict[str, Scalar] = {"true": True, "false": False, "none": None, "null": None}
 _INTEGER = re.compile(r"-?\d{1,18}")
+_THOUSANDS, _TWO_WAYS = r"[1-9]\d{0,2},\d{3}", "could be a fraction or thousands; use decimal points"
 _DECIMAL = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 # What papers put around a score: bold type, marks of significance, and a spread or a rank behind it.
 _MARK = r"(?:\\[a-z]*(?:bf|it|bm|line|emph|dagger|bullet|circ)\b|\\?%|[*†‡§•◦∘${}↑↓▲▼])+"
 _MARKUP = rf"(?<!\d){_MARK}|{_MARK}(?![\d*{{}}$])"
 _SPREAD = r"(?<=\d)[\s_^]*(?:(?:±|\+/?-|\\pm)\s*[\d.,]+(?:[eE]-?\d+)?|[(\[][-+±\d.,;–\s]+[)\]]|\^$)"
+_FOOTNOTE = r"(?<=\d)(?:\s*[abcv⁰¹²³⁴-⁹ᵃᵇᶜ],?)+$"
+_NO_RESULT = r"(?i)oo[mt]|dnf|t/?o|m/?o|time[- ]?out|mem[- ]?out|crash(ed)?|fail(ed)?|error"
 
 
 @dataclass(frozen=True)
@@ -143,7 +146,7 @@ class ResultTable:
         self.require(self._are_numbers(name), name, "is not a number")
         readings = read_numbers(pa.array(cells))
         if len(readings) != 1:
-            self.require(~cells.str.contains(","), name, "could be a fraction or thousands; use decimal points")
+            self.require(~cells.str.contains(","), name, _TWO_WAYS)
         return pd.Series(next(iter(readings.values())), cells.index).astype(float)
 
     def are_percentages(self, name: str) -> pd.Series:
@@ -164,16 +167,25 @@ class ResultTable:
         for name in self.free:
             cells = self.texts(name)
             are_codes = self.frame[name].dtype.kind not in "fiu" and cells[cells != ""].str.match(NUMBER).all()
-            numbers = {} if are_codes else {cell: as_number(cell) for cell in cells.unique()}
+            numbers = {} if are_codes else {cell: self._property(name, cell) for cell in cells.unique()}
+            self.require(~cells.map(numbers).isna() | ~cells.str.fullmatch(_THOUSANDS) | are_codes, name, _TWO_WAYS)
             heading = plain_name(name) if plain_name(name) in _KNOWN_PROPERTIES else name
             for row, cell in zip(rows, cells, strict=True):
                 if cell:
                     row[heading] = cell if numbers.get(cell) is None else numbers[cell]
         return rows
 
+    def _property(self, name: str, cell: str) -> int | float | None:
+        number = as_number(cell.removesuffix("%").strip())
+        return number / 100 if number and "%" in (cell[-1:], self._units.get(name)) else number
+
     def free_numeric(self) -> list[str]:
-        """Return the free columns in which at least half of the values are numbers."""
-        return [name for name in self.free if not self._are_numbers(name).mean() < 0.5]
+        """Return the free columns in which at least half of the values are numbers, or scores that start as one."""
+
+        def is_numeric(name: str) -> bool:
+            return not self._are_numbers(name).mean() < 0.5 or self.texts(name).str.match(r"\d*\.\d+\D*$").mean() >= 0.5
+
+        return list(filter(is_numeric, self.free))
 
     def require(self, holds: pd.Series, column: str, otherwise: str) -> None:
         if not holds.all():
@@ -188,7 +200,8 @@ class ResultTable:
             return column.astype(float)
         cells = self.texts(name).astype("str").str.replace(_MARKUP, "", regex=True)
         cells = cells.str.replace(_SPREAD, "", regex=True).str.strip()
-        return cells.mask(cells.isin(GAPS))
+        cells = cells.str.replace(_FOOTNOTE, "", regex=True)
+        return cells.mask(cells.isin(GAPS) | cells.str.fullmatch(_NO_RESULT))
 
     def _are_numbers(self, name: str) -> pd.Series:
         cells = self._bare(name).dropna()

@@ -18,6 +18,7 @@ from openmeta.importing.aslib import read_scenario
 from openmeta.importing.layouts import Contents, Key, SetupName, read_table, read_task_map
 from openmeta.importing.origins import Source, is_taken, write_runs
 from openmeta.importing.result_table import Hints, ResultTable
+from openmeta.memo import content_key
 from openmeta.store import imported
 from openmeta.store.aliases import PUBLIC_SERVER, USER, server_name
 from openmeta.store.runs import LOCAL, Run, RunQuery
@@ -148,10 +149,15 @@ class _Writer:
                 imported.set_kind(store, task_id, kind)
         if task_ids:
             store.tasks.add_suite(suite, task_ids.values())
+        dataset_ids = {
+            key: store.tasks.dataset_id(task_ids[key]) if key.task else self._dataset_id(key)
+            for key in contents.qualities
+        }
+        version = f"file {content_key(source.path)[:8]}"
+        imported.withdraw_qualities(store, origin, version, dataset_ids.values())
         for key, values in contents.qualities.items():
-            dataset_id = store.tasks.dataset_id(task_ids[key]) if key.task else self._dataset_id(key)
             reasons = {name: "the file gives no value" for name, value in values.items() if value is None}
-            store.qualities.put(dataset_id, origin, values, reasons)
+            store.qualities.put(dataset_ids[key], origin, values, reasons, version)
         for measure, higher_is_better in contents.higher_is_better.items():
             store.runs.set_direction(measure, higher_is_better)
 

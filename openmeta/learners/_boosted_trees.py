@@ -18,6 +18,9 @@ class BoostedTrees:
 
     def __init__(self, library: str, fitted: Any, is_regressor: bool) -> None:
         self.library, self.is_regressor = library, is_regressor
+        # The other two apply their link functions themselves.
+        loss = fitted.get_all_params()["loss_function"] if library == "catboost" else ""
+        self.is_logarithmic = loss.startswith(("Poisson", "Tweedie"))
         self.model = (
             fitted.booster_ if library == "lightgbm" else fitted.get_booster() if library == "xgboost" else fitted
         )
@@ -29,7 +32,7 @@ class BoostedTrees:
         elif self.library == "xgboost":
             output = self.model.inplace_predict(frame, iteration_range=(0, rounds))
         else:
-            kind = "RawFormulaVal" if self.is_regressor else "Probability"
+            kind = "Exponent" if self.is_logarithmic else "RawFormulaVal" if self.is_regressor else "Probability"
             output = self.model.predict(frame, prediction_type=kind, ntree_end=rounds, thread_count=1)
         output = np.asarray(output, np.float64)
         return output if self.is_regressor or output.ndim == 2 else np.column_stack([1 - output, output])
@@ -44,7 +47,8 @@ class BoostedTrees:
         return vars(self) | {"model": np.frombuffer(content, np.uint8)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.library, self.is_regressor, content = state["library"], state["is_regressor"], state["model"].tobytes()
+        vars(self).update(state)
+        content = state["model"].tobytes()
         if self.library == "lightgbm":
             self.model = import_module("lightgbm").Booster(model_str=content.decode())
         elif self.library == "xgboost":
@@ -64,8 +68,11 @@ def stopping_arguments(library: str, booster: Any, stopping: Stopping) -> dict[s
     module = import_module(library)
 
     def latest(scores_by_set: dict[str, dict[str, list[float]]], is_gain: Callable[[str], bool]) -> float | None:
-        scores = (each for name, found in scores_by_set.items() if name != "learn" for each in found.items())
-        return next((-values[-1] if is_gain(metric) else values[-1] for metric, values in scores), None)
+        """As in the libraries, the metric that was asked for decides, and of several the last."""
+        scores = [each for name, found in scores_by_set.items() if name != "learn" for each in found.items()]
+        asked = str(booster.get_params().get("eval_metric")).partition(":")[0]
+        scores = [each for each in scores if each[0].partition(":")[0] == asked] or scores
+        return next((-values[-1] if is_gain(metric) else values[-1] for metric, values in reversed(scores)), None)
 
     def after_lightgbm_round(state: Any) -> None:
         scores = state.evaluation_result_list

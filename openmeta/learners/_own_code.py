@@ -7,6 +7,7 @@ running the code would look like an edit.
 import dis
 import hashlib
 import io
+import re
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -28,6 +29,10 @@ _ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
 _METHODS = FunctionType | staticmethod | classmethod | property
 _NOT_CODE = Logger | io.IOBase | GetSetDescriptorType | MemberDescriptorType
 _BOOKKEEPING = ("_abc_impl", "_sklearn_auto_wrap_output_keys", "_parameter_constraints", "_estimator_type")
+_PYTHONS = re.compile(
+    r"__(doc|module|qualname|dict|weakref|slots|slotnames|hash|annotat\w+|abstractmethods|dataclass_\w+|match_args"
+    r"|orig_bases|parameters|type_params|firstlineno|static_attributes|class\w+|sklearn\w+)__"
+)
 _PLAIN_BASES = ("builtins", "abc", "typing", "sklearn.base", "sklearn.utils", "openmeta.learners._base")
 # By the id of a class or namespace, and a name: that owner, the value first seen, and a copy of it unless it was empty.
 _first_seen: dict[tuple[int, str], tuple[Any, Any, list[Any]]] = {}
@@ -89,6 +94,9 @@ def names_used(function: FunctionType) -> dict[str, Any]:
     for position, step in enumerate(steps):
         if step.opname == "STORE_GLOBAL":
             logs[step.argval] = namespace.get(step.argval)
+        elif step.opname == "LOAD_GLOBAL" and step.argval == "globals":
+            texts = (each.argval for each in steps if each.opname == "LOAD_CONST" and isinstance(each.argval, str))
+            used |= {text: namespace[text] for text in texts if text in namespace}
         elif step.opname == "IMPORT_NAME":
             used |= _imported(step.argval, steps[position - 2].argval, steps[position - 1].argval, namespace)
         elif step.opname == "LOAD_GLOBAL" and step.argval in namespace:
@@ -101,12 +109,21 @@ def names_used(function: FunctionType) -> dict[str, Any]:
             is_container = not (callable(value) or isinstance(value, ModuleType))
             if is_container and (_place(step) in assigned or any(each in _GROWING for each in path[:1])):
                 logs[name] = value
-            elif not isinstance(value, FunctionType) and hasattr(value, "__wrapped__"):
+            elif not isinstance(value, FunctionType) and hasattr(value, "__wrapped__") and is_library_object(value):
                 used[name] = value.__wrapped__  # A cached or compiled function.
             elif _can_be_edited(name, value):
                 used[name] = value
     starts = {name: start for name, value in logs.items() for start in _initial_value(namespace, name, value)}
     return {name: value for name, value in used.items() if name not in logs} | starts
+
+
+def is_bound_to_data(value: Any) -> bool:
+    """Return whether this is a container's own method, such as `{"a": 1}.get`."""
+    return isinstance(value, BuiltinFunctionType) and isinstance(value.__self__, dict | list | set | tuple | str)
+
+
+def is_library_object(value: Any) -> bool:
+    return is_installed(type(value).__module__)
 
 
 def is_own_module(value: Any) -> bool:
@@ -132,7 +149,7 @@ def _is_written(name: str, member: Any) -> bool:
     if isinstance(member, _METHODS):
         return True
     is_generated = type(member).__name__ == "RequestMethod" or "__metadata_request__" in name
-    return not (is_generated or name.startswith("__") or name in _BOOKKEEPING or isinstance(member, _NOT_CODE))
+    return not (is_generated or _PYTHONS.fullmatch(name) or name in _BOOKKEEPING or isinstance(member, _NOT_CODE))
 
 
 def _can_be_edited(name: str, value: Any) -> bool:
@@ -141,7 +158,7 @@ def _can_be_edited(name: str, value: Any) -> bool:
         return is_own_module(value)
     if callable(value) and not isinstance(value, FunctionType | type) and hasattr(value, "__name__"):
         is_library = isinstance(value, BuiltinFunctionType | np.ufunc) or is_installed(getattr(value, "__module__", ""))
-        return not (is_library and value.__name__ == name)
+        return not (is_library and value.__name__ == name) or is_bound_to_data(value)
     return not isinstance(value, _NOT_CODE)
 
 

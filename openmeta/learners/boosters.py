@@ -14,6 +14,7 @@ from openmeta.learners._base import Learner, Properties
 from openmeta.learners._boosted_trees import BoostedTrees, stopping_arguments
 from openmeta.learners._booster_inputs import BoosterInputs, booster_library
 from openmeta.learners._options import SEED, Integer, Number, Option, Switch, geometric, linear, whole
+from openmeta.learners.identity import defaults_of
 from openmeta.learners.prepared import recode_class_weights
 from openmeta.learners.rounds import Stopping, current_control, held_out_rows
 from openmeta.learners.zeror import ZeroR
@@ -72,7 +73,9 @@ class _Booster(Learner):
 
     def library_parameters(self) -> dict[str, Any]:
         """Return the arguments with which the library's own estimator is made."""
-        own = {name: value for name, value in self.get_params().items() if value is not None}
+        # A default that was passed on would overrule its other name in `params`.
+        defaults = defaults_of(type(self)) | {"random_state": None}
+        own = {name: value for name, value in self.get_params().items() if value != defaults[name]}
         shared = {name: value for name, value in own.items() if name not in ("params", "early_stopping_rounds")}
         return self._fixed | shared | dict(self.params or {})
 

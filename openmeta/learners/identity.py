@@ -16,7 +16,16 @@ import numpy as np
 import pandas as pd
 
 from openmeta.learners._base import Learner
-from openmeta.learners._own_code import contents_of, files_digest, is_installed, is_own_module, members_of, names_used
+from openmeta.learners._own_code import (
+    contents_of,
+    files_digest,
+    is_bound_to_data,
+    is_installed,
+    is_library_object,
+    is_own_module,
+    members_of,
+    names_used,
+)
 
 _LONGEST_SPELLING = 2**18
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
@@ -164,7 +173,10 @@ def _spelled(value: Any, seen: frozenset[int] = frozenset(), code: dict[int, int
     if isinstance(value, cached_property | partialmethod):
         return spell([value.func, getattr(value, "args", ()), getattr(value, "keywords", {})])
     if not isinstance(value, FunctionType | type) and isinstance(getattr(value, "__wrapped__", None), FunctionType):
-        return spell(value.__wrapped__)  # A cached or compiled function.
+        # A library's is a cached or compiled function; the user's own decorator has code and settings too.
+        return spell(value.__wrapped__ if is_library_object(value) else [type(value), vars(value)])
+    if is_bound_to_data(value):
+        return spell([value.__name__, value.__self__])
     if isinstance(value, partial):
         return spell([value.func, value.args, value.keywords])
     if isinstance(value, type | np.ufunc) or (inspect.isroutine(value) and hasattr(value, "__name__")):

@@ -69,6 +69,12 @@ def write_dataset(path: Path, dataset: Dataset) -> None:
         pq.write_table(table, aside, compression="zstd")
 
 
+def has_unencoded(path: Path) -> bool:
+    """Return whether a dataset's file has columns of dates or text."""
+    with _reading(path) as file:
+        return len(file.schema_arrow) > len(json.loads(file.schema_arrow.metadata[b"attributes"]))
+
+
 def read_dataset(path: Path, name: str) -> Dataset:
     with _reading(path) as file:
         header = json.loads(file.schema_arrow.metadata[b"attributes"])

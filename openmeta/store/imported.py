@@ -26,6 +26,13 @@ def set_kind(store: Store, task_id: int, kind: str) -> None:
         store.tasks.set_kind(task_id, kind)
 
 
+def withdraw_qualities(store: Store, origin: str, version: str, dataset_ids: Collection[int]) -> None:
+    """Delete the qualities that one file gave before, unless it now describes other datasets altogether."""
+    of_file = "FROM quality WHERE source = ? AND version = ?"
+    if store.value(f"SELECT 1 {of_file} AND {among('dataset_id', dataset_ids)}", (origin, version)):
+        store.database.write(f"DELETE {of_file}", (origin, version))
+
+
 def drop_unused_tasks(store: Store, task_ids: Collection[int]) -> None:
     """Delete those of the tasks that are only a name, with neither runs nor qualities."""
     unused = store.column(

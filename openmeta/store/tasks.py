@@ -108,6 +108,12 @@ class Tasks:
         name, dataset_hash = self._database.rows("SELECT name, hash FROM dataset WHERE id = ?", (dataset_id,))[0]
         return files.read_dataset(self._path("datasets", dataset_hash), name)
 
+    def keeps_unencoded(self, task_id: int) -> bool:
+        """Return whether a task's data is here and has columns of dates or text."""
+        content = self._database.value("SELECT hash FROM dataset WHERE id = ?", (self.dataset_id(task_id),))
+        path = self._path("datasets", content) if content else None
+        return path is not None and path.exists() and files.has_unencoded(path)
+
     def has_data(self, task_id: int) -> bool:
         return self._database.value("SELECT splits_hash FROM task WHERE id = ?", (task_id,)) is not None
 
@@ -180,8 +186,9 @@ class Tasks:
 
     def _find(self, kind: str, name: str, server: str | None) -> int:
         found = (
-            (server and self._aliases.find(server, kind, name))
+            (server and name.isdigit() and self._aliases.find(server, kind, name))
             or self._aliases.find(USER, kind, name)
+            or (server and self._aliases.find(server, kind, name))
             or self._database.value(f"SELECT id FROM {kind} WHERE name = ?", (name,))
             or self._database.value(
                 "SELECT local_id FROM alias WHERE kind = ? AND key = ? AND NOT instr(server, ?)",

@@ -154,7 +154,9 @@ class StudyRunner:
             self._saved.restore_suite(named_by(server, suite), suite)
         needs_data = data and not self.study.reuse_pulled and bool(experiment.flows or self.study.experiments)
         where = " and ".join(f"({each})" for each in (experiment.where, self.where) if each)
-        task_ids = cells.find_tasks(self.store, self.client, experiment.tasks, suite, where, needs_data)
+        task_ids = cells.find_tasks(
+            self.store, self.client, experiment.tasks, suite, where, needs_data, are_typed=False
+        )
         self._note_tasks(task_ids)
         # Only tasks with data are saved, so a suite restored from these would lack the others for good.
         if suite is not None and not self.client.missing_tasks:

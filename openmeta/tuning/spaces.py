@@ -42,7 +42,8 @@ class Space:
         else:
             self.configurations, self._choices = _given_space(estimator, given)
         known, names = _settings(estimator), [name for name in self.configurations if name not in self._gates]
-        self._paths = {name: name if name in known else _path(estimator, name) for name in names}
+        # LightGBM's classes take more parameters than they list.
+        self._paths = {name: name if name in known or given is None else _path(estimator, name) for name in names}
 
     def parameters(self, configuration: Configuration) -> dict[str, Any]:
         """Return the arguments of the estimator's `set_params`."""
@@ -128,9 +129,8 @@ class Space:
             if isinstance(learner, GFilter) and len(thresholds := learner.thresholds()) > 1:
                 self.configurations.add(Categorical(f"{prefix}phi", thresholds, ordered=True, default=thresholds[0]))
             learner, prefix = learner.estimator, f"{prefix}estimator__"
-        learner = own_booster(learner) or learner
-        if isinstance(learner, Learner):
-            _add_learner(_Ranges(self.configurations, self._gates, learner, prefix), learner)
+        if isinstance(own := own_booster(learner) or learner, Learner):
+            _add_learner(_Ranges(self.configurations, self._gates, own, prefix), own)
         if not len(self.configurations):
             raise InputError(
                 f"{type(learner).__name__} has no built-in search space; give one, as in space={{C: (0.1, 10.0)}}"

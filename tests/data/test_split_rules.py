@@ -19,7 +19,7 @@ from openmeta.data.splits import make_splits, restricted, splits_from_folds, spl
 from openmeta.data.task import Dataset, Split, Splits, Task
 from openmeta.filtering import AFilter, Downsample, GFilter, Relabel, Weighted, hardness_measures, instance_hardness
 from openmeta.flows.resolve import resolve
-from openmeta.learners import KNN, RacedLogitBoost
+from openmeta.learners import KNN, LDA, RacedLogitBoost
 from openmeta.memo import remembering
 from openmeta.runner.work import FoldResult, work
 from openmeta.tuning import Tuner
@@ -245,3 +245,11 @@ def test_the_grouped_case(lab, tmp_path):
     (tmp_path / "grp.toml").write_text((cases / "grp.toml").read_text())
     lab.study(tmp_path / "grp.toml", profile="quick")
     assert lab.sql("SELECT accuracy FROM results")["accuracy"].tolist() == [pytest.approx(0.43, abs=0.05)]
+
+
+@pytest.mark.parametrize("cls", [GFilter, AFilter])
+def test_a_filters_inner_scores_are_chance_on_subjects_with_random_labels(cls):
+    frame, subject = subjects(count=300, copies=4)
+    dataset = read_dataset(frame.assign(subject=subject), "label", group="subject")
+    model = cls(KNN(), members=[KNN(), LDA()]).fit(dataset.X, dataset.y)
+    assert max(trial.score for trial in model.trials_) < 0.58  # Three standard errors above one half.

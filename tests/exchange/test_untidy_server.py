@@ -376,3 +376,9 @@ def test_a_refusal_to_show_predictions_fails_no_audit(hub, altered, lab):
     altered.changes = {}
     lab.pull_runs(predictions=True)
     assert lab.sql("SELECT finding FROM audits")["finding"].tolist() == ["sound"]
+
+
+def test_features_that_are_yet_to_come_are_waited_for_by_storing_nothing(store):
+    with pytest.raises(ServerError, match="273"):
+        pulled(store, replies_for(table()) | {"data/features/1": error_reply(273)})
+    assert store.tasks.select() == []

@@ -51,6 +51,14 @@ EDITS = {
     "filled global": {"before": "SEEN = dict(cut=@)", "statement": "SEEN.update(rows=1)", "answer": "SEEN['cut']"},
     "function attribute": {"before": "def f(): return f.cut\nf.cut = @", "answer": "f()"},
     "beside a lock": {"before": "LOCK, CUT = threading.Lock(), @", "answer": "CUT + LOCK.locked()"},
+    "bound method": {"before": "get = dict(cut=@).get", "answer": "get('cut')"},
+    "dunder": {"inside": "    __cut__ = @", "answer": "self.__cut__"},
+    "globals": {"before": "CUT = @", "answer": "globals()['CUT']"},
+    "own decorator": {
+        "before": "class Plus:\n    def __init__(self, f):\n        functools.update_wrapper(self, f)\n"
+        "    def __call__(self): return self.__wrapped__() + @\nf = Plus(lambda: 0)",
+        "answer": "f()",
+    },
     "import inside": {"statement": "import own_helper", "answer": "own_helper.answer()"},
     "from import inside": {"statement": "from own_helper import answer", "answer": "answer()"},
     "submodule": {"before": "import own_package.deep", "answer": "own_package.deep.answer()"},

@@ -126,3 +126,44 @@ def test_a_second_scenario_leaves_the_first_ones_folds(lab, tmp_path):
     assert [lab.sql(query, [suite])["value"].tolist() for suite in ("first", "second")] == [first, second]
     worst = "SELECT origin, max(value) FROM other_results GROUP BY origin"
     assert rows(lab, worst) == [("first", 1000), ("second", 2000)]
+
+
+@pytest.mark.parametrize("cell", ["0.9a", "0.9¹", "0.9 v", "0.9a,b"])
+def test_footnotes_failures_spreads_and_footers_make_and_lose_nothing(lab, tmp_path, cell):
+    footers = [f"{name},0.5,0.5,0.1" for name in (r"\textbf{Mean}", "Av. rank", "Average (3 datasets)", "p-value")]
+    lines = ["dataset,tree,svm,svm std", f'iris,0.5,"{cell}",0.1', "wine,0.5,OOM,", "ALL,0.5,OOM,", *footers]
+    lab.import_results(written(tmp_path / "r.csv", *lines), measure="accuracy")
+    found = rows(lab, "SELECT flow, task, accuracy FROM results")
+    assert found == [("svm", "iris", 0.9), ("tree", "ALL", 0.5), ("tree", "iris", 0.5), ("tree", "wine", 0.5)]
+
+
+def test_a_column_of_scores_with_unknown_marks_is_refused_and_not_passed_over(lab, tmp_path):
+    with pytest.raises(InputError, match=r"'svm' \('0\.9 q'\) is not a number"):
+        lab.import_results(written(tmp_path / "r.csv", "dataset,tree,svm", "iris,0.5,0.9 q"), measure="accuracy")
+
+
+def test_a_corrected_table_of_qualities_withdraws_its_old_values_and_no_others(lab, tmp_path):
+    lab.import_results(written(tmp_path / "other/q.csv", "dataset,Bar", "wine,1"), kind="qualities")
+    for lines in (["dataset,Size,Foo", "iris,1,2", "wine,3,4"], ["dataset,Size", "iris,5"]):
+        lab.import_results(written(tmp_path / "q.csv", *lines), kind="qualities")
+    assert rows(lab, "SELECT dataset, name, value FROM qualities") == [("iris", "Size", 5), ("wine", "Bar", 1)]
+
+
+def test_an_indexs_percentages_are_fractions_and_its_doubts_are_refused(lab, tmp_path):
+    for number in range(2):
+        toy_frame(number).to_csv(tmp_path / f"d{number}.csv", index=False)
+    lab.add_index(written(tmp_path / "i.csv", "file,all,some", "d0.csv,25%,25%", "d1.csv,75%,0.75"))
+    assert [value for _, value in rows(lab, "SELECT name, value FROM properties")] == [0.25, 0.75] * 2
+    for heading, cell, cause in (("size", '"1,200"', "fraction or thousands"), ("kind", "regresion", "'regression'")):
+        with pytest.raises(InputError, match=cause):
+            lab.add_index(written(tmp_path / "i.csv", f"file,{heading}", f"d0.csv,{cell}", "d1.csv,unknown"))
+
+
+def test_runtimes_are_compared_by_their_ratio(lab, tmp_path):
+    lines = [
+        f"{task},{flow},runtime_seconds,{value}"
+        for task, flow, value in zip("aabb", "xyxy", (5, 1000, 99, 100), strict=True)
+    ]
+    lab.import_results(written(tmp_path / "r.csv", "dataset,flow,measure,value", *lines))
+    table = lab.analyze("versus", "x", "y", measure="runtime_seconds").table
+    assert sorted(table["outcome"]) == ["draw", "large_win_x"]

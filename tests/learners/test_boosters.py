@@ -5,6 +5,8 @@ import pytest
 from openmeta.errors import InputError
 from openmeta.exchange import boosters
 from openmeta.flows.resolve import resolve
+from openmeta.learners import Regressor
+from openmeta.tuning.spaces import Space
 
 NAMES = {"xgboost": "XGB", "lightgbm": "LGBM", "catboost": "CatBoost"}
 ROUNDS = {"xgboost": "n_estimators", "lightgbm": "n_estimators", "catboost": "iterations"}
@@ -84,3 +86,34 @@ def test_a_pulled_setting_that_names_a_file_is_refused(flow):
 def test_only_the_estimators_are_taken_from_the_libraries():
     assert boosters.names_only_boosters("bagging(xgboost.XGBClassifier(max_depth=2))")
     assert not boosters.names_only_boosters("xgboost.XGBClassifier(booster=xgboost.Booster(model_file='x'))")
+
+
+@pytest.mark.parametrize(
+    ("library", "settings"),
+    [
+        ("catboost", {"loss_function": "Poisson"}),
+        ("xgboost", {"eta": 0.01}),
+        ("xgboost", {"objective": "count:poisson"}),
+    ],
+)
+def test_other_parameters_mean_what_they_mean_to_the_library(library, settings, tmp_path):
+    X, y = table("regression")
+    counts, booster = np.exp(y).round(), resolve(f"{library}({ROUNDS[library]}=12)").estimator
+    ours = Regressor(booster.set_params(params=settings)).fit(X, counts)
+    theirs = direct(library, "regression", tmp_path).set_params(**settings).fit(X, counts)
+    np.testing.assert_allclose(ours.predict(X), theirs.predict(X), rtol=1e-5)
+
+
+def test_catboost_stops_by_the_metric_that_is_asked_for():
+    X, y = table("classification")
+    model = resolve("catboost(learning_rate=0.05, early_stopping_rounds=5, params={eval_metric: AUC})").estimator
+    areas = model.fit(X, y > 0).booster_.get_evals_result()["validation"]["AUC"]
+    assert model.used_rounds_ == np.argmax(areas) + 1 == len(areas) - 5
+
+
+@pytest.mark.parametrize("library", NAMES)
+def test_the_libraries_classes_have_the_built_in_spaces(library):
+    tuner = resolve(f"tune({library}.{NAMES[library]}Classifier)").estimator
+    space = Space(tuner.estimator)
+    chosen = space.parameters(space.configurations.get_default_configuration())
+    assert space.build(chosen).get_params()[ROUNDS[library]] == chosen[ROUNDS[library]]
