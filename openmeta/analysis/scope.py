@@ -118,7 +118,10 @@ class Scope:
 
     def on(self, task_ids: Iterable[int]) -> Scope:
         """The same options on other tasks."""
-        names = [self.store.tasks.name(each) for each in sorted(task_ids)]
+        return self.on_named([self.store.tasks.name(each) for each in sorted(task_ids)])
+
+    def on_named(self, names: Sequence[str]) -> Scope:
+        """The same by name. A measure that was not given is chosen anew, by the kind of these tasks."""
         return replace(self, tasks=names, suite=None, where=None, measure=self._given_measure)
 
     def known_measure(self, name: str) -> str:

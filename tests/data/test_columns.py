@@ -168,7 +168,7 @@ def test_a_last_row_is_data_unless_it_sums_up(saved):
 @pytest.mark.parametrize(
     ("text", "place"),
     [
-        (CLEAN + "Summe,1.5,\n", "line 26: 'Summe' is unlike the numbers in 'x'"),
+        (CLEAN + "Yhteensä,1.5,\n", "line 26: 'Yhteensä' is unlike the numbers in 'x'"),
         (CLEAN.replace("class\n", "class\nkg,1.5,a\n"), "line 2: 'kg' is unlike the numbers in 'x'"),
         (CLEAN.replace("7,1.5", "7,ca. 1.5", 1), "line 3: 'ca. 1.5' is unlike the numbers in 'v'"),
     ],

@@ -110,7 +110,7 @@ def test_a_passing_error_on_the_features_loses_no_flag(store, fault):
     assert columns(task.dataset) == ["count", "size", "grade", "flag"]
 
 
-@pytest.mark.parametrize("fault", [FORBIDDEN, error_reply(275)])
+@pytest.mark.parametrize("fault", [FORBIDDEN, error_reply(275), error_reply(273)])
 @pytest.mark.parametrize("path", ["data/features/5", "data/qualities/5"])
 def test_a_lasting_error_on_any_part_stores_nothing(store, path, fault):
     with pytest.raises(ServerError, match=path):
@@ -376,9 +376,3 @@ def test_a_refusal_to_show_predictions_fails_no_audit(hub, altered, lab):
     altered.changes = {}
     lab.pull_runs(predictions=True)
     assert lab.sql("SELECT finding FROM audits")["finding"].tolist() == ["sound"]
-
-
-def test_features_that_are_yet_to_come_are_waited_for_by_storing_nothing(store):
-    with pytest.raises(ServerError, match="273"):
-        pulled(store, replies_for(table()) | {"data/features/1": error_reply(273)})
-    assert store.tasks.select() == []

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -66,7 +65,7 @@ def _on_one(scope: Scope, name: str) -> Scope:
     """The scope's tasks that have this name or a dataset of this name; failing those, any task of this name."""
     query = f"SELECT task FROM tasks WHERE ? IN (task, dataset) AND {among('task_id', scope.task_ids)}"
     found = scope.store.sql(query, [name])["task"].tolist()
-    return replace(scope, tasks=found or [name], suite=None, where=None)
+    return scope.on_named(found or [name])
 
 
 def _kernels(runs: Runs) -> pd.Series:
