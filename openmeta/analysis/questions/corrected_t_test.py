@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -85,7 +84,7 @@ def _on_one(scope: Scope, name: str) -> Scope:
     """Return the scope of the task with this name, or else of the tasks on a dataset with this name."""
     query = f"SELECT task FROM tasks WHERE ? IN (task, dataset) AND {among('task_id', scope.task_ids)}"
     found = scope.store.column(query, [name])
-    return replace(scope, tasks=[name] if name in found or not found else found, suite=None, where=None)
+    return scope.on_named([name] if name in found or not found else found)
 
 
 def _paired(scores: FoldScores, a: str, b: str, task: str) -> tuple[pd.DataFrame, float]:
