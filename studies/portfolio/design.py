@@ -227,7 +227,8 @@ if __name__ == "__main__":
     for kind, role in (("classification", "Classifier"), ("regression", "Regressor")):
         where, of_classes = f"kind = '{kind}' and NumberOfInstances >= 200", role == "Classifier"
         flows = [flow for family, count in FAMILIES.items() for flow in setups(family, count, role)]
-        lines += experiment(where, flows + CLASSIC * of_classes)
+        # A booster grows a tree per class, so a few datasets of many classes would take most of the time.
+        lines += experiment(where + " and NumberOfClasses <= 20" * of_classes, flows + CLASSIC * of_classes)
         # With many classes or attributes, one fit of CatBoost would take a whole budget.
         few_classes = " and NumberOfClasses <= 7 and NumberOfFeatures <= 130" * of_classes
         lines += experiment(where + few_classes, setups(catboost, CATBOOSTS, role))
