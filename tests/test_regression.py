@@ -160,3 +160,8 @@ def test_a_question_on_one_regression_task_takes_its_measure_beside_tasks_with_c
     )
     assert "rmse" in lab.analyze("compare", "line").summary
     assert "rmse" in lab.analyze("corrected-t-test", "line", "knn", "zeror").summary
+
+
+def test_a_test_of_significance_takes_display_names(ran):
+    result = ran.analyze("significance", flows=["zeror", "knn"], names=["guess", "nearest"], control="knn")
+    assert result.table["flow"].tolist() == ["nearest", "guess"]

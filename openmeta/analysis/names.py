@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from openmeta.lookup.flows import FlowMatch, before_warm_start, is_in_this_folde
 from openmeta.lookup.versions import VersionChoice, choose_version, choose_versions, dropped_versions
 from openmeta.store.runs import RunQuery
 from openmeta.store.schema import MEASURE_COLUMNS
+from openmeta.store.store import Store
 
 _MOST_SETUPS_UNNAMED = 5
 
@@ -139,3 +141,23 @@ def _why_none(scope: Scope, name: str, matches: Sequence[FlowMatch]) -> InputErr
         return InputError(f"{error} (`openmeta pull runs --flow {shlex.quote(name)}` fetches a flow of OpenML's)")
     origin = "" if scope.origin is None else f" from {scope.origin}"
     return InputError(f"{name} has no run{origin} on these tasks; {scope.remedy([name])}")
+
+
+def display_names(store: Store, names: Sequence[str], flows: Sequence[str], columns: Sequence[str]) -> dict[str, str]:
+    """Return the display names by flow, dataset or task. Either side of `NAME=TEXT` may hold an equals sign."""
+    if len(names) in (0, len(flows)) and not any("=" in entry for entry in names):
+        return dict(zip(flows, names, strict=False))
+    # All that the cache has are accepted, so that one list of names serves several tables.
+    query = "SELECT flow, setup FROM learners UNION SELECT dataset, task FROM tasks"
+    known = {*flows, *columns, *(name for row in store.rows(query) for name in row)}
+    shown = {}
+    for entry in names:
+        if "=" not in entry:
+            raise InputError(f"cannot tell what {entry!r} names; write it as in j48=C4.5, or give one for each --flow")
+        name = max((each for each in known if entry.startswith(f"{each}=")), key=len, default=None)
+        if name is None:
+            raise unknown(
+                "flow or dataset", re.split(r"=(?![^(]*\))", entry)[0], sorted(known), "among the display names"
+            )
+        shown[name] = entry[len(name) + 1 :]
+    return shown

@@ -86,7 +86,8 @@ class PaperTable:
             sides = ["left", *["right"] * len(self.methods)]
             lines = (
                 "".join(
-                    f'<{tag} style="text-align:{side}">{text}</{tag}>' for side, text in zip(sides, row, strict=True)
+                    f'<{tag} style="text-align:{side};white-space:nowrap">{text}</{tag}>'
+                    for side, text in zip(sides, row, strict=True)
                 )
                 for row in rows
             )

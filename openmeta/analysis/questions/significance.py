@@ -12,6 +12,7 @@ import pandas as pd
 
 from openmeta.analysis import paired_tests
 from openmeta.analysis.grid import Grid, Holes, grid
+from openmeta.analysis.names import display_names
 from openmeta.analysis.result import Result
 from openmeta.analysis.runs import named_runs
 from openmeta.analysis.scope import Scope, counted, listed
@@ -36,6 +37,7 @@ def significance(
     store: Store,
     *,
     flows: Sequence[str] = (),
+    names: Sequence[str] = (),
     control: str | None = None,
     alpha: float = 0.05,
     test: Literal["wilcoxon", "mean-ranks", "nemenyi"] = "wilcoxon",
@@ -45,7 +47,7 @@ def significance(
 ) -> Result:
     """Apply Friedman's test, then test each pair, or with `control` that flow against each of the others.
 
-    The table has a row per flow, or with `pairs` one per pair.
+    The table has a row per flow, or with `pairs` one per pair. `names` are display names, as for `table`.
     """
     paired_tests.check_level(alpha)
     if control is not None and test == "nemenyi":
@@ -56,6 +58,11 @@ def significance(
         (grid(scope, flows, holes), None) if control is None else _with_control(scope, flows, control, holes)
     )
     _check_size(cells)
+    shown = display_names(store, names, flows, list(cells.scores))
+    cells = replace(cells, values={scope.measure: cells.scores.rename(columns=shown)})
+    if not cells.scores.columns.is_unique:
+        raise InputError("two flows have one display name")
+    control = control and shown.get(control, control)
     datasets, count = cells.scores.shape
     gains = scope.sign(scope.measure) * cells.scores
     ranks = paired_tests.mean_ranks(gains).sort_values(kind="stable")

@@ -13,10 +13,11 @@ import pandas as pd
 from openmeta.analysis import paired_tests
 from openmeta.analysis.fold_scores import FoldScores, fold_scores
 from openmeta.analysis.grid import Grid, Holes, grid
+from openmeta.analysis.names import display_names
 from openmeta.analysis.paper_table import MISSING, OPTIMISTIC, UNTESTED, Cell, PaperTable, Row, number_cells
 from openmeta.analysis.result import Result
 from openmeta.analysis.scope import Scope, counted, listed
-from openmeta.errors import InputError, unknown
+from openmeta.errors import InputError
 from openmeta.store.store import Store
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def table(
     cells = grid(scope, flows, holes)
     if cells.scores.shape[1] > _MOST_FLOWS:
         raise InputError(f"{cells.scores.shape[1]:,} flows do not fit a table; name up to {_MOST_FLOWS} with --flow")
-    shown = _display_names(store, names, flows, list(cells.scores))
+    shown = display_names(store, names, flows, list(cells.scores))
     rows = [_row(cells, scores, alpha) for scores in fold_scores(cells)]
     numbers = pd.concat(rows).reset_index(names="flow")
     ranks = numbers.groupby("flow")["rank"].mean().sort_values(kind="stable")
@@ -142,26 +143,6 @@ def _foot(by_flow: pd.DataFrame) -> list[Row]:
 
     ranks, wins = by_flow["rank"], by_flow["is_best"]
     return [("Average rank", cells(ranks, ranks.min(), ".2f")), ("Wins", cells(wins, wins.max(), "d"))]
-
-
-def _display_names(store: Store, names: Sequence[str], flows: Sequence[str], columns: Sequence[str]) -> dict[str, str]:
-    """Return the display names by flow, dataset or task. Either side of `NAME=TEXT` may hold an equals sign."""
-    if len(names) in (0, len(flows)) and not any("=" in entry for entry in names):
-        return dict(zip(flows, names, strict=False))
-    # All that the cache has are accepted, so that one list of names serves several tables.
-    query = "SELECT flow, setup FROM learners UNION SELECT dataset, task FROM tasks"
-    known = {*flows, *columns, *(name for row in store.rows(query) for name in row)}
-    shown = {}
-    for entry in names:
-        if "=" not in entry:
-            raise InputError(f"cannot tell what {entry!r} names; write it as in j48=C4.5, or give one for each --flow")
-        name = max((each for each in known if entry.startswith(f"{each}=")), key=len, default=None)
-        if name is None:
-            raise unknown(
-                "flow or dataset", re.split(r"=(?![^(]*\))", entry)[0], sorted(known), "among the display names"
-            )
-        shown[name] = entry[len(name) + 1 :]
-    return shown
 
 
 def _row_names(tasks: pd.DataFrame, shown: dict[str, str]) -> list[str]:
