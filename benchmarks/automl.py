@@ -99,7 +99,7 @@ def main() -> None:
     if not RESULTS.exists():
         pd.DataFrame(columns=columns).to_csv(RESULTS, index=False)
     with Store(arguments.cache) as store:
-        learned = (gather(store), Knowledge.stored(store)) if "openmeta" in arguments.systems else None
+        learned = (gather(store, portable=True), Knowledge.stored(store)) if "openmeta" in arguments.systems else None
     index = pd.read_csv(arguments.index).set_index("name").replace({np.nan: None})
     for name, entry in index.loc[arguments.sets or index.index].iterrows():
         roles = {"group": entry["group_column"], "time": entry["time_column"]}

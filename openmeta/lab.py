@@ -278,13 +278,14 @@ class Lab:
         where: str | None = None,
         out: str | Path | None = None,
         alone: bool = False,
+        portable: bool = False,
         force: bool = False,
     ) -> pd.DataFrame:
         """Learn from the stored runs which setups `fit` tries. Unless `alone`, they take turns with openmeta's own."""
         from openmeta.experiments.models import learn_portfolio
 
         task_ids = self._selected((), suite, where) if suite is not None or where else None
-        return learn_portfolio(self._store, task_ids, out, alone, force)
+        return learn_portfolio(self._store, task_ids, out, alone, portable, force)
 
     def advise(
         self,

@@ -12,13 +12,17 @@ from openmeta.automl.blend import sharpened, smoothing
 from openmeta.automl.portfolio import ATTRIBUTES, ROWS, Cost, Portfolio, family_of, order_name
 from openmeta.automl.selection import Losses, greedy_weights
 from openmeta.errors import InputError
+from openmeta.flows.names import name_of
 from openmeta.flows.resolve import resolve
+from openmeta.learners._catalogue import CATALOGUE
+from openmeta.learners.identity import estimators_in
 from openmeta.lookup.versions import choose_versions, dropped_versions
 from openmeta.store.runs import COUNTED
 from openmeta.store.store import Store
 
 LEAST_DATASETS = 3
 _LONGEST = 45
+_UNCOMPILED = ("baselines", "boosters", "zeror")  # modules of the catalogue
 _MOST_ROWS = 3000
 _POWERS = (0.75, 1, 1.25, 1.6, 2.2)
 _SHARES = (0.1, 0.3, 0.6)  # of a newcomer in the ensemble
@@ -42,13 +46,16 @@ class Evidence:
     guess: np.ndarray  # the line of guessing
 
 
-def gather(store: Store, task_ids: Collection[int] | None = None) -> list[Evidence]:
-    """Return what the runs with predictions say, whatever their origin, of each dataset's task with most setups."""
+def gather(store: Store, task_ids: Collection[int] | None = None, portable: bool = False) -> list[Evidence]:
+    """Return what the runs with predictions say, whatever their origin, of each dataset's task with most setups.
+
+    If `portable`, learners that compile on first use are left out: on a fresh install, that would take the budget.
+    """
     query = COUNTED.but(tasks=task_ids)
     query = query.but(without_versions=dropped_versions(choose_versions(store, query)))
     columns = "run_id, task_id, dataset, kind, setup, cpu_seconds"
     runs = store.sql(f"{query.select(columns)} AND has_predictions AND cpu_seconds > 0 ORDER BY run_id")
-    runs["family"] = runs["setup"].map({setup: _family(setup) for setup in runs["setup"].unique()})
+    runs["family"] = runs["setup"].map({setup: _family(setup, portable) for setup in runs["setup"].unique()})
     runs = runs.dropna(subset="family").drop_duplicates(["task_id", "setup"], keep="last")
     tasks = sorted((each for _, each in runs.groupby("task_id")), key=len)
     with_data = store.task_sizes()
@@ -84,11 +91,14 @@ def learn_portfolio(evidence: Sequence[Evidence], beside: Portfolio | None = Non
     return Portfolio(datasets=sorted({*datasets, *(beside.datasets if beside else ())}), orders=orders, costs=costs)
 
 
-def _family(setup: str) -> str | None:
+def _family(setup: str, portable: bool) -> str | None:
     """Return None for a setup that no search should try: another tool's, the user's own code, or itself a search."""
     try:
         flow = resolve(setup, ["sklearn"])
     except InputError:
+        return None
+    names = (name_of(type(each)) for each in estimators_in(flow.estimator))
+    if portable and any(name in CATALOGUE and CATALOGUE[name].module not in _UNCOMPILED for name in names):
         return None
     return (
         None

@@ -71,8 +71,12 @@ def portfolio(
         Path | None, typer.Option(metavar="FILE", help="[default: in the cache, where `fit` finds it]")
     ] = None,
     alone: Annotated[bool, typer.Option("--alone", help="Leave out the setups that come with openmeta.")] = False,
+    portable: Annotated[
+        bool, typer.Option("--portable", help="Leave out learners that compile on their first use.")
+    ] = False,
     force: Force = False,
     format: Format = "table",
 ) -> None:
     """Learn from the cache's runs which setups `fit` should try, and in which order."""
-    print_table(open_lab(context).portfolio(suite=suite, where=where, out=out, alone=alone, force=force), format)
+    table = open_lab(context).portfolio(suite=suite, where=where, out=out, alone=alone, portable=portable, force=force)
+    print_table(table, format)

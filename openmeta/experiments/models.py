@@ -97,7 +97,7 @@ def predict(model: AutoClassifier | str | Path, source: str | Path | pd.DataFram
 
 
 def learn_portfolio(
-    store: Store, task_ids: Collection[int] | None, out: str | Path | None, alone: bool, force: bool
+    store: Store, task_ids: Collection[int] | None, out: str | Path | None, alone: bool, portable: bool, force: bool
 ) -> pd.DataFrame:
     """Write the portfolio that the cache's runs suggest, and return its setups in order."""
     from openmeta.advice import portfolio as learning
@@ -105,7 +105,7 @@ def learn_portfolio(
     path = store.folder / _OWN_PORTFOLIO if out is None else Path(out).expanduser()
     outputs = Outputs(path.parent, force)
     outputs.check([path.name])
-    evidence = learning.gather(store, task_ids)
+    evidence = learning.gather(store, task_ids, portable)
     portfolio = learning.learn_portfolio(evidence, None if alone else read_portfolio())
     outputs.write({path.name: f"{portfolio.model_dump_json(indent=1)}\n".encode()})
     logger.info("wrote %s, from runs on %s", path, counted(len(evidence), "dataset"))
