@@ -40,7 +40,7 @@ _TEN_FOLDS_FROM = 100_000
 
 
 @dataclass(frozen=True)
-class Session:
+class FitContext:
     """What a command adds to a fit: when its budget began, earlier work, and whom to tell of the progress."""
 
     started: float
@@ -48,16 +48,16 @@ class Session:
     report: Callable[[Search], None] = lambda _: None
 
 
-_session: ContextVar[Session | None] = ContextVar("session", default=None)
+_context: ContextVar[FitContext | None] = ContextVar("context", default=None)
 
 
 @contextmanager
-def within(session: Session) -> Iterator[None]:
-    token = _session.set(session)
+def within(context: FitContext) -> Iterator[None]:
+    token = _context.set(context)
     try:
         yield
     finally:
-        _session.reset(token)
+        _context.reset(token)
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ class AutoClassifier(UnweightedLearner):
 
     def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
         """Learn from a DataFrame or an array. Categorical, text and boolean columns are nominal."""
-        with within(_session.get() or Session(time.monotonic())):
+        with within(_context.get() or FitContext(time.monotonic())):
             super().fit(X, y)
         if self.was_interrupted_:
             raise KeyboardInterrupt
@@ -137,16 +137,16 @@ class AutoClassifier(UnweightedLearner):
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         if len(y) < 2:
             raise InputError("1 sample is too few to compare setups")
-        session, measure = _session.get(), self._measure(table)
-        assert session is not None
-        budget = Budget(self.budget, session.started, self.jobs, self.setups)
+        context, measure = _context.get(), self._measure(table)
+        assert context is not None
+        budget = Budget(self.budget, context.started, self.jobs, self.setups)
         rows = _most_rows(table, self.budget)
         layout = Layout(table, y, rows, 10 if (rows or len(y)) >= _TEN_FOLDS_FROM else 5, self.random_state)
         self.was_interrupted_ = False
         with isolated(), warnings.catch_warnings(action="ignore"):
-            search = Search(layout, read_portfolio(self.portfolio), measure, budget, session.memo)
+            search = Search(layout, read_portfolio(self.portfolio), measure, budget, context.memo)
             try:
-                search.run(lambda: session.report(search))
+                search.run(lambda: context.report(search))
                 finish.fit_members(search)
             except KeyboardInterrupt:
                 self.was_interrupted_ = True

@@ -19,7 +19,7 @@ from rich.console import Console
 from openmeta.analysis.result import Result
 from openmeta.analysis.scope import counted
 from openmeta.analysis.tables import format_table
-from openmeta.automl.estimators import AutoClassifier, AutoRegressor, Session, within
+from openmeta.automl.estimators import AutoClassifier, AutoRegressor, FitContext, within
 from openmeta.automl.model_file import load_model, save_model
 from openmeta.automl.portfolio import Portfolio, read_portfolio
 from openmeta.automl.search import Search
@@ -61,6 +61,7 @@ def fit(
         Outputs(path.parent, force).check([path.name])
     dataset = read_dataset(source, target, name="data" if is_frame(source) else None, **reading)
     _check(dataset, settings.get("measure"))
+    store.require_writable()
     if settings.get("portfolio") is None and (own := store.folder / _OWN_PORTFOLIO).is_file():
         settings = settings | {"portfolio": str(own)}
         logger.info("using the portfolio %s", own)
@@ -68,7 +69,7 @@ def fit(
     is_whole = dataset.labelled.all()
     X, y = (dataset.X, dataset.y) if is_whole else (dataset.X.take(dataset.labelled), dataset.y[dataset.labelled])
     try:
-        with _progress(model.budget) as report, within(Session(started, store.memo, report)):
+        with _progress(model.budget) as report, within(FitContext(started, store.memo, report)):
             model.fit(X, y)
     finally:
         if model.__sklearn_is_fitted__() and dataset.target.is_nominal:

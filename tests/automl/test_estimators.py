@@ -8,7 +8,7 @@ from sklearn.metrics import balanced_accuracy_score, log_loss
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from openmeta import AutoClassifier, AutoRegressor, InputError
-from openmeta.automl.estimators import Session, within
+from openmeta.automl.estimators import FitContext, within
 from openmeta.data.readers import read_dataset
 from openmeta.flows.resolve import resolve
 from openmeta.learners import Regressor
@@ -132,14 +132,14 @@ def test_ctrl_c_leaves_the_best_model_so_far(quick):
             _thread.interrupt_main()
 
     model, (X, y) = AutoClassifier(**quick), mixed_table(2)
-    with within(Session(time.monotonic(), report=interrupt)), pytest.raises(KeyboardInterrupt):
+    with within(FitContext(time.monotonic(), report=interrupt)), pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
     assert len(model.trace_) == 3 and model.score(X, y) > 0.75
 
 
 def test_a_second_search_goes_on_from_the_first(quick):
     memo, (X, y) = MemoryMemo(), mixed_table(2)
-    with within(Session(time.monotonic(), memo)):
+    with within(FitContext(time.monotonic(), memo)):
         first, second = (AutoClassifier(**quick | {"setups": each}).fit(X, y) for each in (2, len(QUICK)))
     seconds = second.setups_.set_index("setup")["seconds"]
     assert {*seconds.index[seconds == 0]} == {*first.trace_["setup"]} - {"zeror"}

@@ -37,3 +37,10 @@ def test_a_study_goes_on_without_a_task_that_is_gone(altered, lab, tmp_path):
     (tmp_path / "s.toml").write_text('tasks = [1, 99]\nflows = ["zeror"]\n')
     lab.study(tmp_path / "s.toml")
     assert list(lab.missing_tasks) == [99] and len(lab.sql("SELECT * FROM results")) == 1
+
+
+def test_a_run_of_auto_is_published_and_comes_back(altered, lab, tmp_path):
+    assert lab.publish(run := lab.run([1], "auto(setups=1)"))["state"].tolist() == ["scored"]
+    with Lab(tmp_path / "other") as other:
+        pulled = other.pull_runs(tasks=[1]).iloc[0]
+    assert pulled["setup"] == "auto(setups=1)" and pulled["accuracy"] == pytest.approx(run["accuracy"][0], abs=1e-5)
