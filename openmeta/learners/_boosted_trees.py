@@ -4,7 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, final
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,6 @@ import pandas as pd
 from openmeta.learners.rounds import Stopping
 
 
-@final
 class BoostedTrees:
     """Predicts with the library's own model, whose state is that library's own file format."""
 

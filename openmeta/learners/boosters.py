@@ -74,7 +74,8 @@ class _Booster(Learner):
     def library_parameters(self) -> dict[str, Any]:
         """Return the arguments with which the library's own estimator is made."""
         # A default that was passed on would overrule its other name in `params`.
-        defaults = defaults_of(type(self)) | {"random_state": None}
+        cls: type = type(self)
+        defaults = defaults_of(cls) | {"random_state": None}
         own = {name: value for name, value in self.get_params().items() if value != defaults[name]}
         shared = {name: value for name, value in own.items() if name not in ("params", "early_stopping_rounds")}
         return self._fixed | shared | dict(self.params or {})
@@ -87,7 +88,7 @@ class _Booster(Learner):
             held_out, table, y, weights = (table.take(held), y[held]), table.take(~held), y[~held], weights[~held]
         self.rounds_ = self.used_rounds_ = 1
         if not _varies(table) or y.min() == y.max():
-            self.model_: ZeroR | BoostedTrees = ZeroR().fit(table, y, weights)
+            self.model_: Any = ZeroR().fit(table, y, weights)
             return
         role = "Regressor" if self.regresses_ else "Classifier"
         booster = getattr(import_module(self.library), self._class_prefix + role)(**self.library_parameters())
@@ -113,7 +114,7 @@ class _Booster(Learner):
         return self.inputs_.frame(_clipped(table))
 
     def _predict_output(self, table: Table) -> np.ndarray:
-        if not isinstance(self.model_, BoostedTrees):
+        if isinstance(self.model_, ZeroR):
             return self.model_.predict_output(table)
         output = self.model_.predict(self._frame(table), self.used_rounds_)
         if self.regresses_:
