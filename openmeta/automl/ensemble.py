@@ -14,6 +14,7 @@ from openmeta.data.table import Table
 from openmeta.errors import InputError
 from openmeta.learners._base import Learner, Properties, UnweightedLearner, kinds_of
 from openmeta.learners._options import SEED, Estimator, Integer, Number, Option, Switch
+from openmeta.learners.isolation import isolated
 from openmeta.learners.rounds import staged_part
 
 _CELLS_AT_ONCE = 1_000_000
@@ -124,9 +125,10 @@ class Ensemble(UnweightedLearner):
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         layout, models = Layout(table, y, self.rows, self.folds, self.random_state), []
         plans = zip(self.members, *map(self._each, ("rounds", "fold_models", "refits")), strict=True)
-        for member, rounds, count, is_refitted in plans:
-            folds = [*range(min(count, len(layout.folds))), *[REFIT] * is_refitted] or [REFIT]
-            models.append({fold: layout.fit(member, fold, rounds) for fold in folds})
+        with isolated():  # As in `auto`: sums over several threads differ in their last digits.
+            for member, rounds, count, is_refitted in plans:
+                folds = [*range(min(count, len(layout.folds))), *[REFIT] * is_refitted] or [REFIT]
+                models.append({fold: layout.fit(member, fold, rounds) for fold in folds})
         self._keep(layout, models)
 
     def _keep(self, layout: Layout, models: list[dict[int, Learner]]) -> None:
