@@ -46,8 +46,8 @@ def workbook_rows(path: Path, name: str) -> Iterator[Row]:
             with zipfile.ZipFile(path) as archive:
                 limits.check_unpacked(sum(each.file_size for each in archive.filelist), path.stat().st_size, name)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            sheets = filter(lambda sheet: sheet.start, map(book.get_sheet_by_name, book.sheet_names))
-            for sheet in islice(sheets, 1):
+            sheets = (book.get_sheet_by_name(each, load_merged_cells=False) for each in book.sheet_names)
+            for sheet in islice(filter(lambda sheet: sheet.start, sheets), 1):
                 if len(book.sheet_names) > 1:
                     _log.warning("%s: the sheet %r is read; to read another, move it to the front", name, sheet.name)
                 for line, cells in enumerate(sheet.to_python(skip_empty_area=False), 1):
