@@ -79,10 +79,7 @@ def test_the_commands_name_the_same_runs(hub, tmp_path):  # noqa: F811
                 return pd.read_csv(*lab.export(Path(folder, "runs.csv"), **words))["run_id"]
 
             assert set(analysed()) == ids_of(exported) == expected
-            assert (
-                ids_of(lambda: lab.publish(tasks=tasks, suite=place["suite"], flows=flows, dry_run=True)["run_id"])
-                == expected
-            )
+            assert ids_of(lambda: lab.publish(**place, flows=flows or None, dry_run=True)["run_id"]) == expected
             try:
                 assert set(lab.delete_runs(**words, dry_run=True)["run_id"]) == expected
             except InputError:

@@ -77,7 +77,8 @@ def test_a_labs_own_runs_lead_its_portfolio(lab, files):
     assert alone["setup"].iloc[0] == "lda" and {*alone["setup"]} <= {"lda", QUICK[0]}
     joined = lab.portfolio().groupby("tables")["setup"].agg(list)
     shipped = read_portfolio().orders
-    assert joined["small classification"][:2] == ["lda", shipped["small classification"][0]]
+    assert joined["small classification"][0] == "lda"
+    assert {*joined["small classification"]} == {*alone["setup"], *shipped["small classification"]}
     assert joined["large regression"] == shipped["large regression"]
     assert list(lab.fit(files / "train.csv", "outcome", setups=1).model.trace_["setup"]) == ["zeror", "lda"]
 

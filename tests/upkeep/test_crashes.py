@@ -44,7 +44,7 @@ def test_a_full_disk_ends_a_pull_and_is_not_blamed_on_the_server(hub, command, m
     run_flows(hub.store, [1], "zeror")
 
     def write(table, path, **options):
-        if "predictions" in path.parts:
+        if "predictions" in getattr(path, "parts", ()):
             raise OSError(errno.ENOSPC, "No space left on device")
         write_table(table, path, **options)
 
