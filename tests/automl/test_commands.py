@@ -72,15 +72,16 @@ def test_a_labs_own_runs_lead_its_portfolio(lab, files):
     for seed in range(3):
         X, y = mixed_table(2, seed=seed)
         names.append(lab.add(X.assign(y=y), "y", name=f"mixed{seed}", procedure="2"))
-    lab.run(names, ["zeror", "sklearn.dummy.DummyClassifier", "lda", QUICK[0]], jobs=1)
+    own = "lda(shrinkage=0.01)"  # Not a shipped setup, so the order shows that the two lists take turns.
+    lab.run(names, ["zeror", "sklearn.dummy.DummyClassifier", own, QUICK[0]], jobs=1)
     alone = lab.portfolio(out=files / "alone.json", alone=True)
-    assert alone["setup"].iloc[0] == "lda" and {*alone["setup"]} <= {"lda", QUICK[0]}
+    assert alone["setup"].iloc[0] == own and {*alone["setup"]} <= {own, QUICK[0]}
     joined = lab.portfolio().groupby("tables")["setup"].agg(list)
     shipped = read_portfolio().orders
-    assert joined["small classification"][0] == "lda"
+    assert joined["small classification"][:2] == [own, shipped["small classification"][0]]
     assert {*joined["small classification"]} == {*alone["setup"], *shipped["small classification"]}
     assert joined["large regression"] == shipped["large regression"]
-    assert list(lab.fit(files / "train.csv", "outcome", setups=1).model.trace_["setup"]) == ["zeror", "lda"]
+    assert list(lab.fit(files / "train.csv", "outcome", setups=1).model.trace_["setup"]) == ["zeror", own]
 
 
 def test_every_shipped_setup_suits_its_kind_and_is_spelled_as_it_is_stored():
