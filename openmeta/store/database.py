@@ -135,6 +135,8 @@ class Database:
             connection.row_factory = sqlite3.Row
             connection.execute("PRAGMA foreign_keys = ON")
             connection.execute("PRAGMA synchronous = NORMAL")
+            # Reading runs by setup visits a page per task for each; the default 2 MB holds under 500 pages.
+            connection.execute("PRAGMA cache_size = -16000")
             connection.execute(f"PRAGMA journal_size_limit = {_MOST_LOG_BYTES_KEPT}")
         except BaseException:
             connection.close()
