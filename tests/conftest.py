@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -19,6 +21,14 @@ def isolated_environment(monkeypatch, tmp_path):
     monkeypatch.setenv("OPENMETA_SERVER", "http://127.0.0.1:9")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.delenv("OPENMETA_API_KEY", raising=False)
+
+
+@pytest.fixture
+def ctrl_c():
+    """Ctrl-C works as in a terminal, here and in child processes. A shell makes its background jobs ignore it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture

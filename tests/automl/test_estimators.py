@@ -126,7 +126,7 @@ def test_a_learner_that_would_never_end_is_stopped_and_serves(tmp_path):
     assert model.setups_.set_index("setup")["seconds"][endless] > 0
 
 
-def test_ctrl_c_leaves_the_best_model_so_far(quick):
+def test_ctrl_c_leaves_the_best_model_so_far(quick, ctrl_c):
     def interrupt(search):
         if len(search.trace) == 3:
             _thread.interrupt_main()

@@ -123,7 +123,7 @@ def test_bad_input_gives_one_line_and_changes_nothing(cache, command, tmp_path, 
     assert contents(cache) == before
 
 
-def test_ctrl_c_keeps_what_had_finished(cache, tmp_path):
+def test_ctrl_c_keeps_what_had_finished(cache, tmp_path, ctrl_c):
     sleeper = f"tests.toy.Unruly(act=sleep, log='{tmp_path / 'log'}')"
     arguments = ["-m", "openmeta", "run", "--task", "toy", "--flow", "zeror", sleeper, "--jobs", "2"]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}

@@ -1,11 +1,9 @@
 import _thread
-import signal
 import sqlite3
 import subprocess
 import sys
 import threading
 from contextlib import closing
-from functools import partial
 
 import numpy as np
 import pytest
@@ -210,11 +208,7 @@ def test_processes_share_a_cold_cache(store):
     assert store.database.value("SELECT count(*) FROM memo") == 240
 
 
-def test_ctrl_c_ends_a_long_query(store, request):
-    # A shell makes its background jobs ignore the signal.
-    request.addfinalizer(
-        partial(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
-    )
+def test_ctrl_c_ends_a_long_query(store, ctrl_c):
     connection, finished = store.database.connection(), []
     connection.create_function("start", 0, lambda: threading.Timer(0.1, _thread.interrupt_main).start() or 0)
     connection.create_function("finish", 1, finished.append)
