@@ -294,13 +294,25 @@ class Lab:
         *,
         name: str | None = None,
         ignore: Sequence[str] = (),
+        kind: str | None = None,
+        group: str | None = None,
+        time: str | None = None,
+        measure: Any = None,
+        positive: Any = None,
         tries: int | None = None,
         budget: float | None = None,
     ) -> Advice:
-        """What to try on a task, file or DataFrame, and why. `tries` or `budget` (seconds) also run the candidates."""
-        from openmeta.experiments.advise import advise
+        """Which setups to try on a task, file or DataFrame. `tries` or `budget` (seconds) also run and store them.
 
-        return advise(self._store, self._client.begin(), source, target, name, ignore, tries, budget)
+        `measure` is by default `accuracy`, or for regression `rmse`. A table is read as by `add`.
+        """
+        from openmeta.experiments.advise import advise, deadline_of
+        from openmeta.experiments.measuring import wanted_measure
+        from openmeta.experiments.sources import dataset_from
+
+        deadline, wanted, client = deadline_of(tries, budget), wanted_measure(measure, positive), self._client.begin()
+        found = dataset_from(self._store, client, source, target, name, ignore, kind=kind, group=group, time=time)
+        return advise(self._store, client, *found, wanted, tries, deadline)
 
     def hardness(
         self,

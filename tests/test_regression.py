@@ -65,10 +65,9 @@ def test_a_lower_error_wins_whatever_its_unit(ran):
     assert all("**" in knn for _, _, knn, *_ in rows[::2])
 
 
-@pytest.mark.parametrize("ask", [lambda lab: lab.advise("n1"), lambda lab: lab.hardness("n1")])
-def test_what_needs_classes_says_so(ran, ask):
+def test_what_needs_classes_says_so(ran):
     with pytest.raises(InputError, match="is for classification, but the target 'y' of n1 is numeric"):
-        ask(ran)
+        ran.hardness("n1")
 
 
 def test_qualities_that_need_classes_give_that_reason(ran):

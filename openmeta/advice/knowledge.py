@@ -1,4 +1,4 @@
-"""What advice learns from: the standard runs in a database, and the table that comes with the package."""
+"""What is known of other datasets: the accuracies of the standard runs in a cache and in the shipped table."""
 
 from __future__ import annotations
 
@@ -14,8 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from openmeta.advice.features import COUNTS, QUALITIES
-from openmeta.advice.variants import variant_groups
+from openmeta.advice import variants
 from openmeta.data.task import Dataset
 from openmeta.errors import InputError
 from openmeta.exchange.equivalents import equivalent
@@ -27,19 +26,22 @@ from openmeta.store.files import replacing
 from openmeta.store.runs import COUNTED, LOCAL
 from openmeta.store.store import Store
 
-SHIPPED = "shipped"
 TABLE = Path(__file__).with_name("table")
+_COUNTS = [
+    *("NumberOfInstances", "NumberOfFeatures", "NumberOfNumericFeatures", "NumberOfMissingValues"),
+    *("NumberOfClasses", "MajorityClassSize"),
+]
+_QUALITIES = list(dict.fromkeys([*_COUNTS, *variants.QUALITIES]))
 _KEY_LENGTH = 12
 _DATASET_KEY = f"coalesce(substr(dataset_hash, 1, {_KEY_LENGTH}), 'id ' || dataset_id)"
 _TASKS = f"""SELECT task_id, dataset_id, coalesce(substr(task_hash, 1, {_KEY_LENGTH}), 'id ' || task_id) AS task,
-    {_DATASET_KEY} AS dataset, dataset AS name, coalesce(procedure, task) AS procedure FROM tasks"""
-_PROCEDURE = re.compile(r"(?:^|/)(?:holdout(\d+)|(\d+)x(\d+))$")
+    {_DATASET_KEY} AS dataset, dataset AS name FROM tasks"""
 _LEAST_TASKS_TO_TRANSLATE = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Knowledge:
-    """`runs` has a row per cell: task, dataset, setup, accuracy, seconds (as for ten folds), origin and run_id.
+    """`runs` has a row per cell: task, dataset, setup and accuracy.
 
     `datasets` has a row per dataset key: its name, all `names` that it or its group goes by, and qualities.
     """
@@ -60,41 +62,35 @@ class Knowledge:
         runs = pd.read_csv(TABLE / "runs.csv.gz", dtype={"task": str, "dataset": str})
         datasets = pd.read_csv(TABLE / "datasets.csv.gz", dtype={"dataset": str}).set_index("dataset")
         datasets["names"] = datasets["names"].map(json.loads)
-        return cls(runs.assign(origin=SHIPPED, run_id=np.nan), datasets)
+        return cls(runs, datasets)
 
     @classmethod
     def stored(cls, store: Store) -> Knowledge:
         query = COUNTED.but(measure="accuracy")
         query = query.but(without_versions=dropped_versions(choose_versions(store, query)))
-        columns = "task_id, setup, accuracy, cpu_seconds AS seconds, origin, run_id, setup_id"
+        columns = "task_id, setup, accuracy, setup_id"
         # Our latest run of a cell comes last.
         runs = store.sql(f"{query.select(columns)} AND accuracy BETWEEN 0 AND 1 ORDER BY origin = '{LOCAL}', run_id")
-        tasks = store.sql(_TASKS).set_index("task_id")[["task", "dataset", "procedure"]]
-        runs = runs.astype({"task_id": int, "accuracy": float, "seconds": float, "run_id": float})
+        tasks = store.sql(_TASKS).set_index("task_id")[["task", "dataset"]]
+        runs = runs.astype({"task_id": int, "accuracy": float})
         runs = tasks.loc[runs.pop("task_id")].reset_index(drop=True).join(runs)
-        procedures = runs.pop("procedure")
-        runs["seconds"] *= procedures.map({each: _to_ten_folds(each) for each in procedures.unique()}).astype(float)
         runs["setup"] = runs.pop("setup_id").map(_under_our_names(store)).astype(object).fillna(runs["setup"])
-        runs = runs.astype({"task": str, "dataset": str, "setup": str, "origin": str})
+        runs = runs.astype({"task": str, "dataset": str, "setup": str})
         return cls(runs.drop_duplicates(["task", "setup"], keep="last"), _stored_datasets(store))
 
     @cached_property
     def groups(self) -> pd.Series:
-        return variant_groups(self.datasets)
+        return variants.variant_groups(self.datasets)
 
     def apart_from(self, target: pd.DataFrame) -> Knowledge:
         """Without the dataset that this one row describes, and without its variants."""
         together = Knowledge(self.runs, _joined(target, self.datasets))
-        return together.without(together.groups[target.index])
-
-    def without(self, groups: pd.Series) -> Knowledge:
-        others = self.datasets[~self.groups.isin(groups)]
+        others = together.datasets[~together.groups.isin(together.groups[target.index])]
         return Knowledge(self.runs[self.runs["dataset"].isin(others.index)], others)
 
     def write(self, folder: Path) -> None:
         """As the shipped table. The same knowledge gives the same bytes."""
-        runs = self.runs.drop(columns=["origin", "run_id"]).sort_values(["dataset", "task", "setup"])
-        runs["seconds"] = runs["seconds"].map("{:.2g}".format)
+        runs = self.runs.sort_values(["dataset", "task", "setup"])
         datasets = self.datasets.assign(names=self.datasets["names"].map(json.dumps)).sort_index().reset_index()
         for name, table, digits in (("runs", runs, "%.5f"), ("datasets", datasets, "%.8g")):
             with replacing(folder / f"{name}.csv.gz") as aside:
@@ -105,7 +101,7 @@ class Knowledge:
 def describe(dataset: Dataset) -> pd.DataFrame:
     """Its one row, as `Knowledge.datasets` would have it."""
     qualities = compute_qualities(dataset)
-    row = pd.DataFrame({name: qualities[name].value for name in QUALITIES}, [dataset.hash[:_KEY_LENGTH]], dtype=float)
+    row = pd.DataFrame({name: qualities[name].value for name in _QUALITIES}, [dataset.hash[:_KEY_LENGTH]], dtype=float)
     return row.assign(name=dataset.name, names=[_names([dataset.name])])
 
 
@@ -115,7 +111,7 @@ def key_of(store: Store, dataset_id: int) -> str:
 
 def stored_groups(store: Store, dataset_ids: Iterable[int]) -> np.ndarray:
     """A number per dataset, from 0 in their order, that it shares with its variants."""
-    groups = variant_groups(_stored_datasets(store))
+    groups = variants.variant_groups(_stored_datasets(store))
     return pd.factorize(groups[[key_of(store, each) for each in dataset_ids]])[0]
 
 
@@ -142,25 +138,17 @@ def _stored_datasets(store: Store) -> pd.DataFrame:
         "USING (dataset_id) "
         "WHERE qualities.name IN (SELECT value FROM json_each(CASE source WHEN ? THEN ? ELSE ? END)) "
         "AND value NOT NULL AND (source = ? OR value >= 0) ORDER BY source != ?, source",
-        (LOCAL, json.dumps(QUALITIES), json.dumps(COUNTS), LOCAL, LOCAL),
+        (LOCAL, json.dumps(_QUALITIES), json.dumps(_COUNTS), LOCAL, LOCAL),
     ).drop_duplicates(["dataset", "name"])
     known = {key: [rows["name"].iloc[0], *rows["group"].dropna()] for key, rows in names.groupby("dataset")}
     table = values.pivot(index="dataset", columns="name", values="value").rename_axis(columns=None)
-    table = table.reindex(pd.Index(known, dtype=str, name="dataset"), columns=QUALITIES).astype(float)
+    table = table.reindex(pd.Index(known, dtype=str, name="dataset"), columns=_QUALITIES).astype(float)
     return table.assign(name=[each[0] for each in known.values()], names=[_names(each) for each in known.values()])
 
 
 def _names(names: list[str]) -> list[str]:
     """`letter/max1000` is a sample of `letter`."""
     return sorted({re.sub(r"(/max\d+)+$", "", name).casefold() for name in names if name})
-
-
-def _to_ten_folds(procedure: str) -> float:
-    """The rows that ten folds train on, over those that this procedure does. A restored task has it in its name."""
-    match = _PROCEDURE.search(procedure)
-    if match is None:
-        return 1.0
-    return 9 / max(1 - int(match[1]) / 100 if match[1] else int(match[2]) * (int(match[3]) - 1), 0.01)
 
 
 def _under_our_names(store: Store) -> dict[int, str]:

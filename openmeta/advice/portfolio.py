@@ -185,11 +185,12 @@ def _costs(evidence: Sequence[Evidence]) -> dict[str, Cost]:
     ).set_index([0, 1])
     costs = {}
     for _, own in runs.groupby(level=1):
-        means = own.groupby(level=0).mean()
+        means, counts = own.groupby(level=0).mean(), own.groupby(level=0).size().to_dict()
         centred = own.to_numpy() - own.groupby(level=0).transform("mean").to_numpy()
         seconds, sizes = centred[:, 0], centred[:, 1:]
         powers = np.linalg.solve(sizes.T @ sizes + np.eye(3), sizes.T @ seconds + _USUAL_POWERS).clip(0, 3).round(2)
         for setup, (mean, *size) in zip(means.index, means.to_numpy(), strict=True):
             factor = float(f"{np.exp(mean - powers @ size):.2g}")
-            costs[setup] = Cost(seconds=factor, rows=powers[0], attributes=powers[1], outputs=powers[2])
+            named = dict(zip(("rows", "attributes", "outputs"), powers, strict=True))
+            costs[setup] = Cost(seconds=factor, datasets=counts[setup], **named)
     return dict(sorted(costs.items()))

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.utils.parallel import Parallel, delayed
 
-from openmeta.advice.selectors import Advisor, Portfolio, Regression, Selector
+from openmeta.advice.selectors import Portfolio, Regression, Selector
 from openmeta.errors import InputError, unknown
 from openmeta.flows.build import build
 from openmeta.flows.expression import parse
@@ -21,7 +21,6 @@ logger = logging.getLogger(__name__)
 MOST_TRIES = 5
 _RESAMPLES = 2000
 _NAMED: dict[str, Selector] = {
-    "advisor": Advisor(),
     "forest": Regression(RandomForestRegressor()),
     "portfolio": Portfolio(),
 }
@@ -33,7 +32,6 @@ class Fold:
 
     known_qualities: np.ndarray
     known_scores: np.ndarray
-    known_groups: np.ndarray
     qualities: np.ndarray
     scores: np.ndarray
     groups: np.ndarray
@@ -43,7 +41,7 @@ def folds_of(qualities: np.ndarray, scores: np.ndarray, groups: np.ndarray, numb
     """A fold for each of the `numbers`, of which there is one per dataset."""
     for number in pd.unique(numbers):
         new = numbers == number
-        yield Fold(qualities[~new], scores[~new], groups[~new], qualities[new], scores[new], groups[new])
+        yield Fold(qualities[~new], scores[~new], qualities[new], scores[new], groups[new])
 
 
 def find_selector(name: str) -> Selector:
@@ -109,13 +107,8 @@ def _regrets_of_all(selector: Selector, folds: Sequence[Fold]) -> list[np.ndarra
 
 
 def _regrets(selector: Selector, fold: Fold) -> Iterator[np.ndarray]:
-    """A selector sees the score of a new dataset's setup only once it has chosen to try it."""
-    selector.fit(fold.known_qualities, fold.known_scores, fold.known_groups)
-    for outlook, scores in zip(selector.predict(fold.qualities), fold.scores, strict=True):
-        tried: dict[int, float] = {}
-        allowed = ~np.isnan(scores)
-        while allowed.any() and len(tried) < MOST_TRIES:
-            column = selector.next_try(outlook, tried, allowed)
-            tried[column], allowed[column] = scores[column], False
-        found = np.maximum.accumulate(list(tried.values()))
+    selector.fit(fold.known_qualities, fold.known_scores)
+    orders = selector.predict(fold.qualities, ~np.isnan(fold.scores), MOST_TRIES)
+    for order, scores in zip(orders, fold.scores, strict=True):
+        found = np.maximum.accumulate(scores[order])
         yield np.nanmax(scores) - np.pad(found, (0, MOST_TRIES - len(found)), "edge")

@@ -6,9 +6,10 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 # No label enters these, and neither renaming, reordering nor rescaling changes them.
-MARKS = ("MinSkewnessOfNumericAtts", "MaxSkewnessOfNumericAtts", "MinAttributeEntropy", "MaxAttributeEntropy")
-_MOMENTS = [*MARKS[:2], "MeanSkewnessOfNumericAtts", "MeanKurtosisOfNumericAtts"]
+_MARKS = ("MinSkewnessOfNumericAtts", "MaxSkewnessOfNumericAtts", "MinAttributeEntropy", "MaxAttributeEntropy")
+_MOMENTS = [*_MARKS[:2], "MeanSkewnessOfNumericAtts", "MeanKurtosisOfNumericAtts"]
 _COUNTS = ["NumberOfInstances", "NumberOfFeatures", "NumberOfNumericFeatures", "NumberOfMissingValues"]
+QUALITIES = [*_COUNTS, *dict.fromkeys([*_MARKS, *_MOMENTS])]
 _CORRECTED_ROWS = 3  # Each moves a moment by about one over the number of rows.
 _TELLING_SKEWNESS = 0.01  # Every symmetric column has none.
 
@@ -32,7 +33,7 @@ def _look_the_same(datasets: pd.DataFrame) -> np.ndarray:
     Where no mark can be compared, the counts decide: holding out too much does less harm than too little.
     """
     rows, columns, numeric, gaps = datasets[_COUNTS].to_numpy(float).T
-    marks, moments = datasets[list(MARKS)].to_numpy(float), datasets[_MOMENTS].to_numpy(float)
+    marks, moments = datasets[list(_MARKS)].to_numpy(float), datasets[_MOMENTS].to_numpy(float)
     agree = np.isclose(marks[:, None], marks, rtol=1e-5, atol=1e-7)
     comparable = ~np.isnan(marks[:, None] - marks).all(axis=2)
     # CSV turns nominal codes into numbers, which changes every mark.

@@ -1,4 +1,4 @@
-"""Turning `warm_start=true` into the settings that did best on similar datasets."""
+"""Turning `warm_start=true` into a portfolio of the settings that did best on other datasets."""
 
 import json
 import logging
@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from openmeta.advice.features import unlabelled_features
+from openmeta.advice.completion import regrets
 from openmeta.advice.knowledge import Knowledge, key_of, one_task_each
-from openmeta.advice.selectors import Advisor, greedy_order
+from openmeta.advice.selectors import greedy_order
 from openmeta.errors import InputError
 from openmeta.filtering.wrapper import Wrapper
 from openmeta.flows.describe import flow_name
@@ -72,7 +72,7 @@ class WarmStarts:
         runs = COUNTED.but(flows=[searched.flow]).select("run_id, dataset_id")
         winners = self.store.sql(_WINNERS.format(runs=runs)).drop_duplicates("dataset_id")
         by_dataset = {key_of(self.store, row.dataset_id): json.loads(row.parameters) for row in winners.itertuples()}
-        settings, sources = best_settings(tuner, target, others, by_dataset)
+        settings, sources = best_settings(tuner, others, by_dataset)
         if not settings:
             name = flow_name(tuner.estimator)
             logger.warning("no other dataset has results in the space of %s, so its search starts cold", name)
@@ -81,29 +81,19 @@ class WarmStarts:
         return settings
 
 
-def best_settings(
-    tuner: Tuner, target: pd.DataFrame, others: Knowledge, winners: dict[str, Settings]
-) -> tuple[list[Settings], list[str]]:
-    """Settings to open with, and the datasets that they come from. `winners` are those of earlier searches.
-
-    Likeness is judged without labels, since the settings serve every fold of the target.
-    """
+def best_settings(tuner: Tuner, others: Knowledge, winners: dict[str, Settings]) -> tuple[list[Settings], list[str]]:
+    """Settings to open with, and the datasets that they come from. `winners` are of earlier searches, surest first."""
     space = Space(tuner.estimator, tuner.space)
-    features, own = unlabelled_features(others.datasets), unlabelled_features(target)
-    ranks = pd.concat([features, own]).rank(pct=True).fillna(0.5)
-    distances = (ranks[:-1] - ranks.iloc[-1]).abs().sum(axis=1)
-    nearest = distances[distances.index.isin(winners)].sort_values(kind="stable").index[:_MOST_WINNERS]
-    found, sources = [space.changes(winners[key]) for key in nearest], list(nearest)
+    sources = [key for key in winners if key in others.datasets.index][:_MOST_WINNERS]
+    found = [space.changes(winners[key]) for key in sources]
 
     known = dict(_known_settings(tuner, space, others.runs["setup"]))
     runs = one_task_each(others.runs[others.runs["setup"].isin(known)])
     scores = runs.pivot(index="dataset", columns="setup", values="accuracy").dropna(thresh=2).dropna(how="all", axis=1)
     if len(scores):
-        groups = others.groups[scores.index].to_numpy()
-        advisor = Advisor().fit(features.loc[scores.index].to_numpy(), scores.to_numpy(), groups)
         # The search tries its default anyway.
         first = np.flatnonzero([known[name] == {} for name in scores.columns]).tolist()
-        order = greedy_order(advisor.losses_, advisor.predict(own.to_numpy())[0], _MOST_SETTINGS + len(first), first)
+        order = greedy_order(regrets(scores.to_numpy()), _MOST_SETTINGS, np.ones(scores.shape[1], bool), first)
         found += [known[name] for name in scores.columns[order]]
         sources += list(scores.index)
     distinct = {json.dumps(each): each for each in found if each}

@@ -16,6 +16,7 @@ from openmeta.learners.identity import estimators_in
 from openmeta.learners.rounds import STAGES, staged_part
 from openmeta.memo import pack, unpack
 
+TOO_SLOW, TIME_WAS_UP = "it would have taken too long", "the time was up"
 _MANY_TEST_ROWS = 1200  # So many tell the best round well, and predicting them is dear.
 
 
@@ -58,6 +59,10 @@ class Candidate:
     @property
     def can_stop(self) -> bool:
         return staged_part(self.estimator) is not None
+
+    @property
+    def is_too_slow(self) -> bool:
+        return self.reason in (TOO_SLOW, TIME_WAS_UP)
 
     def outputs(self) -> dict[int, np.ndarray]:
         """Return the predictions of all scored rows, by the numbers of rounds that every fold reached."""

@@ -28,6 +28,7 @@ class Cost(BaseModel):
     rows: _Exponent
     attributes: _Exponent
     outputs: _Exponent
+    datasets: int = 0  # on which it was measured
 
     def of(self, rows: int, attributes: int, outputs: int, can_stop: bool) -> float:
         """Fixed costs flatten the curve of small tables, so what cannot be stopped is taken to grow faster beyond."""

@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 
 from openmeta.automl.agenda import Agenda
-from openmeta.automl.candidates import Candidate, FoldOutputs, evaluate
+from openmeta.automl.candidates import TIME_WAS_UP, TOO_SLOW, Candidate, FoldOutputs, evaluate
 from openmeta.automl.layout import REFIT, Layout
 from openmeta.automl.portfolio import Cost, Portfolio
 from openmeta.automl.refining import Refiner
@@ -25,7 +25,6 @@ from openmeta.memo import Memo, content_key
 _SCORED_ROWS = 2500  # Enough to choose by at a budget of 30 seconds.
 _SECONDS_FOR_SMAC = 8
 _MOST_BYTES = 1000 * 2**20  # of models and predictions
-_TOO_SLOW = "it would have taken too long"
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ class Search:
         finally:
             self.is_stopped = True
             for candidate in (each for each in workers.running if isinstance(each, Candidate)):
-                candidate.reason = "the time was up"
+                candidate.reason = TIME_WAS_UP
                 self.tried.append(candidate)
 
     @property
@@ -208,6 +207,6 @@ class Search:
 
 def _reason(error: Exception) -> str:
     if isinstance(error, TimeoutError):
-        return _TOO_SLOW
+        return TOO_SLOW
     message = " ".join(str(error).split())[:200]
     return message if isinstance(error, OpenMetaError) else f"{type(error).__name__}: {message}"

@@ -76,9 +76,9 @@ class Selector:
     def __init__(self, layout: Layout, folds: int, measure: Measure) -> None:
         assert layout.table.target is not None
         rows = np.concatenate([test for _, test in layout.folds[:folds]])
-        self.y, self._rule, self._seed = layout.y[rows], layout.table.rule.take(rows), layout.seed
-        self.measure, self._target = measure, layout.table.target
-        labels = self._target.labels
+        self.y, self.rule, self._seed = layout.y[rows], layout.table.rule.take(rows), layout.seed
+        self.measure, self.target = measure, layout.table.target
+        labels = self.target.labels
         self.class_counts = np.bincount(layout.y, minlength=len(labels)) if labels else np.empty(0)
         self._loss = Losses(self.y, smoothing(self.class_counts) if labels else 0, _is_absolute(measure))
         self._outputs: dict[Candidate, dict[int, np.ndarray]] = {}
@@ -90,7 +90,7 @@ class Selector:
 
     def add(self, candidate: Candidate) -> None:
         self._outputs[candidate] = candidate.outputs()
-        powers = _MEMBER_POWERS if self._target.is_nominal and candidate.family != "zeror" else (1,)
+        powers = _MEMBER_POWERS if self.target.is_nominal and candidate.family != "zeror" else (1,)
         picks = [Pick(candidate, *each) for each in product(self._outputs[candidate], powers)]
         self._lines[candidate] = picks, np.array([self._loss.line(self._output(each)) for each in picks])
 
@@ -119,21 +119,21 @@ class Selector:
 
     def score(self, selection: Selection) -> float:
         """Return the measure on the rows that chose it, which flatters."""
-        return value_of(self.measure, self.y, self.output(selection), self._target)
+        return value_of(self.measure, self.y, self.output(selection), self.target)
 
     def estimate(self, among: Collection[Candidate]) -> float:
         """Return the measure over rows that were each predicted by a selection made without them and their like."""
-        folds = self._rule.folds(self.y, _PARTS, self._seed)
+        folds = self.rule.folds(self.y, _PARTS, self._seed)
         if not folds:
             return np.nan
         output = np.concatenate([self.output(self.select(among, train), test) for train, test in folds])
-        return value_of(self.measure, self.y[np.concatenate([test for _, test in folds])], output, self._target)
+        return value_of(self.measure, self.y[np.concatenate([test for _, test in folds])], output, self.target)
 
     def _output(self, pick: Pick, rows: Any = slice(None)) -> np.ndarray:
         return sharpened(self._outputs[pick.candidate][pick.rounds][rows], pick.power)
 
     def _adjusted(self, selection: Selection, rows: Any) -> Selection:
-        if not self._target.is_nominal:
+        if not self.target.is_nominal:
             return selection
         mean, y = self.output(selection, rows), self.y[rows]
         power = min(_POWERS, key=lambda each: self._loss(sharpened(mean, each)[np.arange(len(y)), y]).item())
@@ -141,7 +141,7 @@ class Selector:
             return replace(selection, power=power)
 
         def gain(balance: float) -> float:
-            value = value_of(self.measure, y, mixed([mean], [1], power, balance, self.class_counts), self._target)
+            value = value_of(self.measure, y, mixed([mean], [1], power, balance, self.class_counts), self.target)
             return float(np.nan_to_num(self.measure.sign * value, nan=-np.inf))
 
         return replace(selection, power=power, balance=max(_BALANCES, key=gain))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from openmeta.cli.common import Format, open_lab, print_table
+from openmeta.cli.common import Format, TaskKind, open_lab, print_table
 
 app = typer.Typer()
 
@@ -14,20 +14,28 @@ app = typer.Typer()
 def advise(
     context: typer.Context,
     source: Annotated[str, typer.Argument(metavar="TASK_OR_FILE", help="A task's id or name, or a data file.")],
-    target: Annotated[str | None, typer.Option(metavar="COL", help="A file's class column.")] = None,
+    target: Annotated[str | None, typer.Option(metavar="COL", help="A file's column to predict.")] = None,
     ignore: Annotated[list[str], typer.Option(metavar="COL", help="A file's column to leave out.")] = [],
+    group: Annotated[str | None, typer.Option(metavar="COL", help="Keep each group's rows in one fold.")] = None,
+    time: Annotated[str | None, typer.Option(metavar="COL", help="Validate only on later rows.")] = None,
+    kind: Annotated[TaskKind | None, typer.Option(help="Settles a doubtful target.")] = None,
+    measure: Annotated[
+        str | None, typer.Option(metavar="M", help="What to do well by [default: accuracy, or rmse].")
+    ] = None,
+    positive: Annotated[str | None, typer.Option(metavar="LABEL", help="The class that the measure is of.")] = None,
     tries: Annotated[
-        int | None, typer.Option("--try", metavar="N", help="Run N candidates, each chosen by the results so far.")
+        int | None, typer.Option("--try", metavar="N", help="Run and store the N best candidates.")
     ] = None,
     budget: Annotated[float | None, typer.Option(metavar="SECONDS", help="Run candidates for this long.")] = None,
     format: Format = "table",
 ) -> None:
-    """What to try on a new dataset, whether to filter or tune, and why."""
+    """Which setups to try on a new dataset, by any measure, and whether to filter or tune."""
     from openmeta.analysis.tables import printable
 
-    advice = open_lab(context).advise(source, target, ignore=ignore, tries=tries, budget=budget)
+    reading = {"ignore": ignore, "kind": kind, "group": group, "time": time}
+    wanted = {"measure": measure, "positive": positive, "tries": tries, "budget": budget}
+    advice = open_lab(context).advise(source, target, **reading, **wanted)  # type: ignore[arg-type]
     print_table(advice.table, format)
-    lines = ["", advice.summary, "", *(advice.text or "").split("\n"), "", *(f"- {note}" for note in advice.notes)]
-    if "selected" in advice.table:
-        lines += ["", f"Use: {advice.flow}"]
+    lines = ["", advice.summary, *(f"\n{advice.text}".split("\n") if advice.text else ())]
+    lines += ["", *(f"- {note}" for note in advice.notes), "", f"Use: {advice.flow}"]
     print(*map(printable, lines), sep="\n", file=sys.stdout if format == "table" else sys.stderr)

@@ -41,7 +41,7 @@ class SplitRule:
 
     def take(self, rows: np.ndarray) -> SplitRule:
         """Return the rule for the rows at these positions, or under this mask."""
-        return self if self.is_by_row else SplitRule(self.kind, self.keys[rows])
+        return self if self.is_by_row else SplitRule(self.kind, self.keys[rows], self.column)
 
     def folds(self, y: np.ndarray, count: int, seed: int | None) -> list[Fold]:
         """Return `count` folds, stratified as far as the rule allows. Fewer rows or keys give fewer, and one row none.

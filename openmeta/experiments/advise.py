@@ -1,40 +1,40 @@
-"""Advice on one dataset: a short list with reasons, and on request the tries that follow from it."""
+"""Advice on one dataset: a short list of setups, and on request their runs."""
 
 from __future__ import annotations
 
 import logging
 import math
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from openmeta.advice import reasons
-from openmeta.advice.candidates import Candidates
-from openmeta.advice.features import PROBES, all_features, probe
+from openmeta.advice import neighbours
 from openmeta.advice.filter_or_tune import Gains
-from openmeta.advice.knowledge import SHIPPED, Knowledge, describe
-from openmeta.advice.outlook import INTERVAL, Outlook, fitted_advisor
+from openmeta.advice.knowledge import Knowledge, describe
+from openmeta.advice.shortlist import INTERVAL, SECONDS, Shortlist
 from openmeta.analysis.result import Result
-from openmeta.analysis.scope import counted, listed
+from openmeta.analysis.scope import counted
 from openmeta.analysis.tables import format_table
+from openmeta.automl.candidates import Candidate
+from openmeta.automl.portfolio import read_portfolio
 from openmeta.data.splits import make_splits
 from openmeta.data.task import Dataset, Task
-from openmeta.errors import InputError
+from openmeta.errors import InputError, unknown
 from openmeta.exchange.client import Client
 from openmeta.experiments import cells
-from openmeta.experiments.sources import dataset_from
-from openmeta.flows.resolve import Flow, resolve
+from openmeta.experiments.measuring import results_with
+from openmeta.experiments.models import check_target, own_portfolio
+from openmeta.flows.resolve import resolve
+from openmeta.measures.catalogue import Measure, find_measure
 from openmeta.runner.progress import duration
 from openmeta.runner.run import RunOptions
 from openmeta.store.aliases import USER
-from openmeta.store.runs import RunQuery
+from openmeta.store.runs import COUNTED, RunQuery
 from openmeta.store.store import Store
 
 if TYPE_CHECKING:
@@ -45,14 +45,17 @@ logger = logging.getLogger(__name__)
 _LISTED = 5
 _LEAST_ROWS = 10
 _SECONDS_WORTH_TELLING = 5
-_MARGIN = 10  # A try that is expected to take more than this part of the time left runs where it can be stopped.
+_SEARCH_SHARE = 0.4  # of a budget; the rest is for the tries
+_WORKER_SECONDS = 3  # to start one
+_MARGIN = 3  # A try that is expected to take more than this part of the time left runs where it can be stopped.
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Advice(Result):
-    """`flow` is the expression to use: the first pick that can run here, or the winner of the tries.
+    """`flow` is the expression to use: the first pick, or the winner of the tries.
 
-    `treatment` is filtering, tuning, both, neither or None. `nearest` has the most similar known datasets.
+    `treatment` is filtering, tuning, both, neither or None. `nearest` has the known datasets of most similar size and
+    make-up, and `is_unlike` says that none comes close. Those three know classification alone.
     """
 
     flow: str
@@ -61,114 +64,120 @@ class Advice(Result):
     is_unlike: bool
 
 
+def deadline_of(tries: int | None, budget: float | None) -> float:
+    """Check both, and return when the budget ends, on `time.monotonic`'s clock."""
+    if tries is not None and not (isinstance(tries, Integral) and tries > 0):
+        raise InputError(f"the number of tries must be a whole number above zero, not {tries}")
+    return time.monotonic() + (RunOptions(budget=budget).budget or math.inf)
+
+
 def advise(
     store: Store,
     client: Client,
-    source: int | str | Path | pd.DataFrame,
-    target: str | None,
-    name: str | None,
-    ignore: Sequence[str],
+    dataset: Dataset,
+    task_id: int | None,
+    measure: Measure | None,
     tries: int | None,
-    budget: float | None,
+    deadline: float,
 ) -> Advice:
-    """Return what to try on a dataset. Without `tries` or `budget`, a file leaves no trace in the cache."""
-    if tries is not None and not (isinstance(tries, Integral) and tries > 0):
-        raise InputError(f"the number of tries must be a whole number above zero, not {tries}")
-    deadline = time.monotonic() + (RunOptions(budget=budget).budget or math.inf)
-    dataset, task_id = dataset_from(store, client, source, target, name, ignore)
-    _check(dataset)
-    row, everything = describe(dataset), Knowledge.of(store)
-    knowledge = everything.apart_from(row)
-    known = Candidates.among(knowledge)
-    probes = probe(dataset).to_frame(row.index[0]).T
-    outlook = Outlook(known, fitted_advisor(known), all_features(row, probes), probes)
-    treatment, on_treatments = Gains.of(knowledge).advice(row, probes, outlook.oddity is not None)
-    flows = _runnable(known)
-
-    table = _expectations(outlook, _short_list(outlook, flows), flows)
-    first, flow = table["setup"][0], table["setup"][table["setup"].isin(flows)].iloc[0]
-    summary = f"Try {first} first: {_expected(table.iloc[0])}. The rest follow in the order in which to try them."
-    if outlook.oddity:
-        summary += " The dataset is unlike anything known, so these figures are guesses; --try measures them."
-    tried: dict[str, int] = {}
-    if tries is not None or budget is not None:
-        tried = _try(store, client, task_id or _add(store, dataset), outlook, flows, tries or len(flows), deadline)
-        if tried:
-            table, flow, summary = _outcome(store, _expectations(outlook, list(tried), flows), tried)
-            summary += _better_probe(probes.iloc[0].drop(list(tried), errors="ignore"), table["accuracy"].max())
-        else:
-            summary = f"The budget allowed no try to finish. {summary}"
-    nearest = reasons.nearest(outlook, first)
-    title = f"What to try on {dataset.name}"
-    run_ids = tuple(sorted({*known.runs["run_id"].dropna().astype(int).tolist(), *tried.values()}))
+    """Return what to try on a dataset. Without `tries` or a finite `deadline`, it leaves no trace in the cache."""
+    measure = measure or find_measure("accuracy" if dataset.target.is_nominal else "rmse")
+    _check(dataset, measure)
+    treatment, nearest, is_unlike, text = _from_other_datasets(store, dataset)
+    seconds = min(SECONDS, max(_SEARCH_SHARE * (deadline - time.monotonic()), 1e-9))
+    shortlist = Shortlist.of(dataset, measure, read_portfolio(own_portfolio(store)), seconds)
+    if not (order := shortlist.order()):
+        raise InputError(f"none of the portfolio's setups can run on {dataset.name}")
+    runs: dict[Candidate, int] = {}
+    if is_to_try := tries is not None or deadline < math.inf:
+        task_id = task_id or _add(store, dataset)
+        runs = _try(store, client, task_id, {each: shortlist.seconds(each) for each in order}, tries, deadline)
+    table = _expectations(shortlist, list(runs) or order[:_LISTED], measure)
+    if runs:
+        table, flow, summary = _outcome(results_with(store, list(runs.values()), measure), table, runs, measure)
+    else:
+        flow, summary = table["setup"][0], "The budget allowed no try to finish. " * is_to_try + _first(table, measure)
+    title, run_ids = f"What to try on {dataset.name}", tuple(sorted(runs.values()))
     return Advice(
         title=title,
-        summary=summary,
+        summary=" ".join([summary, *_in_comparison(shortlist, table), *_best_stored(store, task_id, table, measure)]),
         table=table,
-        text=f"Filter or tune? {on_treatments}\n\nWhy? {reasons.rule(outlook, first)}\n\n{format_table(nearest)}",
-        draw=partial(_draw, title, table),
-        notes=tuple(_notes(everything, knowledge, known, probes.iloc[0])),
+        text=text,
+        draw=partial(_draw, title, table, measure.name),
+        notes=_notes(shortlist),
         run_ids=run_ids,
-        sql=RunQuery(runs=run_ids).select("run_id, task, setup, origin, accuracy, cpu_seconds"),
+        sql=RunQuery(runs=run_ids).select("run_id, task, setup, origin, cpu_seconds"),
         flow=flow,
         treatment=treatment,
         nearest=nearest,
-        is_unlike=outlook.oddity is not None,
+        is_unlike=is_unlike,
     )
 
 
-def _check(dataset: Dataset) -> None:
-    dataset.require_classes("advice")
-    labels = dataset.y[dataset.labelled]
-    if len(classes := np.unique(labels)) == 1:
-        raise InputError(
-            f"{dataset.name}: the target {dataset.target.name!r} is {dataset.classes[classes[0]]!r} in every row, so "
-            "there is nothing to learn and every learner would be right; name another column with --target"
-        )
-    if len(labels) < _LEAST_ROWS:
-        raise InputError(
-            f"{dataset.name} has {len(labels)} labelled rows; comparing learners takes {_LEAST_ROWS} at least"
-        )
+def _check(dataset: Dataset, measure: Measure) -> None:
+    check_target(dataset, measure)
+    if measure.positive is not None and measure.positive not in dataset.classes:
+        raise unknown("class", measure.positive, dataset.classes, f"in {dataset.name}")
+    if (rows := dataset.labelled.sum()) < _LEAST_ROWS:
+        raise InputError(f"{dataset.name} has {rows} labelled rows; comparing learners takes {_LEAST_ROWS} at least")
 
 
-def _runnable(known: Candidates) -> dict[str, Flow]:
-    """Return the known setups that can run here. One that never ran here may import nothing but scikit-learn."""
-    flows, ran_here = {}, known.ran_here
-    for setup in known.scores.columns[~known.scores.columns.str.startswith("weka.")]:
-        try:
-            flow = resolve(setup, None if setup in ran_here else ["sklearn"])
-        except InputError:
-            continue
-        if flow.protocol == "standard":
-            flows[setup] = flow
-    if not flows:
-        raise InputError("none of the setups with results on other datasets can run here")
-    return flows
+def _from_other_datasets(store: Store, dataset: Dataset) -> tuple[str | None, pd.DataFrame, bool, str | None]:
+    """Return the treatment, the nearest datasets, whether even those are far, and all that in words."""
+    if not dataset.target.is_nominal:
+        return None, pd.DataFrame(), False, None
+    row = describe(dataset)
+    others = Knowledge.of(store).apart_from(row)
+    (treatment, words), nearest = Gains.of(others).advice(), neighbours.nearest(others, row)
+    oddity = neighbours.oddity(others, row)
+    place = f"This dataset is unlike anything known: {oddity}. " if oddity else ""
+    heading = f"{place}The known datasets of most similar size and make-up, with the best of what has run on each:"
+    return treatment, nearest, bool(oddity), f"Filter or tune? {words}\n\n{heading}\n\n{format_table(nearest)}"
 
 
-def _short_list(outlook: Outlook, flows: dict[str, Flow]) -> list[str]:
-    """Return the setups to try, in order. At least one of them can run here."""
-    planned: dict[str, float] = {}
-    while len(planned) < _LISTED and (rest := [each for each in outlook.known.scores if each not in planned]):
-        needs_ours = len(planned) == _LISTED - 1 and not flows.keys() & planned.keys()
-        planned[outlook.next_try(planned, list(flows) if needs_ours else rest)] = math.nan
-    return list(planned)
-
-
-def _expectations(outlook: Outlook, setups: list[str], flows: dict[str, Flow]) -> pd.DataFrame:
+def _expectations(shortlist: Shortlist, candidates: list[Candidate], measure: Measure) -> pd.DataFrame:
     rows = [
-        (rank, setup, *outlook.accuracy(setup), outlook.seconds(setup), outlook.known.scores[setup].count())
-        for rank, setup in enumerate(setups, 1)
+        (rank, each.family, *shortlist.expected(each), shortlist.seconds(each), each.cost.datasets, each.setup)
+        for rank, each in enumerate(candidates, 1)
     ]
-    columns = ["rank", "setup", "expected_accuracy", "low", "high", "expected_seconds", "known_on"]
-    table = pd.DataFrame(rows, columns=columns)
-    return table if flows.keys() >= set(setups) else table.assign(runs_here=table["setup"].isin(flows))
+    columns = ["rank", "learner", f"expected_{measure.name}", "low", "high", "expected_seconds", "known_on", "setup"]
+    return pd.DataFrame(rows, columns=columns)
 
 
-def _expected(row: pd.Series) -> str:
-    if np.isnan(row["expected_accuracy"]):
-        return "no probe tells what accuracy to expect"
-    return f"expect an accuracy of {row['expected_accuracy']:.1%} ({row['low']:.1%} to {row['high']:.1%})"
+def _first(table: pd.DataFrame, measure: Measure) -> str:
+    row = table.iloc[0]
+    if np.isnan(score := row[f"expected_{measure.name}"]):
+        return "No setup could be scored in the time, so the list is the portfolio's own order."
+    return (
+        f"Try {row['learner']} first: its {measure.name} was {score:.4g} ({row['low']:.4g} to {row['high']:.4g}). "
+        "That score chose it, so expect a little worse on new data."
+    )
+
+
+def _in_comparison(shortlist: Shortlist, table: pd.DataFrame) -> list[str]:
+    selector, sign = shortlist.search.selector, shortlist.search.selector.measure.sign
+    if not shortlist.scored:
+        return []
+    ensemble, guess = map(selector.estimate, (selector.candidates, [shortlist.search.baseline]))
+    words = [f"Guessing gives {guess:.4g}, and an ensemble such as `openmeta fit` builds {ensemble:.4g}."]
+    if not (sign * table["low" if sign > 0 else "high"] > sign * guess).any():
+        words.append("Beware: no setup is clearly better than guessing. The attributes or the measure may tell little.")
+    return words
+
+
+def _best_stored(store: Store, task_id: int | None, table: pd.DataFrame, measure: Measure) -> list[str]:
+    """Name a run that anybody has made on this task, if it beats all that are listed."""
+    if task_id is None:
+        return []
+    stored = results_with(store, store.run_ids(COUNTED.but(tasks=[task_id], measure=measure.name)), None)
+    gains = measure.sign * stored.get(measure.name, pd.Series()).astype(float)
+    if not gains.max() > (measure.sign * table.get(measure.name, table[f"expected_{measure.name}"])).max():
+        return []
+    best = stored.loc[gains.idxmax()]
+    return [
+        f"The best of the task's {counted(len(stored), 'stored run')} is better, with {best[measure.name]:.4g}: "
+        f"run {best['run_id']}, of {best['setup']}."
+    ]
 
 
 def _add(store: Store, dataset: Dataset) -> int:
@@ -181,93 +190,63 @@ def _add(store: Store, dataset: Dataset) -> int:
 
 
 def _try(
-    store: Store, client: Client, task_id: int, outlook: Outlook, flows: dict[str, Flow], count: int, deadline: float
-) -> dict[str, int]:
-    """Try setups one by one, and return the run of each. One that is stored counts as a try, and costs no time."""
-    stored = {setup for setup, flow in flows.items() if cells.stored_runs(store, [([task_id], [flow])])}
-    seconds = {setup: 0 if setup in stored else np.nan_to_num(outlook.seconds(setup)) for setup in flows}
-    runs: dict[str, int] = {}
-    accuracies: dict[str, float] = {}
-    while len(runs) < count:
-        left = deadline - time.monotonic()
-        fitting = [setup for setup in flows if setup in stored or seconds[setup] < left]
-        if not (allowed := [setup for setup in fitting if setup not in runs]):
+    store: Store, client: Client, task_id: int, seconds: dict[Candidate, float], count: int | None, deadline: float
+) -> dict[Candidate, int]:
+    """Run the candidates in order, and return the run of each. One that is stored counts, and costs no time."""
+    runs: dict[Candidate, int] = {}
+    for candidate, expected in seconds.items():
+        design, left = [([task_id], [resolve(candidate.setup)])], deadline - time.monotonic()
+        is_safe = _MARGIN * expected < left
+        if not (done := cells.stored_runs(store, design)) and (is_safe or expected + _WORKER_SECONDS < left):
+            wait = f", about {duration(expected)}" if expected > _SECONDS_WORTH_TELLING else ""
+            logger.info("try %d: %s%s", len(runs) + 1, candidate.family, wait)
+            done = cells.complete(store, client, design, RunOptions(budget=None if is_safe else left))
+        if done:
+            runs[candidate] = done[0]
+        if len(runs) == count:
             break
-        setup = outlook.next_try(accuracies, allowed)
-        wait = f", about {duration(seconds[setup])}" if seconds[setup] > _SECONDS_WORTH_TELLING else ""
-        logger.info("try %d: %s%s", len(runs) + 1, setup, wait)
-        options = RunOptions(budget=left if _MARGIN * seconds[setup] > left > 0 else None)
-        if not (done := cells.complete(store, client, [([task_id], [flows[setup]])], options)):
-            break
-        runs[setup], result = done[0], store.results(RunQuery(runs=done)).iloc[0]
-        if result["status"] == "ok":
-            accuracies[setup] = result["accuracy"]
     return runs
 
 
-def _outcome(store: Store, table: pd.DataFrame, tried: dict[str, int]) -> tuple[pd.DataFrame, str, str]:
-    run_ids = list(tried.values())
-    results = store.results(RunQuery(runs=run_ids)).set_index("run_id").loc[run_ids].reset_index()
-    if not (results["status"] == "ok").any():
-        raise InputError(
-            f"all {len(tried)} tries failed; the first, {results['setup'][0]}, with {results['reason'][0]}"
-        )
-    winner = results["accuracy"].astype(float).idxmax()
-    table = table.join(results[["run_id", "status", "accuracy", "cpu_seconds"]]).assign(selected=table.index == winner)
-    flow, accuracy = table["setup"][winner], results["accuracy"][winner]
-    caveat = ": that score chose it, so expect a little less on new data" if len(tried) > 1 else ""
-    count = "1 try" if len(tried) == 1 else f"{len(tried)} tries"
+def _outcome(
+    results: pd.DataFrame, table: pd.DataFrame, runs: dict[Candidate, int], measure: Measure
+) -> tuple[pd.DataFrame, str, str]:
+    results = results.set_index("run_id").loc[list(runs.values())].reset_index()
+    if (scores := results[measure.name].astype(float)).isna().all():
+        reason = results["reason"].fillna(f"no {measure.name}")[0]
+        raise InputError(f"all {len(runs)} tries failed; the first, {results['setup'][0]}, with {reason}")
+    winner = (measure.sign * scores).idxmax()
+    measured = results[["run_id", "status"]].assign(**{measure.name: scores}, cpu_seconds=results["cpu_seconds"])
+    table = table.drop(columns="setup").join(measured).assign(selected=table.index == winner, setup=table["setup"])
     return (
         table,
-        flow,
-        f"Of {count} on the task {results['task'][0]}, {flow} is best, with {accuracy:.1%} (selected){caveat}.",
+        table["setup"][winner],
+        f"Of {'1 try' if len(runs) == 1 else f'{len(runs)} tries'} on the task {results['task'][0]}, "
+        f"{table['learner'][winner]} is best, with {measure.name} {scores[winner]:.4g} (selected). These rows chose "
+        "it, so expect a little worse on new data.",
     )
 
 
-def _better_probe(untried: pd.Series, best: float) -> str:
-    if not untried.max() > best:
-        return ""
+def _notes(shortlist: Shortlist) -> tuple[str, ...]:
+    search = shortlist.search
+    rows, rule = len(search.layout.y), search.layout.table.rule
     return (
-        f" The quick probe {untried.idxmax()} had {untried.max():.1%}, but was not among the tries; "
-        "run it on the task before you choose."
+        f"{counted(len(shortlist.scored), 'setup')} of the portfolio predicted {len(search.selector.y):,} rows out of "
+        f"fold{'' if rule.is_by_row else f', split by {rule.column}'}; each learner's best comes first. Low to high is "
+        f"an {INTERVAL:.0%} interval from those rows. Seconds are CPU time for ten folds on all rows.",
+        *[f"A sample of {rows:,} rows was used; with all, scores will mostly be better."] * (rows < shortlist.all_rows),
     )
 
 
-def _notes(everything: Knowledge, knowledge: Knowledge, known: Candidates, probes: pd.Series) -> list[str]:
-    own = known.runs[known.runs["origin"] != SHIPPED]
-    extent = f"{len(known.scores.columns)} setups on {len(known.scores)} datasets"
-    if len(own):
-        origins = ", ".join(f"{count:,} from {origin}" for origin, count in own["origin"].value_counts().items())
-        source = f"Knowledge: {extent}. Runs: {origins}, and {len(known.runs) - len(own):,} shipped with openmeta."
-    else:
-        source = (
-            f"The database has no runs on other datasets to learn from, so this rests on the table shipped with "
-            f"openmeta: {extent}. A setup joins them once it has run beside two others on five datasets."
-        )
-    held_out = everything.runs["dataset"][~everything.runs["dataset"].isin(knowledge.datasets.index)].unique()
-    names = sorted(set(everything.datasets.loc[held_out, "name"]))
-    measured = ", ".join(f"{name} {probes[name]:.1%}" for name in PROBES if not np.isnan(probes[name])) or "all failed"
-    return [
-        source,
-        *(
-            [f"Held out, as this dataset or a variant: {counted(len(names), 'dataset')} ({listed(names)})."]
-            * bool(names)
-        ),
-        f"Quick probes on this dataset: {measured}. Expected accuracies start from the best of them; low to high is "
-        f"an {INTERVAL:.0%} interval for the score on these rows, from which new data can differ by more, if they are "
-        "few. Seconds are CPU time for ten folds, at the pace of the known runs.",
-    ]
-
-
-def _draw(title: str, table: pd.DataFrame, figure: Figure) -> None:
+def _draw(title: str, table: pd.DataFrame, measure: str, figure: Figure) -> None:
     from openmeta.analysis import charts
     from openmeta.analysis.style import BLUE, VERMILLION
 
     charts.start(figure, title, charts.rows_height(len(table)))
-    axes = figure.add_subplot(xlabel="accuracy")
+    axes, label = figure.add_subplot(xlabel=measure), f"expected, with {INTERVAL:.0%} interval"
     axes.hlines(table.index, table["low"], table["high"], color=BLUE)
-    axes.plot(table["expected_accuracy"], table.index, "o", color=BLUE, label=f"expected, with {INTERVAL:.0%} interval")
-    if "accuracy" in table:
-        axes.plot(table["accuracy"].astype(float), table.index, "D", color=VERMILLION, label="measured")
-    charts.name_rows(axes, table["setup"].tolist())
+    axes.plot(table[f"expected_{measure}"], table.index, "o", color=BLUE, label=label)
+    if measure in table:
+        axes.plot(table[measure], table.index, "D", color=VERMILLION, label="measured")
+    charts.name_rows(axes, [f"{rank}. {name}" for rank, name in zip(table["rank"], table["learner"], strict=True)])
     figure.legend(loc="outside lower center", ncols=2)

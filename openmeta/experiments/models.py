@@ -60,11 +60,10 @@ def fit(
     if path:
         Outputs(path.parent, force).check([path.name])
     dataset = read_dataset(source, target, name="data" if is_frame(source) else None, **reading)
-    _check(dataset, settings.get("measure"))
+    check_target(dataset, settings.get("measure"))
     store.require_writable()
-    if settings.get("portfolio") is None and (own := store.folder / _OWN_PORTFOLIO).is_file():
+    if settings.get("portfolio") is None and (own := own_portfolio(store)):
         settings = settings | {"portfolio": str(own)}
-        logger.info("using the portfolio %s", own)
     model = (AutoClassifier if dataset.target.is_nominal else AutoRegressor)(**settings)
     is_whole = dataset.labelled.all()
     X, y = (dataset.X, dataset.y) if is_whole else (dataset.X.take(dataset.labelled), dataset.y[dataset.labelled])
@@ -113,12 +112,19 @@ def learn_portfolio(
     return _listed(portfolio)
 
 
+def own_portfolio(store: Store) -> Path | None:
+    if not (path := store.folder / _OWN_PORTFOLIO).is_file():
+        return None
+    logger.info("using the portfolio %s", path)
+    return path
+
+
 def _listed(portfolio: Portfolio) -> pd.DataFrame:
     rows = [(name, *each) for name, order in portfolio.orders.items() for each in enumerate(order, 1)]
     return pd.DataFrame(rows, columns=["tables", "place", "setup"])
 
 
-def _check(dataset: Dataset, measure: Any) -> None:
+def check_target(dataset: Dataset, measure: Any) -> None:
     if measure is not None:
         find_measure(measure).require(dataset.target.task_kind, f"the target {dataset.target.name!r}")
     if len(np.unique(dataset.y[dataset.labelled])) < 2:

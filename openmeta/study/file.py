@@ -15,6 +15,7 @@ from openmeta.flows.designs import DESIGNS
 from openmeta.flows.resolve import Flow, resolve
 from openmeta.qualities.on_request import find_groups
 from openmeta.study.schema import AnalysisTable, DesignTable, FindingTable, StudyTable, check
+from openmeta.study.upgrade import upgraded
 
 _VERDICTS = ("holds", "differs", "could not be tested")
 
@@ -128,7 +129,8 @@ def _study(path: Path, profile: str | None, content: dict[str, Any]) -> Study:
             experiments.append(_experiment(inherited | table))
     for place, table in _tables(content, "analyses"):
         with located(place):
-            questions.append(_question(table))
+            if (current := upgraded(table, f"{path}: {place}")) is not None:
+                questions.append(_question(current))
     findings = []
     for place, table in _tables(content, "findings"):
         with located(place):

@@ -159,7 +159,7 @@ class Tuner(ChoosingWrapper):
         """The unfitted winner."""
         if self.warm_start is True:
             raise InputError(
-                "warm_start=True looks up similar datasets in a database, so run this tuner on a task with Lab.run; "
+                "warm_start=True looks up other datasets in a database, so run this tuner on a task with Lab.run; "
                 "to fit it by itself, give the settings, as in warm_start=[{'k': 5}]"
             )
         space = Space(self.estimator, self.space)

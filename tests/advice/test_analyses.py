@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from openmeta.advice.knowledge import Knowledge
 from openmeta.errors import InputError
 from tests.advice.worlds import add_results, frame, two_kinds
 
@@ -39,7 +38,7 @@ def test_a_runtime_scenario_with_timeouts_and_missing_features(scenario):
         in result.summary
     )
     assert table["score"]["portfolio"].tolist() == pytest.approx([40, 20.5, 1, 1, 1])
-    assert table["regret"]["advisor", 2] < table["regret"]["portfolio", 2]
+    assert table["regret"]["forest", 2] < table["regret"]["portfolio", 2]
     assert "The 3 folds are the scenario's own" in result.notes[0] and "the score of 30 cells" in str(result)
     assert sorted(scenario.sql(result.sql)["run_id"]) == list(result.run_ids) and "portfolio" in result.svg()
 
@@ -127,17 +126,9 @@ def test_an_empty_database_is_explained(lab):
         lab.analyze("selection")
 
 
-def test_advice_is_checked_on_the_shipped_table(lab, monkeypatch):
-    shipped = Knowledge.shipped()
-    names = ["iris", "wine", "zoo", "glass", "vote", "sonar", "heart-c", "heart-h", "heart-statlog"]
-    some = shipped.without(shipped.groups[~shipped.datasets["name"].isin(names)])
-    monkeypatch.setattr(Knowledge, "shipped", lambda: some)
-    add_results(lab._store, frame(0), "mine", {"j48": 0.7, "knn": 0.8, "naive_bayes": 0.6})
-    assert "mine" in set(lab.analyze("advice", show="estimates").table["dataset"])
-    estimates = lab.analyze("advice", show="estimates", shipped_only=True)
-    assert set(estimates.table["dataset"]) == set(names) and "7 folds" in estimates.notes[0]
-    assert (estimates.table["accuracy"] - estimates.table["expected"]).abs().mean() < 0.06 and estimates.svg()
-    regrets = lab.analyze("advice", seeds=1).table.pivot(index="tries", columns="selector", values="regret")
-    assert (regrets.loc[1] > regrets.loc[5]).all()
-    with pytest.raises(InputError, match="Too few other datasets"):
-        lab.analyze("advice", show="treatments")
+def test_a_study_file_of_the_first_release_is_read_without_the_advisor(scenario, tmp_path, caplog):
+    selection = 'name = "selection"\nmeasure = "runtime"\nseeds = 1\nselectors = '
+    tables = ['name = "advice"\nshow = "estimates"', f'{selection}["advisor", "portfolio"]', f'{selection}"advisor"']
+    (file := tmp_path / "study.toml").write_text("\n[[analyses]]\n".join(['suite = "solvers"', *tables]))
+    assert scenario.study(file).read_text().count("gap which portfolio closes") == 1
+    assert "analyses[1]: the selector `advisor` no longer exists" in caplog.text

@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
 
-from openmeta.advice.candidates import Candidates
 from openmeta.advice.filter_or_tune import Gains
 from openmeta.advice.knowledge import TABLE, Knowledge, describe
 from openmeta.data.readers import read_dataset
@@ -32,7 +31,7 @@ def test_optimistic_and_failed_runs_are_no_knowledge(lab):
     add_results(store, frame(0), "a", {"j48": 0.7})
     add_results(store, frame(0), "a", {"tune(j48, protocol=optimistic)": 0.9}, protocol="optimistic")
     add_results(store, frame(0), "a", {"oner": 0.9}, status="failed")
-    assert Knowledge.stored(store).runs[["setup", "accuracy", "seconds"]].values.tolist() == [["j48", 0.7, 0.09]]
+    assert Knowledge.stored(store).runs[["setup", "accuracy"]].values.tolist() == [["j48", 0.7]]
 
 
 @pytest.mark.parametrize(
@@ -81,9 +80,8 @@ def test_a_shipped_dataset_is_recognised_in_another_format(lab, tmp_path):
 @needs_shared
 def test_imported_runs_join_the_shipped_under_our_names(lab):
     lab.import_results(SHARED / "results/openml-weka-2017")
-    known = Candidates.among(Knowledge.of(lab._store))
-    imported = known.runs[known.runs["origin"] == "openml-weka-2017"]
-    assert (imported["setup"] == "j48").sum() == 105 and "2370_weka.LMT" in known.scores
+    setups = Knowledge.stored(lab._store).runs["setup"]
+    assert (setups == "j48").sum() == 105 and not (setups == "1720_weka.J48").any()
 
 
 def treated(store, advantage):
@@ -96,26 +94,11 @@ def treated(store, advantage):
     return Gains.of(Knowledge.stored(store))
 
 
-def answer(gains, rows, is_unlike=False):
-    row = describe(read_dataset(frame(99, rows), "y", name="new"))
-    return gains.advice(row, pd.DataFrame({"j48": 0.7, "naive_bayes": np.nan, "knn": np.nan}, row.index), is_unlike)
-
-
-def test_filter_or_tune_is_answered_by_the_dataset_where_that_can_be_predicted(lab):
-    gains = treated(lab._store, lambda number: 0.03 if number < 8 else -0.03)
-    assert gains.is_predictable and gains.test["commoner"] == 0.5
-    assert [answer(gains, rows)[0] for rows in (45, 185)] == ["filtering", "tuning"]
-    assert "general answer" in answer(gains, 45, is_unlike=True)[1]
-    result = lab.analyze("advice", show="treatments")
-    assert result.table.set_index("dataset").loc["d0", "filtering"] == pytest.approx(4) and "forecast" in result.svg()
-
-
-def test_and_says_so_where_it_cannot(lab):
-    gains = treated(lab._store, lambda number: 0.01 if number % 4 == 1 else -0.03)
-    treatment, words = answer(gains, 50)
-    assert treatment == "tuning" and "cannot be shown to be predictable" in words and "general answer" in words
-    assert "filtering -1.0 (it helps on 25%), tuning +1.0" in words
-    assert words.startswith("Tuning, as tune(L), is likely to pay")
+@pytest.mark.parametrize(("advantage", "answer"), [(0.03, "filtering"), (-0.02, "tuning")])
+def test_the_treatment_that_gained_most_is_the_answer(lab, advantage, answer):
+    treatment, words = treated(lab._store, lambda number: advantage + 0.01 * (-1) ** number).advice()
+    assert treatment == answer and f"filtering {100 * advantage + 1:+.1f} (" in words
+    assert "tuning +1.0 (+1.0 to +1.0)" in words and "the general answer, from 16 known datasets" in words
 
 
 def test_the_learners_behind_the_answer_are_named_with_their_settings(lab):
@@ -126,13 +109,5 @@ def test_the_learners_behind_the_answer_are_named_with_their_settings(lab):
 
 def test_without_treated_runs_there_is_no_answer(lab):
     add_results(lab._store, frame(0), "a", {"j48": 0.7, "gfilter(j48)": 0.8})
-    treatment, words = answer(Gains.of(Knowledge.stored(lab._store)), 50)
+    treatment, words = Gains.of(Knowledge.stored(lab._store)).advice()
     assert treatment is None and words.startswith("Too few other datasets (0)")
-
-
-def test_filtered_and_tuned_forms_of_one_learner_do_not_fill_the_list(lab):
-    treated = {"gfilter(knn)": 0.91, "tune(knn, trials=5)": 0.94, "tune(gfilter(knn))": 0.93, "afilter(knn)": 0.92}
-    for seed in range(5):
-        add_results(lab._store, frame(seed), f"set{seed}", treated | {"knn": 0.8, "gfilter(j48)": 0.7})
-    kept = set(Candidates.among(Knowledge.stored(lab._store)).scores)
-    assert kept == {"knn", "gfilter(j48)", "tune(knn, trials=5)", "tune(gfilter(knn))"}

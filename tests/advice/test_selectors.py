@@ -6,8 +6,7 @@ from hypothesis.extra.numpy import arrays
 
 from openmeta.advice.completion import completed, effects
 from openmeta.advice.scoring import find_selector, folds_of, score_selectors
-from openmeta.advice.selectors import Advisor, Portfolio
-from openmeta.advice.similarity import Similarity
+from openmeta.advice.selectors import Portfolio
 from openmeta.errors import InputError
 from tests.advice.worlds import two_kinds
 
@@ -19,13 +18,13 @@ def scored(names, qualities, scores, groups, numbers=None):
 
 
 def test_qualities_that_tell_close_the_gap_and_a_portfolio_needs_three_tries():
-    table, single = scored(["advisor", "portfolio", "sklearn.svm.SVR(epsilon=0.01)"], *two_kinds(120))
+    table, single = scored(["forest", "portfolio", "sklearn.svm.SVR(epsilon=0.01)"], *two_kinds(120))
     closed = table["gap_closed"]
     assert single == pytest.approx(0.8, abs=0.002)
-    assert closed["advisor", 1] > 0.75 and closed["sklearn.svm.SVR(epsilon=0.01)", 1] > 0.75
+    assert closed["forest", 1] > 0.75 and closed["sklearn.svm.SVR(epsilon=0.01)", 1] > 0.75
     assert closed["portfolio"].tolist() == pytest.approx([0, 0.5, 1, 1, 1], abs=0.04)
     lead = table.loc["portfolio", 1]
-    assert 0 < lead["lead_low"] <= lead["lead"] == pytest.approx(closed["advisor", 1])
+    assert 0 < lead["lead_low"] <= lead["lead"] == pytest.approx(closed["forest", 1])
 
 
 def test_the_single_best_comes_from_the_training_folds():
@@ -37,34 +36,14 @@ def test_the_single_best_comes_from_the_training_folds():
 def test_no_score_of_a_new_dataset_reaches_its_first_pick():
     random = np.random.default_rng(0)
     qualities, scores, groups = random.normal(size=(90, 3)), random.random((90, 8)), np.arange(90)
-    table, _ = scored(["advisor", "sklearn.neighbors.KNeighborsRegressor(n_neighbors=1)"], qualities, scores, groups)
+    table, _ = scored(["forest", "sklearn.neighbors.KNeighborsRegressor(n_neighbors=1)"], qualities, scores, groups)
     assert (table["gap_closed"][:, 1] < 0.25).all()
-
-
-def test_without_telling_qualities_the_advisor_trusts_none():
-    qualities, scores, groups = two_kinds()
-    assert Advisor().fit(qualities, scores, groups).trust_ > 0
-    assert Advisor().fit(qualities * np.nan, scores, groups).trust_ == 0
-
-
-def test_the_next_try_depends_on_the_results_so_far():
-    scores = np.array([[0.8, 0.7, 0.9, 0.6], [0.7, 0.8, 0.6, 0.9]] * 5)
-    advisor = Advisor().fit(np.zeros((10, 1)), scores, np.arange(10))
-    outlook, allowed = advisor.predict(np.zeros((1, 1)))[0], np.array([False, False, True, True])
-    assert advisor.next_try(outlook, {0: 0.5, 1: 0.4}, allowed) == 2
-    assert advisor.next_try(outlook, {0: 0.4, 1: 0.5}, allowed) == 3
 
 
 def test_a_portfolio_adds_what_complements_and_not_what_is_second_best():
     scores = np.array([[0.9, 0.89, 0.1], [0.9, 0.89, 0.1], [0.5, 0.49, 0.9]])
-    portfolio = Portfolio().fit(np.zeros((3, 1)), scores, np.arange(3))
-    assert portfolio.next_try(portfolio.predict(np.zeros((1, 1)))[0], {0: np.nan}, np.array([False, True, True])) == 2
-
-
-def test_a_held_out_dataset_gets_no_weight_from_its_variants():
-    qualities, scores, groups = two_kinds()
-    weights = Similarity().fit(qualities, scores, groups // 3).held_out(np.arange(30))
-    assert not weights[groups[:, None] // 3 == groups // 3].any() and weights.sum(axis=1) == pytest.approx(1)
+    portfolio = Portfolio().fit(np.zeros((3, 1)), scores)
+    assert portfolio.predict(np.zeros((2, 1)), np.array([[1, 1, 1], [0, 1, 1]], bool), 3) == [[0, 2, 1], [1, 2]]
 
 
 def test_a_setup_that_ran_only_on_easy_datasets_is_not_taken_for_good():
@@ -82,7 +61,7 @@ def test_completion_keeps_results_and_each_datasets_best(scores):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("adviser", "did you mean 'advisor'"), ("os.system", "unknown selector"), ("sklearn.svm.SVC", "not a regressor")],
+    [("forrest", "did you mean 'forest'"), ("os.system", "unknown selector"), ("sklearn.svm.SVC", "not a regressor")],
 )
 def test_only_our_selectors_and_regressors_are_taken(name, message):
     with pytest.raises(InputError, match=message):

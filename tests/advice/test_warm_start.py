@@ -3,7 +3,6 @@ import json
 import numpy as np
 import pytest
 
-from openmeta.advice.selectors import Advisor
 from openmeta.errors import InputError
 from openmeta.experiments.cells import warm_started
 from openmeta.experiments.derived import derive
@@ -110,14 +109,12 @@ def test_the_winners_of_earlier_searches_count(lab):
     assert settings(lab._store, add_results(lab._store, frame(0), "new", {})) == [{"numeric": "kernel"}]
 
 
-def test_no_label_steers_the_choice(lab, monkeypatch):
-    monkeypatch.setattr(Advisor, "_best_trust", lambda _: 0.9)  # With none, nothing at all would steer it.
+def test_no_label_steers_the_choice(lab):
     table = frame(0)
     relabelled = table.assign(y=np.random.default_rng(0).choice(list("abcdefg"), len(table), p=[0.7] + [0.05] * 6))
     tasks = [add_results(lab._store, each, name, {}) for name, each in {"a": table, "b": relabelled}.items()]
-    wide = add_results(lab._store, frame(1, 3000).round(0).astype(str).replace(r"^(\d)", r"v\1", regex=True), "c", {})
-    first, second, third = (settings(lab._store, task_id, KNN_FLOW) for task_id in (*tasks, wide))
-    assert first == second != third and len(first) == 9
+    first, second = (settings(lab._store, task_id, KNN_FLOW) for task_id in tasks)
+    assert first == second and len(first) == 9
 
 
 def test_a_run_stores_explicit_settings_and_is_found_again(lab, command):

@@ -131,7 +131,7 @@ def test_a_committed_report_may_be_written_again_in_a_fresh_clone(name, tmp_path
     study = read_study(name)
     clone = shutil.copytree(study.path.parent, tmp_path / "clone", copy_function=shutil.copyfile)
     check_report(study, clone)
-    assert not {"README.md", "figures/warm-start.svg", "study.toml"} & report_outputs(clone, False).own().keys()
+    assert not {"README.md", "study.toml"} & report_outputs(clone, False).own().keys()
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ from openmeta.store.store import Store
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-SELECTORS = ("advisor", "forest", "portfolio")
+_SELECTORS = ("forest", "portfolio")
 _LEAST_GROUPS = 3
 _MOST_LEFT_OUT_SINGLY = 100
 _TRIES_TOLD = (1, 3, 5)
@@ -34,7 +34,7 @@ _TRIES_TOLD = (1, 3, 5)
 def selection(
     store: Store,
     *,
-    selectors: Sequence[str] = SELECTORS,
+    selectors: Sequence[str] = _SELECTORS,
     flows: Sequence[str] = (),
     qualities: Sequence[str] = (),
     landmarkers: bool = False,
@@ -46,7 +46,7 @@ def selection(
     """Score selectors on datasets that are left out: the regret after 1 to 5 tries, and the share of the gap closed
     between the single best flow and the best of each dataset.
 
-    A selector is advisor, forest, portfolio or one of scikit-learn's regressors; the first is compared with the rest.
+    A selector is forest, portfolio or one of scikit-learn's regressors; the first is compared with the rest.
     Without `folds`, an ASlib scenario's own count, or else one dataset with its variants is left out at a time.
     `failed` is the score of a failed run, by default the worst of any run.
     """
@@ -66,7 +66,7 @@ def selection(
     sign = -1 if is_scaled else sign
     parts = list(folds_of(values, gains.to_numpy(float), groups, numbers))
     measure = selection.label + " over the best" * is_scaled
-    result = compared(selectors, parts, seeds, measure, sign, f"{selection.count()} and {len(scores.columns)} flows")
+    result = _compared(selectors, parts, seeds, measure, sign, f"{selection.count()} and {len(scores.columns)} flows")
     notes = [fold_note, *result.notes, *_notes_on_gaps(selection), *meta.notes]
     if not has_choice.all():
         notes.append(f"Left out, as only one flow has a result there: {counted(int((~has_choice).sum()), 'task')}.")
@@ -79,8 +79,8 @@ def selection(
     )
 
 
-def compared(names: Sequence[str], folds: Sequence[Fold], seeds: int, measure: str, sign: int, extent: str) -> Result:
-    """The result for any folds, without runs. `extent` says what they hold."""
+def _compared(names: Sequence[str], folds: Sequence[Fold], seeds: int, measure: str, sign: int, extent: str) -> Result:
+    """The result, without its runs. `extent` says what they hold."""
     if seeds < 1 or not names:
         raise InputError("scoring needs one selector and one seed at least")
     table, single = score_selectors({name: find_selector(name) for name in names}, folds, seeds)
