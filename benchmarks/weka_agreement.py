@@ -31,7 +31,10 @@ def measure(weka_name, arguments):
         for name in chosen_sets(recorded or dataset_index(), arguments):
             run = None if recorded else weka.run(weka_name, name, recorded_folds(name), arguments.cap)
             if not recorded and not run:
-                print(f"  {name} is left out: Weka needs over {arguments.cap:g} CPU seconds", file=sys.stderr)
+                print(
+                    f"  {name} is left out: Weka refuses it, or needs over {arguments.cap:g} s",
+                    file=sys.stderr,
+                )
                 continue
             result = compare(weka_name, name, run and run.predictions)
             line = {"dataset": name, **asdict(result), "weka_spread": np.nan}

@@ -2,6 +2,7 @@
 
 import csv
 import logging
+import re
 import subprocess
 import sys
 import tempfile
@@ -13,7 +14,7 @@ import pandas as pd
 
 from openmeta.errors import unknown
 from tests.shared_files import SHARED, dataset_index
-from tests.weka_reference import COUNTERPARTS
+from tests.weka_reference import COUNTERPARTS, command_of
 
 RESULTS = Path(__file__).parent / "results"
 FILTER_ENSEMBLE = ("MultilayerPerceptron", "J48", "LWL", "IB5", "NNge", "NaiveBayes", "Ridor", "RandomForest", "JRip")
@@ -41,13 +42,16 @@ class Weka:
         self.folder.cleanup()
 
     def run(self, learner, data, folds, cap=float("inf"), warmup=0):
-        """Cross-validate on a shared dataset's name or on a Dataset. None if it took over `cap` CPU seconds."""
-        folder = Path(self.folder.name)
+        """Cross-validate on a shared dataset's name or on a Dataset. None if refused, or over `cap` CPU seconds."""
+        name, *options = learner.split(" ", 1)
+        learner, folder = " ".join([command_of(name), *options]), Path(self.folder.name)
         np.savetxt(folder / "folds.txt", folds, fmt="%d")
         arguments = [*self._data_arguments(data), "--folds", folder / "folds.txt", "--warmup", warmup]
         arguments += ["--predictions", folder / "predictions.csv", *(["--cap", cap] if cap < np.inf else []), learner]
         (reply,) = csv.DictReader(self._ask(arguments))
-        if reply["status"] == "cap":
+        if reply["status"] == "cap" or re.search(
+            "Cannot handle|must all be|more folds than|Not enough", reply["status"]
+        ):
             return None
         if reply["status"] != "ok":
             raise RuntimeError(f"Weka's {learner} failed: {reply['status']}")

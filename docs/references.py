@@ -144,7 +144,7 @@ def _flows_page() -> Iterator[str]:
             (f"`{key}`", "required" if default is inspect.Parameter.empty else f"`{default}`", option.describe(), flag)
             for key, default in defaults_of(cls).items()
             for option in [cls.options[key]]
-            for flag in [f"`-{option.weka}`" if option.weka else ""]
+            for flag in [f"`-{option.weka.replace('__', ' -')}`" if option.weka else ""]
         ]
         yield from _table(("parameter", "default", "takes", "in Weka"), rows)
 

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from openmeta.learners._catalogue import learner_class
+from openmeta.learners._catalogue import CATALOGUE, learner_class
 from tests.shared_files import SHARED, read_rows, shared_dataset
 
 LARGE_SET_ROWS = 500
@@ -58,6 +58,26 @@ COUNTERPARTS = {
     "Bagging": Counterpart("bagging"),
     "RacedIncrementalLogitBoost": Counterpart("raced_logitboost"),
 }
+RECORDED = [name for name in COUNTERPARTS if name not in ("PART", "RacedIncrementalLogitBoost")]
+_DETERMINISTIC = [
+    *("adtree", "ladtree", "id3", "decision_table", "prism", "kstar", "vfi"),
+    *("bayes_net", "aode", "hnb", "multinomial_bayes", "complement_bayes"),
+]
+COUNTERPARTS |= {
+    entry.weka_class.rpartition(".")[2]: Counterpart(name, agreement=0.97 if name in _DETERMINISTIC else None)
+    for name, entry in CATALOGUE.items()
+    if entry.weka_class and name not in {each.learner for each in COUNTERPARTS.values()}
+}
+# StackingC combines by least squares on each class's probabilities, as ours does by default.
+_STACKED = ("trees.J48", "bayes.NaiveBayes", "lazy.IBk -K 3")
+
+
+def command_of(weka_name):
+    """What Weka's runner calls the learner: it has short names only for some."""
+    if weka_name == "Stacking":
+        return " ".join(["weka.classifiers.meta.StackingC", *(f'-B "weka.classifiers.{each}"' for each in _STACKED)])
+    weka_class = CATALOGUE[COUNTERPARTS[weka_name].learner].weka_class
+    return weka_name if weka_name in RECORDED else f"weka.classifiers.{weka_class}"
 
 
 @dataclass(frozen=True)

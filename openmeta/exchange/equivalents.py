@@ -13,7 +13,7 @@ from openmeta.exchange.wire.flows import FlowDescription
 from openmeta.flows import names
 from openmeta.flows.resolve import Flow, resolve
 from openmeta.flows.setup import Scalar, Setup
-from openmeta.learners._options import Estimator, Switch
+from openmeta.learners._options import Classifiers, Estimator, Switch
 from openmeta.store.runs import COUNTED
 from openmeta.store.store import Store
 
@@ -92,8 +92,18 @@ def _learner(flow: FlowDescription, prefix: str, values: Mapping[str, Scalar], c
             raise InputError(f"openmeta has no kernel like {kernel.name}")
         arguments["kernel"] = kernel_name
         changed.discard(f"{prefix}K__C")  # The size of its cache.
+    for flag, part in flow.components.items():
+        if (settings := learner.weka_parts.get(part.name.rpartition(".")[2])) is not None:
+            arguments |= settings
+            components.pop(flag, None)
     for parameter, option in learner.options.items():
-        if isinstance(option, Estimator):
+        if isinstance(option, Classifiers):
+            own = [(flag, part) for flag, part in flow.components.items() if flag.rstrip("0123456789") == option.weka]
+            if not own:
+                raise InputError(f"{flow.name} does not say what its {parameter} are")
+            arguments[parameter] = [_learner(part, f"{prefix}{flag}__", values, changed) for flag, part in own]
+            components = {flag: part for flag, part in components.items() if flag not in dict(own)}
+        elif isinstance(option, Estimator):
             if base := components.pop(option.weka or "", None):
                 arguments[parameter] = _learner(base, f"{prefix}{option.weka}__", values, changed)
         elif option.weka and parameter not in arguments:

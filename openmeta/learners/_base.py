@@ -22,6 +22,8 @@ from openmeta.data.table import Attribute, Source, Table
 from openmeta.errors import InputError
 from openmeta.learners._options import Option, kind_of
 
+Parts = dict[str, dict[str, Any]]
+
 
 @dataclass(frozen=True)
 class Properties:
@@ -43,6 +45,7 @@ class Learner(ClassifierMixin, BaseEstimator):
     # The catalogue reads these two from the source: each is a plain string, and no subclass takes it over.
     short_name: ClassVar[str]  # in lower case, for flow expressions
     weka_class: ClassVar[str]  # below `weka.classifiers`, if Weka has the method; its names become aliases
+    weka_parts: ClassVar[Parts] = {}  # the components of Weka's that are built in here, with the settings they mean
     default_base: ClassVar[type["Learner"]]  # of an ensemble: what None stands for as its `estimator`
     properties: ClassVar[Properties]
     options: ClassVar[dict[str, Option]] = {}

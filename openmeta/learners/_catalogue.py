@@ -18,6 +18,9 @@ _NAME = re.compile(r"""^    (short_name|weka_class) = ["']([\w.]+)["']""", re.MU
 _FIRST = """
     zeror oner j48 stump reptree random_tree random_forest part ripper ridor nnge knn lwl naive_bayes mlp logistic smo
     hyperpipes bagging adaboost logitboost raced_logitboost hist_gradient_boosting extra_trees lda qda
+    lmt nbtree simple_cart bftree adtree ladtree id3 decision_table conjunctive_rule prism kstar vfi
+    bayes_net aode hnb multinomial_bayes complement_bayes simple_logistic rbf_network voted_perceptron spegasos
+    rotation_forest random_subspace random_committee multiboost dagging decorate stacking via_regression
     xgboost lightgbm catboost
 """.split()  # noqa: SIM905
 

@@ -14,7 +14,10 @@ from openmeta.errors import InputError
 
 @dataclass(frozen=True)
 class Option:
-    """A parameter. `sweep` lists up to 20 sensible values; `also` allows values such as None beside the rest."""
+    """A parameter. `sweep` lists up to 20 sensible values; `also` allows values such as None beside the rest.
+
+    `weka` is Weka's flag, or such as `Q__P` for the flag `P` of its component `Q`.
+    """
 
     _: KW_ONLY
     weka: str | None = None
@@ -107,6 +110,15 @@ class Estimator(Option):
 
     def _describe(self) -> str:
         return "a classifier or a regressor" if self.may_regress else "a classifier"
+
+
+@dataclass(frozen=True)
+class Classifiers(Option):
+    def _allows(self, value: Any) -> bool:
+        return isinstance(value, list | tuple) and len(value) > 0 and all(map(Estimator().allows, value))
+
+    def _describe(self) -> str:
+        return "a list of one classifier or more"
 
 
 def kind_of(estimator: Any) -> str | None:

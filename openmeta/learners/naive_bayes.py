@@ -29,8 +29,8 @@ class NaiveBayes(Learner):
     training and in prediction; ties go to the first class.
 
     Three differences from Weka: it leaves distant kernels out of its sums; its likelihood drops to the floor some
-    eight deviations above a mean, though not below it; and on the dataset spectrometer, which has an attribute of
-    the scale 1e-15, the two agree on only half the rows (ours is the more accurate).
+    eight deviations above a mean, though not below it; and its answers change with the unit of an attribute
+    whose values are as tiny as 1e-14, where ours do not.
 
     Parameters
     ----------

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import count
 
 import pytest
 
@@ -155,6 +156,32 @@ def test_weka_setups_map_to_ours_where_every_parameter_has_a_counterpart(store):
     assert stand_ins(store, resolve("j48(min_leaf=9)").setup, [task_id], equivalent_setups(store)) == {}
     store.database.write("INSERT INTO audit VALUES (?, 'swapped columns', '')", (runs[0],))
     assert stand_ins(store, resolve("j48").setup, [task_id], equivalent_setups(store)) == {}
+
+
+def test_wekas_components_are_built_in_or_become_members(store):
+    ids = count(1)
+
+    def flow(name, parameters="", **components):
+        declared = {flag: Parameter(value) for flag, value in (each.split("=") for each in parameters.split())}
+        return FlowDescription(f"weka.{name}", "W", "d", declared, components, id=next(ids))
+
+    k2, tree, ladtree = flow("K2", "P=1"), flow("J48", "M=2"), flow("LADTree", "B=10")
+    stacked = flow("Stacking_J48_LADTree", "X=10", M=flow("Logistic"), B0=tree, B1=ladtree)
+    setups = {
+        keep(store, flow("LMT", "I=-1 M=15"), I="-1", M="30"): "lmt(min_node=30)",
+        keep(store, flow("BayesNet_K2", Q=k2), [Setting(k2.id, "P", "3")]): "bayes_net(max_parents=3)",
+        keep(store, flow("BayesNet_TAN", Q=flow("TAN"))): "bayes_net(search=tan)",
+        keep(store, flow("BayesNet_HillClimber", Q=flow("HillClimber"))): "",
+        keep(store, flow("DecisionTable_BestFirst", S=flow("BestFirst"))): "decision_table",
+        keep(store, flow("ClassificationViaRegression_M5P", W=flow("M5P"))): "via_regression",
+        keep(store, flow("RotationForest_J48", F=flow("PrincipalComponents"), W=tree)): "rotation_forest(j48)",
+        keep(store, flow("Dagging_DecisionStump", W=flow("DecisionStump"))): "dagging(stump)",
+        keep(store, stacked, [Setting(ladtree.id, "B", "5")]): (
+            "stacking(members=[j48, ladtree(rounds=5)], final_estimator=logistic)"
+        ),
+        keep(store, flow("Stacking")): "",
+    }
+    assert equivalents(store).set_index("setup_id")["equivalent"].fillna("").to_dict() == setups
 
 
 def test_first_contact_reads_only_unless_asked_and_says_what_differs(hub, client):

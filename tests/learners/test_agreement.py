@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 
 from tests.shared_files import needs_shared
-from tests.weka_reference import COUNTERPARTS, LARGE_SET_GAP, MEAN_ACCURACY_GAP, compare, recorded_sets
+from tests.weka_reference import LARGE_SET_GAP, MEAN_ACCURACY_GAP, RECORDED, compare, recorded_sets
 
 pytestmark = needs_shared
 
 SMALL_SETS = ["autos", "breast-cancer", "colic", "glass", "heart-h", "hepatitis", "iris", "labor", "lymph", "zoo"]
 LARGE_SETS = ["balance-scale", "breast-w", "cmc", "credit-a", "diabetes", "tic-tac-toe", "vehicle"]
-NOT_RECORDED = ("PART", "RacedIncrementalLogitBoost")
 # The least share of rows with Weka's class: on average over the small sets, and on the worst of them. Those that
 # draw at random do not draw as Weka does.
 SAME_CLASS = {
@@ -35,7 +34,7 @@ def recorded_among(weka_name, sets):
     return names
 
 
-@pytest.mark.parametrize("weka_name", [name for name in COUNTERPARTS if name not in NOT_RECORDED])
+@pytest.mark.parametrize("weka_name", RECORDED)
 def test_gives_the_same_class_as_weka(weka_name):
     agreements = {name: compare(weka_name, name).agreement for name in recorded_among(weka_name, SMALL_SETS)}
     on_average, at_worst = SAME_CLASS[weka_name]

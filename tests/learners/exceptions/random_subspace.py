@@ -1,0 +1,3 @@
+EXCEPTIONS = {
+    "weight_equals_duplicate": "its default base holds a weighted row out whole",
+}

@@ -1,0 +1,3 @@
+EXCEPTIONS = {
+    "weight_equals_duplicate": "the components come from a sample of rows, whatever their weights",
+}
