@@ -15,7 +15,6 @@ from openmeta.automl.search import Budget, Search
 from openmeta.data.task import Dataset
 from openmeta.learners.isolation import isolated
 from openmeta.measures.catalogue import Measure
-from openmeta.measures.scores import value_of
 
 INTERVAL = 0.8
 SECONDS = 8
@@ -37,7 +36,7 @@ class Shortlist:
         rows = min(_MOST_ROWS, max(_MOST_CELLS // dataset.X.shape[1], 100))
         layout = Layout(labelled.X, labelled.y, rows, 5, 1)
         with isolated(), warnings.catch_warnings(action="ignore"):
-            search = Search(layout, portfolio, measure, Budget(seconds, started, 1, _SETUPS), None)
+            search = Search(layout, portfolio, measure, Budget(seconds, started, 1, _SETUPS))
             search.run(lambda: None)
         return cls(search, len(labelled))
 
@@ -49,7 +48,7 @@ class Shortlist:
         selector = self.search.selector
 
         def loss(candidate: Candidate) -> tuple[float, float]:
-            gain = selector.measure.sign * self._score(self._output(candidate))
+            gain = selector.measure.sign * selector.value(self._output(candidate))
             return -np.nan_to_num(gain, nan=-np.inf), selector.loss(candidate)
 
         ranked = sorted(self.scored, key=loss)
@@ -62,7 +61,9 @@ class Shortlist:
         if candidate not in self.scored:
             return np.nan, np.nan, np.nan
         selector, output = self.search.selector, self._output(candidate)
-        score, count = self._score(output), len(output)
+        score, count = selector.value(output), len(output)
+        if np.isnan(score):
+            return np.nan, np.nan, np.nan
         if selector.measure.name == "accuracy" and selector.rule.kind != "group":
             # Resampling would call a setup without a mistake certain.
             low, high = binomtest(round(score * count), count).proportion_ci(INTERVAL, "wilson")
@@ -70,7 +71,8 @@ class Shortlist:
             units = pd.factorize(selector.rule.keys)[0] if selector.rule.kind == "group" else np.arange(count)
             shares = np.full(units.max() + 1, 1 / (units.max() + 1))
             draws = np.random.default_rng(1).multinomial(len(shares), shares, _RESAMPLES)
-            scores = pd.Series([self._score(output, np.repeat(np.arange(count), each[units])) for each in draws])
+            samples = (np.repeat(np.arange(count), each[units]) for each in draws)
+            scores = pd.Series([selector.value(output[rows], rows) for rows in samples])
             low, high = scores.quantile([(1 - INTERVAL) / 2, (1 + INTERVAL) / 2])
         return score, min(low, score), max(high, score)
 
@@ -87,7 +89,3 @@ class Shortlist:
     def _output(self, candidate: Candidate) -> np.ndarray:
         """As the setup itself predicts: without the sharpening and smoothing that only an ensemble adds."""
         return candidate.outputs()[self.search.selector.alone(candidate).picks[0].rounds].astype(float)
-
-    def _score(self, output: np.ndarray, rows: np.ndarray | slice = slice(None)) -> float:
-        selector = self.search.selector
-        return value_of(selector.measure, selector.y[rows], output[rows], selector.target)

@@ -25,12 +25,17 @@ def smoothing(class_counts: np.ndarray) -> float:
 
 
 def mixed(
-    outputs: Sequence[np.ndarray], weights: Sequence[float], power: float, balance: float, class_counts: np.ndarray
+    outputs: Sequence[np.ndarray],
+    weights: Sequence[float],
+    power: float,
+    balance: float,
+    class_counts: np.ndarray,
+    floor: float | None,
 ) -> np.ndarray:
     """Return the weighted mean. Probabilities are then sharpened, and divided by the classes' sizes ** `balance`."""
     mean = np.asarray(sum(weight * each for weight, each in zip(weights, outputs, strict=True)) / sum(weights), float)
     if mean.ndim == 1:
-        return mean
+        return mean if floor is None else mean.clip(floor)
     scaled = (sharpened(mean, power) + smoothing(class_counts)) / np.maximum(class_counts, 1) ** balance
     return scaled / scaled.sum(axis=1, keepdims=True)
 

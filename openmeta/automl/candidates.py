@@ -17,6 +17,7 @@ from openmeta.learners.rounds import STAGES, staged_part
 from openmeta.memo import pack, unpack
 
 TOO_SLOW, TIME_WAS_UP = "it would have taken too long", "the time was up"
+_BATCH = 100  # Fewer rows take about as long to predict.
 _MANY_TEST_ROWS = 1200  # So many tell the best round well, and predicting them is dear.
 
 
@@ -114,7 +115,7 @@ def _predicted(model: Learner, layout: Layout, fold: int, stages: list[int] | No
         outputs[rounds] = output if output.ndim == 1 else output.astype(np.float32)
         if not np.isfinite(output).all():
             raise InputError("it predicted NaN or infinity")
-    return FoldOutputs(outputs, done, seconds, (time.monotonic() - started) / len(table))
+    return FoldOutputs(outputs, done, seconds, (time.monotonic() - started) / max(len(table), _BATCH))
 
 
 def _stages(best: int, done: int, test_rows: int) -> list[int]:

@@ -54,6 +54,7 @@ class Ensemble(UnweightedLearner):
     refits : whether it is fitted to all rows; None is true. That model counts as much as all others, or as two.
     power : the power to which the mean's probabilities are raised.
     balance : the power of the classes' sizes by which they are then divided.
+    floor : the least number that is predicted.
     folds : the folds into which the rows are split, by the task's rule.
     rows : the most rows that are used.
     random_state : the seed for the folds and the rows.
@@ -65,6 +66,7 @@ class Ensemble(UnweightedLearner):
         **{name: _Each(option, also=(None,)) for name, (option, _) in _PER_MEMBER.items()},
         "power": _POWER,
         "balance": Number(0, 1),
+        "floor": Number(0, also=(None,)),
         "folds": Integer(2, 100),
         "rows": Integer(1, also=(None,)),
         "random_state": SEED,
@@ -81,6 +83,7 @@ class Ensemble(UnweightedLearner):
         refits: Sequence[bool] | None = None,
         power: float = 1.0,
         balance: float = 0.0,
+        floor: float | None = None,
         folds: int = 5,
         rows: int | None = None,
         random_state: int | None = 1,
@@ -93,6 +96,7 @@ class Ensemble(UnweightedLearner):
         self.refits = refits
         self.power = power
         self.balance = balance
+        self.floor = floor
         self.folds = folds
         self.rows = rows
         self.random_state = random_state
@@ -146,7 +150,7 @@ class Ensemble(UnweightedLearner):
     def _predict_block(self, table: Table) -> np.ndarray:
         members = zip(self.models_, self._each("powers"), strict=True)
         outputs = [sharpened(bagged(models, table), power) for models, power in members]
-        return mixed(outputs, self._each("weights"), self.power, self.balance, self.class_counts_)
+        return mixed(outputs, self._each("weights"), self.power, self.balance, self.class_counts_, self.floor)
 
     def _model_text(self) -> str:
         names = [type(each).__name__ for each in self.members]

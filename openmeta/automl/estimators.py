@@ -15,10 +15,11 @@ import pandas as pd
 from sklearn.utils import Tags
 
 from openmeta.automl import finish
+from openmeta.automl.candidates import Candidate
 from openmeta.automl.ensemble import Ensemble
 from openmeta.automl.importance import permutation_importance
 from openmeta.automl.layout import Layout
-from openmeta.automl.portfolio import read_portfolio
+from openmeta.automl.portfolio import family_of, read_portfolio
 from openmeta.automl.search import Budget, Search
 from openmeta.automl.selection import Selection
 from openmeta.data.columns import listed
@@ -29,6 +30,7 @@ from openmeta.data.table import Table
 from openmeta.errors import InputError
 from openmeta.filtering.wrapper import OBJECTIVE
 from openmeta.flows.describe import describe
+from openmeta.flows.resolve import resolve
 from openmeta.learners._base import Properties, UnweightedLearner
 from openmeta.learners._options import SEED, Integer, Number, Option
 from openmeta.learners.isolation import isolated
@@ -36,16 +38,19 @@ from openmeta.measures.catalogue import Measure, find_measure
 from openmeta.memo import Memo
 
 _CELLS_PER_SECOND, _MOST_CELLS = 400_000, 32_000_000
+_CLEARLY_WORSE = 0.1  # than guessing, as a share of its score
+_TRACE = ["seconds", "setup", "alone", "ensemble"]
 _TEN_FOLDS_FROM = 100_000
 
 
 @dataclass(frozen=True)
 class FitContext:
-    """What a command adds to a fit: when its budget began, earlier work, and whom to tell of the progress."""
+    """What a command adds to a fit: when its budget began, earlier work, whom to tell, and a check of each setup."""
 
     started: float
     memo: Memo | None = None
     report: Callable[[Search], None] = lambda _: None
+    check: Callable[[Candidate], None] = lambda _: None
 
 
 _context: ContextVar[FitContext | None] = ContextVar("context", default=None)
@@ -69,6 +74,15 @@ class _Path(Option):
         return "the path of a file"
 
 
+@dataclass(frozen=True)
+class _Recipe(Option):
+    def _allows(self, value: Any) -> bool:
+        return isinstance(value, str) and value.lstrip().startswith("ensemble(")
+
+    def _describe(self) -> str:
+        return "an expression ensemble(...)"
+
+
 class AutoClassifier(UnweightedLearner):
     """Tries a portfolio of setups for `budget` seconds, and keeps the weighted ensemble that predicts best out of fold.
 
@@ -83,6 +97,7 @@ class AutoClassifier(UnweightedLearner):
     jobs : the setups that are fitted at a time.
     setups : the most setups to try. If they fit well within the budget, every fit with one job gives the same model.
     portfolio : a file from `openmeta portfolio`; None is the one that comes with openmeta.
+    recipe : an earlier fit's `recipe_`, which is then fitted with no search and no estimate.
     random_state : the seed for the folds.
     """
 
@@ -93,6 +108,7 @@ class AutoClassifier(UnweightedLearner):
         "jobs": Integer(1, 256),
         "setups": Integer(1, also=(None,)),
         "portfolio": _Path(also=(None,)),
+        "recipe": _Recipe(also=(None,)),
         "random_state": SEED,
     }
 
@@ -105,6 +121,7 @@ class AutoClassifier(UnweightedLearner):
         jobs: int = 1,
         setups: int | None = None,
         portfolio: str | None = None,
+        recipe: str | None = None,
         random_state: int | None = 1,
     ) -> None:
         self.measure = measure
@@ -113,6 +130,7 @@ class AutoClassifier(UnweightedLearner):
         self.jobs = jobs
         self.setups = setups
         self.portfolio = portfolio
+        self.recipe = recipe
         self.random_state = random_state
 
     @property
@@ -139,26 +157,49 @@ class AutoClassifier(UnweightedLearner):
             raise InputError("1 sample is too few to compare setups")
         context, measure = _context.get(), self._measure(table)
         assert context is not None
+        self.measure_, self.was_interrupted_, self.split_by_ = measure.name, False, [table.rule.kind, table.rule.column]
+        if self.recipe:
+            return self._follow(self.recipe, table, y)
         budget = Budget(self.budget, context.started, self.jobs, self.setups)
         rows = _most_rows(table, self.budget)
         layout = Layout(table, y, rows, 10 if (rows or len(y)) >= _TEN_FOLDS_FROM else 5, self.random_state)
-        self.was_interrupted_ = False
         with isolated(), warnings.catch_warnings(action="ignore"):
-            search = Search(layout, read_portfolio(self.portfolio), measure, budget, context.memo)
+            search = Search(layout, read_portfolio(self.portfolio), measure, budget, context.memo, context.check)
             try:
                 search.run(lambda: context.report(search))
                 finish.fit_members(search)
+                self._conclude(search)
             except KeyboardInterrupt:
                 self.was_interrupted_ = True
-            selection, among = finish.usable_selection(search)
-            self.ensemble_: Ensemble = finish.build_ensemble(search, selection)
-            self.estimate_, self.baseline_ = map(search.selector.estimate, (among, [search.baseline]))
-            until = 0 if self.was_interrupted_ else min(budget.at(0.995), time.monotonic() + 0.03 * self.budget)
-            self.importance_ = permutation_importance(search, selection, self.ensemble_, until)
-        self.measure_, self.recipe_ = measure.name, describe(self.ensemble_).expression
-        self.rows_, self.scored_rows_ = len(layout.y), len(search.selector.y)
-        self.trace_ = pd.DataFrame(search.trace, columns=["seconds", "setup", "alone", "ensemble"])
+                self._conclude(search)
+
+    def _conclude(self, search: Search) -> None:
+        selector, budget, (selection, among) = search.selector, search.budget, finish.usable_selection(search)
+        self.lost_members_ = selection is not search.selection
+        self.baseline_ = selector.estimate([search.baseline])
+        is_guess = all(pick.candidate is search.baseline for pick in selection.picks)
+        self.estimate_ = self.baseline_ if is_guess else selector.estimate(among)
+        if selector.measure.sign * (self.baseline_ - self.estimate_) > _CLEARLY_WORSE * abs(self.baseline_):
+            selection, self.estimate_ = selector.alone(search.baseline), self.baseline_
+        self.ensemble_: Ensemble = finish.build_ensemble(search, selection)
+        until = 0 if self.was_interrupted_ else min(budget.at(0.995), time.monotonic() + 0.03 * self.budget)
+        self.importance_ = permutation_importance(search, selection, until)
+        self.recipe_ = describe(self.ensemble_).expression
+        self.rows_, self.scored_rows_ = len(search.layout.y), sum(len(test) for _, test in selector.parts)
+        self.trace_ = pd.DataFrame(search.trace, columns=_TRACE)
         self.setups_ = _setups(search, selection)
+
+    def _follow(self, recipe: str, table: Table, y: np.ndarray) -> None:
+        self.ensemble_ = ensemble = resolve(recipe).estimator.fit(table, y)
+        weights = np.array(ensemble.weights or [1] * len(ensemble.members))
+        self.setups_ = pd.DataFrame(
+            {"learner": map(family_of, ensemble.members), "weight": weights / weights.sum()}
+        ).assign(
+            score=np.nan, seconds=np.nan, dropped=None, setup=[describe(each).expression for each in ensemble.members]
+        )
+        self.recipe_, self.estimate_, self.baseline_ = recipe, np.nan, np.nan
+        self.rows_, self.scored_rows_ = min(len(y), ensemble.rows or len(y)), 0
+        self.trace_, self.importance_ = pd.DataFrame(columns=_TRACE), pd.DataFrame(columns=["attribute", "importance"])
 
     def _measure(self, table: Table) -> Measure:
         assert table.target is not None
@@ -169,10 +210,9 @@ class AutoClassifier(UnweightedLearner):
     def _encode(self, X: Any, fitting: bool) -> Table:
         """A frame's columns are found by name, so their order and any others do not matter."""
         X = X.to_pandas() if hasattr(X, "to_pandas") else X
-        has_names = hasattr(self, "feature_names_in_") or not getattr(self, "is_by_position_", True)
         if fitting:
-            self.is_by_position_ = not isinstance(X, Table)
-        if fitting or not (has_names and isinstance(X, pd.DataFrame)):
+            self.is_by_position_ = not isinstance(X, Table | pd.DataFrame)
+        if fitting or self.is_by_position_ or not isinstance(X, pd.DataFrame):
             return super()._encode(X, fitting)
         X, names = X.rename(columns=str), [each.name for each in self.attributes_]
         if missing := [repr(name) for name in names if name not in X]:

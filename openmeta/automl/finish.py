@@ -67,6 +67,7 @@ def build_ensemble(search: Search, selection: Selection) -> Ensemble:
         refits=[REFIT in own for own in models],
         power=selection.power,
         balance=selection.balance,
+        floor=search.selector.floor,
         folds=layout.fold_count,
         rows=layout.rows,
         random_state=layout.seed,

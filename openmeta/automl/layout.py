@@ -25,7 +25,7 @@ class Layout:
         table = table if table.source is None else Table(table.values, table.attributes, table.target, rule=table.rule)
         self.sample, self.rows, self.fold_count, self.seed = Sample(table, y), rows, folds, seed
         if rows is not None and rows < len(y):
-            self.sample = self.sample.take(np.sort(table.rule.sampling_order(y, seed)[:rows]))
+            self.sample = self.sample.take(table.rule.sample(y, rows, seed))
         ordered = self.table.rule.folds(self.y, folds, seed)[:: -1 if self.is_by_time else 1]
         self.folds = [(train, test[:: len(test) // _MOST_SCORED_ROWS + 1]) for train, test in ordered]
 

@@ -22,6 +22,7 @@ FORMAT = 1
 _DESCRIPTION, _MODEL = "description.json", "model.skops"
 _TABLES = ("setups_", "trace_", "importance_")
 _OUR_PARTS = ("automl.", "data.", "filtering.", "fit_cache.", "learners.")
+_SKLEARNS_TOOLS = {"tests", "externals", "conftest", "utils", "datasets"}
 _LARGEST = 4 * 2**30  # bytes, unpacked
 
 
@@ -32,7 +33,10 @@ def save_model(model: AutoClassifier, path: str | Path) -> None:
     assert model.target_ is not None
     schemas: list[tuple[Attribute, ...]] = []
     bare = _with_numbered_schemas(model, schemas)
-    tables = {name: vars(bare).pop(name).to_dict("split", index=False) for name in _TABLES}
+    tables = {
+        name: json.loads(vars(bare).pop(name).to_json(orient="split", index=False, double_precision=15))
+        for name in _TABLES
+    }
     # A scorer is code, and a portfolio's path is of no use elsewhere.
     bare.measure, bare.portfolio = model.measure if isinstance(model.measure, str) else None, None
     description = {
@@ -41,12 +45,14 @@ def save_model(model: AutoClassifier, path: str | Path) -> None:
         "target": model.target_.name,
         "classes": model.target_.labels,
         "recipe": model.recipe_,
+        "split_by": model.split_by_,
         "columns": [[[each.name, each.labels] for each in schema] for schema in schemas],
         "tables": tables,
     }
+    content = _packed(bare)
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(_DESCRIPTION, json.dumps(description))
-        archive.writestr(_MODEL, skops.dumps(bare))
+        archive.writestr(_MODEL, content)
 
 
 def load_model(path: str | Path) -> AutoClassifier:
@@ -60,7 +66,7 @@ def load_model(path: str | Path) -> AutoClassifier:
             content = archive.read(_MODEL)
         _check_size(zipfile.ZipFile(io.BytesIO(content)), path)
         named = skops.get_untrusted_types(data=content)
-        for name in (each for each in named if not _is_allowed(each)):
+        for name in _refused(content, named):
             raise InputError(f"{path} names {name:.100}, which is no part of a model, so it was not loaded")
         model = skops.loads(content, trusted=named)
         schemas = [
@@ -81,18 +87,50 @@ def load_model(path: str | Path) -> AutoClassifier:
     return model
 
 
+def check_storable(model: Learner) -> None:
+    """Raise `InputError` if a model's file could not hold this fitted learner."""
+    _packed(_with_numbered_schemas(model, []))
+
+
+def _packed(bare: Learner) -> bytes:
+    try:
+        content = skops.dumps(bare)
+    except Exception as error:  # skops refuses in several ways.
+        raise InputError(f"a model's file cannot hold it: {' '.join(str(error).split()):.100}") from None
+    for name in _refused(content, skops.get_untrusted_types(data=content)):
+        raise InputError(f"a model's file cannot safely hold {name:.100}")
+    return bytes(content)
+
+
+def _refused(content: bytes, named: list[str]) -> list[str]:
+    """Return the names that are not allowed, and those of classes that skops would call with the file's arguments."""
+    called = set()
+
+    def note(node: dict[str, Any]) -> dict[str, Any]:
+        if node.get("__loader__") == "ConstructorFromReduceNode":
+            called.add(f"{node['__module__']}.{node['__class__']}")
+        return node
+
+    json.loads(zipfile.ZipFile(io.BytesIO(content)).read("schema.json"), object_hook=note)
+    return [
+        name for name in named if not _is_allowed(name) or (name in called and not name.startswith("sklearn._loss."))
+    ]
+
+
 def _check_size(archive: zipfile.ZipFile, path: str | Path) -> None:
     if sum(each.file_size for each in archive.infolist()) > _LARGEST:
         raise InputError(f"{path} would unpack to over {_LARGEST // 2**30} GiB")
 
 
 def _is_allowed(name: str) -> bool:
-    """Only classes are: skops makes their objects without calling them, but would hand out a function as it is."""
+    """Only classes are, whose objects skops fills in. It would hand out a function as it is."""
     module, _, class_name = name.rpartition(".")
     is_ours = name.startswith(tuple(f"openmeta.{each}" for each in _OUR_PARTS))
-    is_sklearns = name.startswith("sklearn.") and not {"tests", "externals", "conftest"} & set(module.split("."))
+    is_sklearns = name.startswith("sklearn.") and not _SKLEARNS_TOOLS & set(module.split("."))
     found = getattr(import_module(module), class_name, None) if is_ours or is_sklearns else None
-    return name == "numpy.dtype" or (isinstance(found, type) and found.__module__ == module)
+    return name in ("numpy.dtype", "sklearn.utils._bunch.Bunch") or (
+        isinstance(found, type) and found.__module__ == module
+    )
 
 
 def _with_numbered_schemas(value: Any, schemas: list[tuple[Attribute, ...]]) -> Any:

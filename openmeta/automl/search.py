@@ -12,10 +12,11 @@ import psutil
 from openmeta.automl.agenda import Agenda
 from openmeta.automl.candidates import TIME_WAS_UP, TOO_SLOW, Candidate, FoldOutputs, evaluate
 from openmeta.automl.layout import REFIT, Layout
-from openmeta.automl.portfolio import Cost, Portfolio
+from openmeta.automl.portfolio import Cost, Portfolio, read_portfolio
 from openmeta.automl.refining import Refiner
-from openmeta.automl.selection import Selector
+from openmeta.automl.selection import Pick, Selector
 from openmeta.automl.workers import Workers
+from openmeta.data.split_rules import ENOUGH_KEYS
 from openmeta.errors import OpenMetaError
 from openmeta.learners.identity import fingerprint
 from openmeta.learners.zeror import ZeroR
@@ -45,15 +46,25 @@ class Budget:
 
 
 class Search:
-    """After `run`, `selector` holds every scored candidate, and `selection` is the best that they give."""
+    """After `run`, `selector` holds every scored candidate, and `selection` is the best that they give.
+
+    `check` may raise `InputError` for a candidate that has been fitted, which drops it.
+    """
 
     def __init__(
-        self, layout: Layout, portfolio: Portfolio, measure: Measure, budget: Budget, memo: Memo | None
+        self,
+        layout: Layout,
+        portfolio: Portfolio,
+        measure: Measure,
+        budget: Budget,
+        memo: Memo | None = None,
+        check: Callable[[Candidate], None] = lambda _: None,
     ) -> None:
         assert layout.table.target is not None
         kind = layout.table.target.task_kind
-        self.layout, self.budget, self._memo = layout, budget, memo
-        self.agenda = Agenda(portfolio.setups(kind, len(layout.y)), kind, layout)
+        self.layout, self.budget, self._memo, self._check = layout, budget, memo, check
+        setups = portfolio.setups(kind, len(layout.y)) or read_portfolio().setups(kind, len(layout.y))
+        self.agenda = Agenda(setups, kind, layout)
         self.folds = self._folds_to_score()
         self.selector = Selector(layout, self.folds, measure)
         self.tried: list[Candidate] = []
@@ -61,6 +72,7 @@ class Search:
         self.is_stopped = False
         self._refiners: dict[Candidate, Refiner] = {}
         self._proposed: dict[Candidate, Refiner] = {}
+        self._unfitted: list[Pick] = []
         self._selecting_seconds, self._memory = 0.0, psutil.Process().memory_info().rss
         self.baseline = Candidate("zeror", ZeroR(), Cost(seconds=1e-3, rows=0, attributes=0, outputs=0))
         evaluate(self.baseline, layout, self.folds, math.inf, lambda: False)
@@ -101,16 +113,24 @@ class Search:
     def _folds_to_score(self) -> int:
         """Return fewer folds than all where those have rows enough, or where more would leave time for few setups."""
         layout, seconds = self.layout, self.budget.seconds * self.budget.jobs
-        telling = len(layout.y) if layout.table.rule.kind != "group" else 10 * len(np.unique(layout.table.rule.keys))
+        groups = len(np.unique(layout.table.rule.keys)) if layout.table.rule.kind == "group" else math.inf
+        telling = min(len(layout.y), 10 * groups)
         if layout.y.dtype.kind != "f":
             telling = min(telling, 8 * (len(layout.y) - np.bincount(layout.y).max()))
         wanted = _SCORED_ROWS * (seconds / 30) ** 0.5 * len(layout.folds) / max(min(telling, len(layout.y)), 1)
         usual = np.median([self.agenda.seconds(each) for each in self.agenda.waiting[:10]] or [1])
         most = 3 if layout.is_by_time else len(layout.folds)  # Earlier folds have too few rows to learn from.
-        return max(min(math.ceil(wanted), int(seconds / 8 / usual), most, len(layout.folds)), 1)
+        least = max(math.ceil(ENOUGH_KEYS * len(layout.folds) / groups), 1)
+        return min(max(min(math.ceil(wanted), int(seconds / 8 / usual), most), least), len(layout.folds))
 
     def _start(self, workers: Workers) -> bool:
-        if self.budget.setups is not None and len(self.tried) + len(workers.running) > self.budget.setups:
+        if self._unfitted:
+            workers.start(self._unfitted[0], partial(self._fit_first_fold, self._unfitted.pop(0)))
+            return True
+        if (
+            self.budget.setups is not None
+            and len(self.tried) + sum(not isinstance(each, Pick) for each in workers.running) > self.budget.setups
+        ):
             return False
         usual = self.budget.seconds * self.budget.jobs / 15 / self.folds
         if candidate := self.agenda.next(self.selection, self._allowance() / self.folds, usual):
@@ -120,6 +140,11 @@ class Search:
             workers.start(refiner, refiner.propose)
         return refiner is not None
 
+    def _fit_first_fold(self, pick: Pick) -> None:
+        model = self.layout.fit(pick.candidate.estimator, 0, pick.rounds or None, lambda: self.is_stopped)
+        if not self.is_stopped:
+            pick.candidate.models[0] = model
+
     def _allowance(self) -> float:
         """Return the seconds for a candidate's folds, such that its refit also has time."""
         left = self._ends() - time.monotonic()
@@ -127,7 +152,12 @@ class Search:
 
     def _evaluate(self, workers: Workers, candidate: Candidate) -> None:
         self._recall(candidate)
-        work = partial(evaluate, candidate, self.layout, self.folds, self._allowance(), lambda: self.is_stopped)
+        seconds = self._allowance()
+
+        def work() -> None:
+            evaluate(candidate, self.layout, self.folds, seconds, lambda: self.is_stopped)
+            self._check(candidate)
+
         workers.start(candidate, work)
 
     def _refiner(self, workers: Workers) -> Refiner | None:
@@ -144,7 +174,9 @@ class Search:
             refiners += [each for each in [self._refiners[leader]] if not each.is_done and each not in busy]
         return min(refiners, key=list(self._proposed.values()).count, default=None)
 
-    def _take(self, workers: Workers, key: Candidate | Refiner, result: object) -> None:
+    def _take(self, workers: Workers, key: Candidate | Refiner | Pick, result: object) -> None:
+        if isinstance(key, Pick):
+            return
         if isinstance(key, Refiner):
             key.is_done |= isinstance(result, Exception)
             if isinstance(result, Candidate):
@@ -166,9 +198,11 @@ class Search:
         self.tried.append(candidate)
         started = time.monotonic()
         self.selection = self.selector.select()
+        together = self.selector.score(self.selection)
         self._selecting_seconds = time.monotonic() - started
-        scores = map(self.selector.score, (self.selector.alone(candidate), self.selection))
-        self.trace.append((self.budget.used, candidate.setup, next(scores), next(scores)))
+        self.trace.append(
+            (self.budget.used, candidate.setup, self.selector.score(self.selector.alone(candidate)), together)
+        )
         if psutil.Process().memory_info().rss - self._memory > _MOST_BYTES:
             members = {self.baseline, *(pick.candidate for pick in self.selection.picks)}
             for each in set(self.tried) - members:
@@ -187,6 +221,8 @@ class Search:
                 self.agenda.waiting.remove(candidate)
                 self.agenda.record(candidate)
                 self._score(candidate)
+        # Their models come first, so that Ctrl-C loses none of them.
+        self._unfitted = [pick for pick in self.selection.picks if not pick.candidate.models]
 
     def _key(self, candidate: Candidate, fold: int) -> str:
         layout = self.layout

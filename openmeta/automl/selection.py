@@ -1,7 +1,8 @@
 """Greedy weighted selection from out-of-fold predictions (Caruana et al. 2004), and an honest estimate of its score."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -10,6 +11,8 @@ import numpy as np
 from openmeta.automl.blend import mixed, sharpened, smoothing
 from openmeta.automl.candidates import Candidate
 from openmeta.automl.layout import Layout
+from openmeta.data.split_rules import Fold
+from openmeta.errors import InputError
 from openmeta.measures.catalogue import Measure
 from openmeta.measures.scores import value_of
 
@@ -81,6 +84,10 @@ class Selector:
         labels = self.target.labels
         self.class_counts = np.bincount(layout.y, minlength=len(labels)) if labels else np.empty(0)
         self._loss = Losses(self.y, smoothing(self.class_counts) if labels else 0, _is_absolute(measure))
+        self._folds = np.repeat(np.arange(folds), [len(test) for _, test in layout.folds[:folds]])
+        # Scorers such as the Poisson deviance refuse predictions below zero.
+        is_positive = not labels and measure.scorer is not None and layout.y.min() >= 0
+        self.floor = float(f"{1e-6 * layout.y.mean():.1g}") if is_positive else None
         self._outputs: dict[Candidate, dict[int, np.ndarray]] = {}
         self._lines: dict[Candidate, tuple[list[Pick], np.ndarray]] = {}
 
@@ -113,21 +120,46 @@ class Selector:
         return self._adjusted(Selection(tuple(replace(picks[each], weight=int(weights[each])) for each in order)), rows)
 
     def output(self, selection: Selection, rows: Any = slice(None)) -> np.ndarray:
-        outputs = [self._output(pick, rows) for pick in selection.picks]
+        return self.mean(selection, [self._output(pick, rows) for pick in selection.picks])
+
+    def mean(self, selection: Selection, outputs: Sequence[np.ndarray]) -> np.ndarray:
         weights = [pick.weight for pick in selection.picks]
-        return mixed(outputs, weights, selection.power, selection.balance, self.class_counts)
+        return mixed(outputs, weights, selection.power, selection.balance, self.class_counts, self.floor)
+
+    def value_for(self, y: np.ndarray, output: np.ndarray) -> float:
+        """Return the measure, or NaN if a scorer refuses these predictions. One that refuses even a guess raises."""
+        try:
+            return value_of(self.measure, y, output, self.target)
+        except InputError:
+            if len(self._lines) > 1:
+                return np.nan
+            raise
+
+    def value(self, output: np.ndarray, rows: Any = slice(None)) -> float:
+        """Return the measure of these scored rows. A ranking is judged within each fold, as each has its own model."""
+        y, folds = self.y[rows], self._folds[rows]
+        if _is_ranking(self.measure):
+            numbers, sizes = np.unique(folds, return_counts=True)
+            values = np.array([self.value_for(y[folds == each], output[folds == each]) for each in numbers])
+            if (known := ~np.isnan(values)).any():
+                return float(np.average(values[known], weights=sizes[known]))
+        return self.value_for(y, output)
 
     def score(self, selection: Selection) -> float:
         """Return the measure on the rows that chose it, which flatters."""
-        return value_of(self.measure, self.y, self.output(selection), self.target)
+        return self.value(self.output(selection))
+
+    @cached_property
+    def parts(self) -> list[Fold]:
+        """The splits of the scored rows by which `estimate` works."""
+        return self.rule.folds(self.y, _PARTS, self._seed)
 
     def estimate(self, among: Collection[Candidate]) -> float:
         """Return the measure over rows that were each predicted by a selection made without them and their like."""
-        folds = self.rule.folds(self.y, _PARTS, self._seed)
-        if not folds:
+        if not self.parts:
             return np.nan
-        output = np.concatenate([self.output(self.select(among, train), test) for train, test in folds])
-        return value_of(self.measure, self.y[np.concatenate([test for _, test in folds])], output, self.target)
+        output = np.concatenate([self.output(self.select(among, train), test) for train, test in self.parts])
+        return self.value(output, np.concatenate([test for _, test in self.parts]))
 
     def _output(self, pick: Pick, rows: Any = slice(None)) -> np.ndarray:
         return sharpened(self._outputs[pick.candidate][pick.rounds][rows], pick.power)
@@ -141,7 +173,7 @@ class Selector:
             return replace(selection, power=power)
 
         def gain(balance: float) -> float:
-            value = value_of(self.measure, y, mixed([mean], [1], power, balance, self.class_counts), self.target)
+            value = self.value_for(y, mixed([mean], [1], power, balance, self.class_counts, None))
             return float(np.nan_to_num(self.measure.sign * value, nan=-np.inf))
 
         return replace(selection, power=power, balance=max(_BALANCES, key=gain))
@@ -149,6 +181,10 @@ class Selector:
 
 def _is_absolute(measure: Measure) -> bool:
     return measure.name == "mae" or "absolute" in measure.name
+
+
+def _is_ranking(measure: Measure) -> bool:
+    return measure.name.startswith(("auc", "roc_auc", "average_precision"))
 
 
 def _may_favour_small_classes(measure: Measure) -> bool:

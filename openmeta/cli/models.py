@@ -31,6 +31,10 @@ def fit(
     portfolio: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The setups to try [default: the cache's, or openmeta's].")
     ] = None,
+    recipe: Annotated[
+        str | None,
+        typer.Option(metavar="EXPRESSION", help="Make the model that an earlier fit printed, with no search."),
+    ] = None,
     force: Force = False,
     format: Format = "table",
 ) -> None:
@@ -42,12 +46,13 @@ def fit(
     check_saving(lab.cache / "reports", "fit", force=force)
     reading = {"group": group, "time": time, "kind": kind, "ignore": ignore}
     settings = {"measure": measure, "positive": positive, "budget": budget, "jobs": jobs, "portfolio": portfolio}
-    result = lab.fit(file, target, out=out, force=force, **reading, **settings)  # type: ignore[arg-type]
+    result = lab.fit(file, target, out=out, force=force, recipe=recipe, **reading, **settings)  # type: ignore[arg-type]
     print_table(result.table.drop(columns="setup") if format == "table" else result.table, format)
     lines = ["", result.summary, "", *(result.text or "").split("\n"), "", *(f"- {note}" for note in result.notes)]
     lines += ["", f"Recipe: {result.model.recipe_}"]
     print(*map(printable, lines), sep="\n", file=sys.stdout if format == "table" else sys.stderr, flush=True)
-    print(f"wrote {', '.join(map(str, result.save(lab.cache / 'reports', 'fit', force=force)))}", file=sys.stderr)
+    if recipe is None:
+        print(f"wrote {', '.join(map(str, result.save(lab.cache / 'reports', 'fit', force=force)))}", file=sys.stderr)
 
 
 @app.command()

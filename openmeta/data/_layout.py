@@ -20,9 +20,13 @@ _log = logging.getLogger(__name__)
 _CELLS_AT_ONCE = 2**18
 
 
-def find_table(rows: Iterator[Row], name: str) -> tuple[dict[str, pa.ChunkedArray], pd.Index]:
-    """Return each column's trimmed cells by its name, and each row's line."""
-    rows = (row for row in rows if any(map(str.strip, row[1])))
+def find_table(rows: Iterator[Row], name: str, keep_empty: bool = False) -> tuple[dict[str, pa.ChunkedArray], pd.Index]:
+    """Return each column's trimmed cells by its name, and each row's line.
+
+    With `keep_empty`, a row of empty cells stays if others follow it. A line without cells never does.
+    """
+    empty: list[int] = []
+    rows = _filled(rows, empty)
     head = list(islice(rows, 4))
     if not head:
         raise InputError(f"{name} is empty")
@@ -41,6 +45,8 @@ def find_table(rows: Iterator[Row], name: str) -> tuple[dict[str, pa.ChunkedArra
     end = len(lines) - (_count_summaries(columns) or (is_set_apart and _ends_with_sums(columns)))
     if end < len(lines):
         _log.warning("%s: the table ends before line %d; the totals or averages there are skipped", name, lines[end])
+    kept = [each for each in empty if keep_empty and end and line < each < lines[end - 1]]
+    index = pd.Index([*lines[:end], *kept] if kept else lines[:end], name="line")
     named: dict[str, pa.ChunkedArray] = {}
     for position, (title, column) in enumerate(zip(header, columns, strict=True), 1):
         if (title and has_header) or pc.any(pc.not_equal(column, "")).as_py():
@@ -50,7 +56,19 @@ def find_table(rows: Iterator[Row], name: str) -> tuple[dict[str, pa.ChunkedArra
                 _log.warning("%s: a further column named %r is called %r", name, title, free)
                 title = free
             named[title] = column[:end]
-    return named, pd.Index(lines[:end], name="line")
+            if kept:
+                gaps = pa.array([""] * len(kept), column.type)
+                named[title] = pa.chunked_array([*named[title].chunks, gaps]).take(index.argsort())
+    return named, index.sort_values() if kept else index
+
+
+def _filled(rows: Iterator[Row], empty: list[int]) -> Iterator[Row]:
+    """Yield the rows that hold something, and add to `empty` the lines of those that have only empty cells."""
+    for row in rows:
+        if any(map(str.strip, row[1])):
+            yield row
+        elif row[1]:
+            empty.append(row[0])
 
 
 def _count_titles(rows: Sequence[Row], width: int) -> int:

@@ -37,11 +37,14 @@ def is_frame(source: Any) -> bool:
     return hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns")
 
 
-def read_frame(source: Source, as_text: Callable[[str], bool] = lambda _: False) -> pd.DataFrame:
+def read_frame(
+    source: Source, as_text: Callable[[str], bool] = lambda _: False, keep_empty: bool = False
+) -> pd.DataFrame:
     """Read ARFF, CSV, TSV, Excel, Parquet or a frame, telling the format by content.
 
     CSV and Excel give Int64, float64 and `str` columns, indexed by line. Those whose names pass `as_text` stay as
-    they are written. The other formats keep the types that they declare.
+    they are written. The other formats keep the types that they declare. Rows of empty cells are
+    dropped, unless `keep_empty`.
     """
     name = _place(source)
     with within_memory(name):
@@ -53,13 +56,13 @@ def read_frame(source: Source, as_text: Callable[[str], bool] = lambda _: False)
         if magic == b"PAR1" or path.suffix.lower() in (".parquet", ".pq"):
             return _with_text_names(read_parquet(path, name), name)
         if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-            return typed_cells(*find_table(workbook_rows(path, name), name), name, "", as_text)
+            return typed_cells(*find_table(workbook_rows(path, name), name, keep_empty), name, "", as_text)
         # Without byte-order marks and zero bytes, the keyword is the same in every encoding.
         start = next(byte_blocks(path, name), b"").translate(None, b"\0\xef\xbb\xbf\xfe\xff")
         if path.name.lower().endswith((".arff", ".arff.gz")) or _ARFF_START.match(start):
             return read_arff(path, name)
         rows, separator = csv_rows(path, name)
-        return typed_cells(*find_table(rows, name), name, separator, as_text)
+        return typed_cells(*find_table(rows, name, keep_empty), name, separator, as_text)
 
 
 def read_dataset(

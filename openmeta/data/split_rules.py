@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 Fold = tuple[np.ndarray, np.ndarray]  # training rows, test rows
+ENOUGH_KEYS = 20  # groups or times, for a score on them to mean something
 _BLOCKS = 10
 
 
@@ -73,6 +74,13 @@ class SplitRule:
         groups, classes = _groups(self.keys, strata(y))
         turns = np.argsort(stratified_order(classes, seed))
         return order[np.argsort(turns[groups[order]], kind="stable")]
+
+    def sample(self, y: np.ndarray, size: int, seed: int | None) -> np.ndarray:
+        """Return the rising positions of so many rows: whole groups or the latest times, unless those are few."""
+        rows = self.sampling_order(y, seed)[:size]
+        if not self.is_by_row and len(np.unique(self.keys[rows])) < min(len(np.unique(self.keys)), ENOUGH_KEYS):
+            rows = stratified_order(y, seed)[:size]
+        return np.sort(rows)
 
     def hide_related(self, distances: np.ndarray, rows: slice, y: np.ndarray) -> None:
         """For leave-one-out, set `distances[i, j]` to infinity where row j may not be used to predict `rows[i]`."""

@@ -96,7 +96,10 @@ def advise(
     if runs:
         table, flow, summary = _outcome(results_with(store, list(runs.values()), measure), table, runs, measure)
     else:
-        flow, summary = table["setup"][0], "The budget allowed no try to finish. " * is_to_try + _first(table, measure)
+        flow, summary = (
+            table["setup"][0],
+            "The budget allowed no try to finish. " * is_to_try + _first(table, measure, bool(shortlist.scored)),
+        )
     title, run_ids = f"What to try on {dataset.name}", tuple(sorted(runs.values()))
     return Advice(
         title=title,
@@ -144,9 +147,11 @@ def _expectations(shortlist: Shortlist, candidates: list[Candidate], measure: Me
     return pd.DataFrame(rows, columns=columns)
 
 
-def _first(table: pd.DataFrame, measure: Measure) -> str:
+def _first(table: pd.DataFrame, measure: Measure, has_scores: bool) -> str:
     row = table.iloc[0]
     if np.isnan(score := row[f"expected_{measure.name}"]):
+        if has_scores:
+            return f"The {measure.name} is undefined here, as when a class is never predicted; try a macro measure."
         return "No setup could be scored in the time, so the list is the portfolio's own order."
     return (
         f"Try {row['learner']} first: its {measure.name} was {score:.4g} ({row['low']:.4g} to {row['high']:.4g}). "
@@ -159,8 +164,9 @@ def _in_comparison(shortlist: Shortlist, table: pd.DataFrame) -> list[str]:
     if not shortlist.scored:
         return []
     ensemble, guess = map(selector.estimate, (selector.candidates, [shortlist.search.baseline]))
-    words = [f"Guessing gives {guess:.4g}, and an ensemble such as `openmeta fit` builds {ensemble:.4g}."]
-    if not (sign * table["low" if sign > 0 else "high"] > sign * guess).any():
+    scores = {"An ensemble, as `openmeta fit` builds,": ensemble, "Guessing": guess}
+    words = [f"{name} gives {score:.4g}." for name, score in scores.items() if not np.isnan(score)]
+    if (sign * table["low" if sign > 0 else "high"]).max() <= sign * guess:
         words.append("Beware: no setup is clearly better than guessing. The attributes or the measure may tell little.")
     return words
 

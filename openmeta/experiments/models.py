@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import logging
+import re
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,13 +20,16 @@ from rich.console import Console
 from openmeta.analysis.result import Result
 from openmeta.analysis.scope import counted
 from openmeta.analysis.tables import format_table
+from openmeta.automl.candidates import Candidate
 from openmeta.automl.estimators import AutoClassifier, AutoRegressor, FitContext, within
-from openmeta.automl.model_file import load_model, save_model
-from openmeta.automl.portfolio import Portfolio, read_portfolio
+from openmeta.automl.model_file import check_storable, load_model, save_model
+from openmeta.automl.portfolio import Portfolio, family_of, read_portfolio
 from openmeta.automl.search import Search
+from openmeta.data.encoding import label_text
 from openmeta.data.readers import is_frame, read_dataset, read_frame
 from openmeta.data.task import Dataset
 from openmeta.errors import InputError
+from openmeta.flows.resolve import resolve
 from openmeta.measures.catalogue import find_measure
 from openmeta.store.outputs import Outputs
 from openmeta.store.store import Store
@@ -68,15 +72,51 @@ def fit(
     is_whole = dataset.labelled.all()
     X, y = (dataset.X, dataset.y) if is_whole else (dataset.X.take(dataset.labelled), dataset.y[dataset.labelled])
     try:
-        with _progress(model.budget) as report, within(FitContext(started, store.memo, report)):
+        with (
+            _progress(model.budget) as report,
+            within(FitContext(started, store.memo, report, partial(_check_storable, path))),
+        ):
             model.fit(X, y)
     finally:
         if model.__sklearn_is_fitted__() and dataset.target.is_nominal:
-            model.classes_ = np.array(dataset.classes, dtype=object)
+            model.classes_ = _as_given(dataset, source)
         if model.__sklearn_is_fitted__() and path:
-            Outputs(path.parent, force).write({path.name: partial(save_model, model)})
-            logger.info("wrote %s%s", path, ", the best model so far" * model.was_interrupted_)
+            _write(model, path, force)
     return _explained(model, dataset, time.monotonic() - started)
+
+
+def _check_storable(path: Path | None, candidate: Candidate) -> None:
+    is_shipped = any(candidate.setup in costs for costs in read_portfolio().costs.values())
+    if path and candidate.models and not is_shipped and candidate.family not in _shipped_families():
+        check_storable(candidate.models[min(candidate.models)])
+
+
+@cache
+def _shipped_families() -> set[str]:
+    return {family_of(resolve(setup).estimator) for costs in read_portfolio().costs.values() for setup in costs}
+
+
+def _as_given(dataset: Dataset, source: str | Path | pd.DataFrame) -> np.ndarray:
+    """Return the classes as a frame holds them. A file's are text, or whole numbers if all are written so."""
+    if isinstance(source, pd.DataFrame):
+        column = source.rename(columns=str).get(dataset.target.name, pd.Series())
+        own = {label_text(each): each for each in column.dropna().unique()}
+    else:
+        are_whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in dataset.classes)
+        own = {label: int(label) for label in dataset.classes if are_whole}
+    return pd.Series([own.get(label, label) for label in dataset.classes], dtype=object).infer_objects().to_numpy()
+
+
+def _write(model: AutoClassifier, path: Path, force: bool) -> None:
+    if model.was_interrupted_ and path.exists() and (model.lost_members_ or _only_guesses(model)):
+        logger.info("%s stays as it was, since no whole model was ready", path)
+        return
+    Outputs(path.parent, force).write({path.name: partial(save_model, model)})
+    logger.info("wrote %s%s", path, ", the best model so far" * model.was_interrupted_)
+
+
+def _only_guesses(model: AutoClassifier) -> bool:
+    return model.setups_.query("weight > 0 and learner != 'zeror'").empty
 
 
 def predict(model: AutoClassifier | str | Path, source: str | Path | pd.DataFrame, proba: bool) -> pd.DataFrame:
@@ -84,8 +124,11 @@ def predict(model: AutoClassifier | str | Path, source: str | Path | pd.DataFram
     model = model if isinstance(model, AutoClassifier) else load_model(model)
     if proba and model.regresses_:
         raise InputError("the model predicts a number, so it has no probabilities; leave out --proba")
-    nominal = {each.name for each in model.attributes_ if each.is_nominal}
-    frame = read_frame(source, as_text=nominal.__contains__)
+    nominal = {each.name: each.labels for each in model.attributes_ if each.labels is not None}
+    frame = read_frame(source, as_text=nominal.__contains__, keep_empty=True)
+    frame = frame.assign(
+        **{name: _as_trained(frame[name], labels) for name, labels in nominal.items() if name in frame}
+    )
     try:
         output = model.predict_output(frame)
     except InputError as error:
@@ -94,6 +137,17 @@ def predict(model: AutoClassifier | str | Path, source: str | Path | pd.DataFram
     if proba:
         table[[f"probability_{label}" for label in model.classes_]] = output
     return table.set_axis(source.index) if isinstance(source, pd.DataFrame) else table
+
+
+def _as_trained(column: pd.Series, labels: tuple[str, ...]) -> pd.Series:
+    """Return the labels, with 2 for 2.0, as which a column of codes with a gap is often written. Warn of new ones."""
+    codes, distinct = pd.factorize(column)
+    known, texts = set(labels), map(label_text, distinct)
+    found = [each if each in known else re.sub(r"^(-?\d+)\.0+$", r"\1", each) for each in texts]
+    if new := [each for each in found if each not in known]:
+        shown = f"{counted(len(new), 'label')} that training lacked, such as {new[0]!r:.40}"
+        logger.warning("the column %r has %s; they count as missing", column.name, shown)
+    return pd.Series(np.array([*found, None], dtype=object)[codes], column.index)
 
 
 def learn_portfolio(
@@ -151,15 +205,25 @@ def _progress(seconds: float) -> Iterator[Any]:
         yield report
 
 
+def _expectation(measure: str, estimate: float, baseline: float) -> str:
+    if np.isnan(estimate):
+        return f"The {measure} is undefined here, as when a class is never predicted; try a macro measure or log_loss."
+    guessing = "" if np.isnan(baseline) else f"; guessing gives {baseline:.4g}"
+    return f"Expect {measure} {estimate:.4g} on new data{guessing}."
+
+
 def _explained(model: AutoClassifier, dataset: Dataset, seconds: float) -> Fitted:
     setups, measure = model.setups_, model.measure_
     members = setups[setups["weight"] > 0].drop(columns="dropped").rename(columns={"score": measure})
     title = f"The model for {dataset.target.name} of {dataset.name}"
+    if model.recipe:
+        summary = f"The recipe was fitted in {seconds:.0f} s."
+        return Fitted(title, summary, members[["learner", "weight", "setup"]], lambda _: None, (), (), "", model=model)
     summary = (
-        f"Expect {measure} {model.estimate_:.4g} on new data; guessing gives {model.baseline_:.4g}. The model has "
-        f"{len(members)} of the {setups['score'].count()} setups that were scored in {seconds:.0f} s."
+        f"{_expectation(measure, model.estimate_, model.baseline_)} The model has {len(members)} of the "
+        f"{len(model.trace_)} setups that were scored in {seconds:.0f} s."
     )
-    if not len(members.query("learner != 'zeror'")):
+    if _only_guesses(model):
         summary += " It only guesses: " + ("nothing did better." if len(model.trace_) > 1 else "give it more time.")
     rule = dataset.X.rule
     notes = [

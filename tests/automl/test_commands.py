@@ -6,6 +6,7 @@ import pytest
 
 from openmeta import InputError
 from openmeta.automl.portfolio import read_portfolio
+from openmeta.automl.workers import Workers
 from openmeta.flows.resolve import resolve
 from tests.automl.tables import LINEAR, QUICK, mixed_table, portfolio_of
 
@@ -89,3 +90,51 @@ def test_every_shipped_setup_suits_its_kind_and_is_spelled_as_it_is_stored():
         for setup in costs:
             flow = resolve(setup, ["sklearn"])
             assert kind in flow.kinds and flow.setup.expression == setup
+
+
+@pytest.fixture
+def linear(tmp_path):
+    return {"portfolio": portfolio_of(tmp_path, [LINEAR]), "setups": 1, "budget": 3600}
+
+
+def test_the_printed_recipe_makes_the_same_model_by_group(command, files, lab, linear):
+    X, y = mixed_table(0)
+    X.assign(y=y, who=np.arange(200) // 5).to_csv(file := files / "grouped.csv", index=False)
+    model = lab.fit(file, "y", group="who", **linear).model
+    done = command("fit", file, "--target", "y", "--group", "who", "--out", files / "m", "--recipe", model.recipe_)
+    assert done.status == 0 and "The recipe was fitted" in done.out
+    np.testing.assert_array_equal(lab.predict(files / "m", X)["prediction"], model.predict(X))
+
+
+@pytest.mark.parametrize("labels", [[3, 10], [False, True], ["01", "1"]])
+def test_a_frames_classes_come_back_as_it_holds_them(labels, files, lab, linear):
+    X, y = mixed_table(2)
+    y = np.array(labels)[(y == "low").astype(int)]
+    assert lab.fit(X.assign(y=y), "y", out=files / "m", **linear).model.score(X, y) > 0.8
+    assert (lab.predict(files / "m", X)["prediction"] == y).mean() > 0.8
+
+
+def test_every_row_of_a_file_gets_a_prediction_and_codes_keep_their_meaning(files, lab, linear, caplog):
+    table = pd.DataFrame({"code": pd.Categorical([1, 2, 3] * 40), "x": np.arange(120.0) % 7})
+    model = lab.fit(table.assign(y=["a", "b", "c"] * 40), "y", **linear).model
+    (files / "codes.csv").write_text("code,x\n,\n3.0,1\n,\n\n2.0,2\n4.0,3\n,\n")
+    predicted = lab.predict(model, files / "codes.csv")["prediction"]
+    assert len(predicted) == 5 and predicted.iloc[[1, 3]].tolist() == ["c", "b"]
+    assert "'code' has 1 label that training lacked, such as '4'" in caplog.text
+
+
+def test_ctrl_c_before_a_model_is_ready_leaves_the_earlier_file(files, lab, linear, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    lab.fit(files / "train.csv", "outcome", out=files / "m", **linear)
+    before = (files / "m").read_bytes()
+    monkeypatch.setattr(Workers, "start", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        lab.fit(files / "train.csv", "outcome", out=files / "m", **linear)
+    assert (files / "m").read_bytes() == before
+
+
+def test_a_measure_that_is_undefined_is_called_so(lab):
+    X, y = mixed_table(3)
+    assert "f_measure is undefined here" in lab.fit(X.assign(y=y), "y", measure="f_measure", budget=1e-6).summary

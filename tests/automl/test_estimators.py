@@ -8,10 +8,11 @@ from sklearn.metrics import balanced_accuracy_score, log_loss
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from openmeta import AutoClassifier, AutoRegressor, InputError
+from openmeta.automl.agenda import Agenda
 from openmeta.automl.estimators import FitContext, within
+from openmeta.automl.layout import Layout
 from openmeta.data.readers import read_dataset
 from openmeta.flows.resolve import resolve
-from openmeta.learners import Regressor
 from openmeta.memo import MemoryMemo
 from tests.automl.tables import LINEAR, QUICK, mixed_table, portfolio_of
 
@@ -36,8 +37,7 @@ def test_the_recipe_rebuilds_the_same_model(classes, quick):
     (X, y), (unseen, _) = mixed_table(classes), mixed_table(classes, seed=1)
     model = (AutoClassifier if classes else AutoRegressor)(**quick).fit(X, y)
     assert model.setups_["score"].count() == len(QUICK) + 1 and (model.setups_["weight"] > 0).sum() > 1
-    recipe = resolve(model.recipe_).estimator
-    rebuilt = (recipe if classes else Regressor(recipe)).fit(X, y)
+    rebuilt = type(model)(recipe=model.recipe_).fit(X, y)
     np.testing.assert_array_equal(rebuilt.predict_output(unseen), model.predict_output(unseen))
 
 
@@ -151,3 +151,61 @@ def test_smac_refines_the_leader_once_the_portfolio_is_done(tmp_path):
     model = AutoClassifier(portfolio=portfolio_of(tmp_path, [strong]), setups=14, budget=AMPLE, jobs=2)
     scores = model.fit(*mixed_table(2)).setups_.set_index("setup")["score"]
     assert len(scores) == 15 and scores.min() < scores[strong]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_large_subjects_with_random_labels_are_chance_however_short_the_time(seed, tmp_path, monkeypatch):
+    monkeypatch.setattr(Agenda, "seconds", lambda *_: AMPLE / 50)  # So dear that one fold would be scored.
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.normal(size=(5, 30)).repeat(100, axis=0) + random.normal(0, 0.3, (500, 30)))
+    frame = frame.assign(subject=np.arange(5).repeat(100), label=np.repeat(list("aabbb"), 100))
+    dataset = read_dataset(frame, "label", group="subject")
+    model = AutoClassifier(portfolio=portfolio_of(tmp_path, [LINEAR]), setups=1, budget=AMPLE).fit(dataset.X, dataset.y)
+    assert model.scored_rows_ == 500 and 0.95 * np.log(2) < model.estimate_ < 1.1 * model.baseline_
+
+
+@pytest.mark.parametrize("kind", ["group", "time"])
+def test_a_sample_of_a_few_large_groups_or_times_has_all_of_them(kind):
+    dataset = read_dataset(
+        mixed_table(2, 300)[0].assign(y=["a", "b"] * 150, key=np.arange(300) // 100), "y", **{kind: "key"}
+    )
+    assert len(np.unique(Layout(dataset.X, dataset.y, 60, 5, 1).table.rule.keys)) == 3
+
+
+def test_a_drifting_share_of_classes_is_no_skill_in_ranking(tmp_path):
+    random, days = np.random.default_rng(0), np.arange(3000)
+    frame = pd.DataFrame({"x": random.normal(size=3000), "day": days, "y": random.random(3000) < days / 3000})
+    dataset, portfolio = read_dataset(frame, "y", time="day"), portfolio_of(tmp_path, [LINEAR])
+    model = AutoClassifier(measure="auc", portfolio=portfolio, setups=1, budget=AMPLE).fit(dataset.X, dataset.y)
+    assert model.baseline_ == 0.5 and model.estimate_ == pytest.approx(0.5, abs=0.04)
+
+
+@pytest.mark.parametrize("measure", ["neg_root_mean_squared_log_error", "neg_mean_poisson_deviance"])
+def test_a_measure_of_positive_numbers_gets_no_negative_prediction(measure, tmp_path):
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    model = AutoRegressor(measure=measure, portfolio=portfolio_of(tmp_path, [LINEAR]), setups=1, budget=AMPLE)
+    assert model.fit(X, np.exp(X[:, 0] + 2)).predict(X).min() > 0 and np.isfinite(model.estimate_)
+
+
+def test_columns_that_are_named_by_numbers_are_found_by_name_too(tmp_path):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 3)), columns=[2019, 2020, 2021])
+    model = AutoClassifier(portfolio=portfolio_of(tmp_path, [LINEAR]), setups=1, budget=AMPLE).fit(X, X[2019] > 0)
+    np.testing.assert_array_equal(model.predict_proba(X.iloc[:, ::-1]), model.predict_proba(X))
+
+
+def test_a_portfolio_for_another_kind_of_task_gives_way_to_the_shipped_one(tmp_path):
+    (tmp_path / "empty.json").write_text('{"datasets": [], "orders": {}, "costs": {}}')
+    model = AutoRegressor(portfolio=tmp_path / "empty.json", setups=1, budget=AMPLE).fit(*mixed_table(0))
+    assert model.estimate_ < 0.7 * model.baseline_
+
+
+def test_a_resumed_search_fits_its_members_before_it_tries_others(quick):
+    memo, (X, y) = MemoryMemo(), mixed_table(2)
+    with within(FitContext(time.monotonic(), memo)):
+        first = AutoClassifier(**quick | {"setups": 2}).fit(X, y).setups_.query("weight > 0")["setup"]
+    tried = []
+    with within(
+        FitContext(time.monotonic(), memo, lambda search: tried.append({e.setup: bool(e.models) for e in search.tried}))
+    ):
+        AutoClassifier(**quick | {"setups": 3}).fit(X, y)
+    assert all(tried[-1][setup] for setup in first) and len(tried[-1]) == 4

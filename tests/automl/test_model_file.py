@@ -9,6 +9,7 @@ import pytest
 from skops import io as skops
 
 from openmeta import AutoClassifier, InputError, load_model, save_model
+from openmeta.learners.rounds import Stopping
 from tests.automl.tables import LINEAR, QUICK, mixed_table, portfolio_of
 
 
@@ -59,3 +60,22 @@ def test_pickles_cut_files_and_later_formats_get_one_message(tmp_path):
     replace_part(path, "description.json", lambda text: json.dumps(json.loads(text) | {"format": 2}))
     with pytest.raises(InputError, match="format 2; upgrade"):
         load_model(path)
+
+
+def test_no_constructor_is_called_with_a_files_arguments(tmp_path, monkeypatch):
+    _, path = saved(tmp_path, LINEAR)
+    forged = Stopping(None, 7)
+    monkeypatch.setattr(Stopping, "__reduce__", lambda _: (Stopping, (None, 7)), raising=False)
+    replace_part(path, "model.skops", lambda _: skops.dumps(AutoClassifier(measure=forged)))
+    with pytest.raises(InputError, match="Stopping, which is no part of a model"):
+        load_model(path)
+
+
+def test_what_could_not_be_loaded_is_not_saved_and_fit_drops_it(tmp_path, lab):
+    setup, (X, y) = "sklearn.ensemble.HistGradientBoostingClassifier(max_iter=9)", mixed_table(3)
+    with pytest.raises(InputError, match="cannot safely hold"):
+        saved(tmp_path, setup)
+    assert not (tmp_path / "model").exists()
+    portfolio = portfolio_of(tmp_path, [setup, LINEAR])
+    lab.fit(X.assign(y=y), "y", out=tmp_path / "model", portfolio=portfolio, setups=2, budget=3600)
+    assert "cannot safely hold" in load_model(tmp_path / "model").setups_.set_index("setup")["dropped"][setup]
