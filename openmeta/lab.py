@@ -240,9 +240,9 @@ class Lab:
 
     def analyze(self, name: str, /, *arguments: Any, **options: Any) -> Result:
         """One analysis, with `.summary`, `.table` and `.figure`. It shows itself in a notebook."""
-        from openmeta.analysis.catalogue import analyze
+        from openmeta.analysis.dataset_names import analyze_named
 
-        return analyze(self._store, name, *flow_names(arguments), **options | named_flows(options))
+        return analyze_named(self._store, name, *flow_names(arguments), **options | named_flows(options))
 
     def fit(
         self,

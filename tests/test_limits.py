@@ -59,7 +59,7 @@ def test_the_page_has_the_constants():
         "the explorer: rows": [explorer.SHOWN_ROWS, explorer.CSV_ROWS],
         "the explorer: a query's result": [explorer.VALUE_BYTES, explorer.RESULT_CHARACTERS],
         "the explorer: text in a field": [explorer.TEXT_CHARACTERS],
-        "the explorer: questions waiting": [explorer.WAITING_REQUESTS],
+        "the explorer: questions at once": [explorer.PROCESSES, explorer.WAITING_REQUESTS],
     }
 
 

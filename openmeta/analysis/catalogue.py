@@ -49,6 +49,11 @@ class Analysis:
         return getattr(import_module(self._path), "BY_FLOW", False)
 
     @property
+    def unused(self) -> Sequence[str]:
+        """The shared options that the module lists as `UNUSED`, since they cannot change its answer."""
+        return getattr(import_module(self._path), "UNUSED", ())
+
+    @property
     def arguments(self) -> list[str]:
         """The names of the positional strings."""
         return [each.name for each in self._parameters if each.kind is each.POSITIONAL_OR_KEYWORD]

@@ -64,6 +64,11 @@ def id_ranges(ids: Iterable[int]) -> str:
     return ", ".join(str(span[0]) if len(span) == 1 else f"{span[0]}-{span[-1]}" for span in spans)
 
 
+def html_prose(text: str) -> str:
+    """Return a message as HTML, with what is between backticks set as code."""
+    return re.sub("`([^`]+)`", r"<code>\1</code>", html.escape(text))
+
+
 def latex_text(text: str) -> str:
     """Return the text, escaped so that LaTeX shows it as it is."""
     return printable(text).translate(_LATEX_SIGNS)

@@ -67,13 +67,16 @@ class Treated:
         own = self.cells[self.cells["learner"] == learner]
         return own.pivot(index="task_id", columns="treatment", values=column)
 
+    def gains(self, learner: str, first: str, second: str) -> pd.Series:
+        """Return how much better the first treatment is than the second, on each dataset."""
+        scope, scores = self.selection.scope, self.scores(learner)
+        scores = scope.points(scores) if scope.is_relative else scope.sign(scope.measure) * scores
+        # Rounding makes equal differences equal, whatever the order of the sums behind them.
+        return (scores[first] - scores[second]).round(7)
+
     def compare(self, learner: str, first: str, second: str) -> Comparison:
         """By Wilcoxon's two-sided signed-ranks test, which leaves out the datasets with equal scores."""
-        scores = self.scores(learner)
-        # Rounding makes equal differences equal, whatever the order of the sums behind them.
-        scope = self.selection.scope
-        scores = scope.points(scores) if scope.is_relative else scope.sign(scope.measure) * scores
-        gains = (scores[first] - scores[second]).round(7).to_numpy()
+        gains = self.gains(learner, first, second).to_numpy()
         p, side = 1.0, "no"
         if gains.any():
             p = float(wilcoxon(gains[gains != 0]).pvalue)

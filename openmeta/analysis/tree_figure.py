@@ -1,110 +1,94 @@
-"""A binary decision tree, drawn from left to right.
-
-Every node has a line of its own, a test between its two branches. So no labels collide, however long they are,
-and a deep tree grows by an indent per level, not by a label's width.
-"""
+"""A binary decision tree, drawn from the top down: tests in the nodes, yes and no on the edges, counts in leaves."""
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
-from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
-from matplotlib.patches import Patch
 from matplotlib.textpath import text_to_path
 
-from openmeta.analysis.style import GREY, INK, PALE, shortened
+from openmeta.analysis.style import GREY, INK, shortened
 
 if TYPE_CHECKING:
     from openmeta.learners._tree import Node
 
 # All in inches, which are the units of the axes too.
-_LINE, _HEADER, _MARGIN, _BAR, _LEAST_WIDTH = 0.27, 0.8, 0.2, 1.6, 6.5
-_STEM, _BRANCH = 0.12, 0.34  # from a test's left edge to its lines, and a branch's length apart from its text
+_LEVEL, _HEADER, _MARGIN, _GAP, _LEAST_WIDTH = 0.95, 0.95, 0.2, 0.3, 5
 _FONT_SIZE = 9
+_LEAF_CHARACTERS = 18
 
 
 def draw_tree(
     figure: Figure, nodes: Sequence[Node], classes: Sequence[str], colours: Sequence[str], title: str
 ) -> None:
-    """Draw `nodes`, given in pre-order. Beside each leaf, a bar shows the classes of the datasets that reach it."""
-    labels = {node.index: _label(node, classes) for node in nodes}
-    left: dict[int, float] = {}
-    for node in nodes:
-        left[node.index] = _MARGIN if node.parent is None else left[node.parent] + _width(_condition(node)) + _BRANCH
-    right = {index: left[index] + _width(label) + 0.15 for index, label in labels.items()}
-    width = max(max(right.values()) + _BAR + 2 * _MARGIN, _width(title) * 1.25 + 2 * _MARGIN, _LEAST_WIDTH)
-    line = {node.index: _HEADER + (place + 0.5) * _LINE for place, node in enumerate(_top_to_bottom(nodes))}
-    present = [position for position, weight in enumerate(nodes[0].class_weights) if weight]
-    height = _HEADER + len(nodes) * _LINE + 0.35 + 0.2 * ((len(present) + 1) // 2)
+    """Draw `nodes`, given in pre-order. A node's first branch is the one on which its test holds."""
+    children = {node.index: [each for each in nodes if each.parent == node.index] for node in nodes}
+    labels = {node.index: _test(node, children[node.index]) or _leaf(node, classes) for node in nodes}
+    places, spans = _places(nodes[0], children, labels)
+    left, right = min(low for low, _ in spans), max(high for _, high in spans)
+    width = max(right - left, 1.25 * _width(title), _LEAST_WIDTH) + 2 * _MARGIN
+    height = _HEADER + (len(spans) - 0.45) * _LEVEL
+    start = (left + right - width) / 2
 
     figure.set_layout_engine("none")
     figure.set_size_inches(width, height)
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(start, start + width), ylim=(height, 0))
     axes.set_axis_off()
-    axes.text(_MARGIN - 0.05, 0.15, title, size=11, va="top")
+    axes.text(start + _MARGIN, 0.12, title, size=11, va="top")
     axes.text(
-        _MARGIN - 0.05, 0.38, "Start at the left. A condition is about the box that its line leaves.", size=8, va="top"
+        start + _MARGIN, 0.36, "A leaf counts the datasets with its outcome, of all that reach it.", size=8, va="top"
     )
-    bars = width - _MARGIN - _BAR
-    axes.text(bars, _HEADER, "datasets at the leaf", size=8, va="bottom")
-    heaviest = max(sum(node.class_weights) for node in nodes if node.attribute is None)
     for node in nodes:
-        x, y = left[node.index], line[node.index]
-        if node.parent is not None:
-            stem = left[node.parent] + _STEM
-            axes.plot([stem, stem, x], [line[node.parent], y, y], color=GREY, linewidth=1)
+        x, y = places[node.index], _HEADER + node.depth * _LEVEL
+        for child, answer in zip(children[node.index], ("yes", "no"), strict=False):
+            there, middle = places[child.index], y + 0.42 * _LEVEL
+            axes.plot([x, x, there, there], [y, middle, middle, y + _LEVEL], color=GREY, linewidth=1)
             gap = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-            axes.text((stem + x) / 2 - 0.02, y, _condition(node), size=8, ha="center", va="center", bbox=gap)
-        box = {"boxstyle": "round,pad=0.3", "facecolor": "white", "edgecolor": INK, "linewidth": 0.8}
-        if node.parent is None:
-            box["linewidth"] = 1.8
+            axes.text(there, middle, answer, size=8, ha="center", va="center", bbox=gap)
+        box = {"boxstyle": "round,pad=0.35", "facecolor": "white", "edgecolor": INK, "linewidth": 0.8}
         if node.attribute is None:
             box |= {"facecolor": _tint(colours[node.predicted]), "edgecolor": colours[node.predicted]}
-            axes.plot([right[node.index], bars], [y, y], color=PALE, linewidth=0.8, linestyle=":")
-            _draw_bar(axes, bars, y, [weight / heaviest * _BAR for weight in node.class_weights], colours)
-        axes.text(x, y, labels[node.index], size=_FONT_SIZE, va="center", bbox=box)
-    handles = [Patch(color=colours[position]) for position in present]
-    axes.legend(handles, [classes[position] for position in present], loc="lower left", ncols=2)
+        axes.text(x, y, labels[node.index], size=_FONT_SIZE, ha="center", va="center", bbox=box)
 
 
-def _top_to_bottom(nodes: Sequence[Node]) -> list[Node]:
-    """In pre-order, a test is due as soon as a second branch of it starts."""
-    by_index = {node.index: node for node in nodes}
-    ordered, started = [], set()
-    for node in nodes:
-        if node.parent is not None:
-            if node.parent in started:
-                ordered.append(by_index[node.parent])
-            started.add(node.parent)
-        if node.attribute is None:
-            ordered.append(node)
-    return ordered
+def _places(
+    node: Node, children: dict[int, list[Node]], labels: dict[int, str]
+) -> tuple[dict[int, float], list[tuple[float, float]]]:
+    """Return the x of each node of a subtree whose root is at 0, and how far each of its levels reaches.
+
+    The two branches stand as close as their levels allow (Reingold and Tilford 1981).
+    """
+    half = max(map(_width, labels[node.index].splitlines())) / 2
+    places, spans = {node.index: 0.0}, [(-half, half)]
+    if children[node.index]:
+        (first, lefts), (second, rights) = (_places(each, children, labels) for each in children[node.index])
+        shift = (max(a[1] - b[0] for a, b in zip(lefts, rights, strict=False)) + _GAP) / 2
+        places |= {index: x - shift for index, x in first.items()} | {index: x + shift for index, x in second.items()}
+        for a, b in zip_longest(lefts, rights):
+            ends = [*(x - shift for x in a or ()), *(x + shift for x in b or ())]
+            spans.append((min(ends), max(ends)))
+    return places, spans
 
 
-def _label(node: Node, classes: Sequence[str]) -> str:
-    if node.attribute is not None:
-        return shortened(node.attribute)
-    right, total = (f"{round(weight, 1):g}" for weight in (node.class_weights[node.predicted], sum(node.class_weights)))
-    return f"{classes[node.predicted]} ({right} of {total})"
-
-
-def _condition(node: Node) -> str:
-    if node.parent is None:
+def _test(node: Node, branches: list[Node]) -> str:
+    if node.attribute is None:
         return ""
-    sign, threshold = node.condition.split()
+    sign, threshold = branches[0].condition.split()
     value = float(threshold)
-    return f"{sign.replace('<=', '≤')} {value:{'.0f' if 1e4 <= abs(value) < 1e7 else '.4g'}}"
+    return (
+        f"{shortened(node.attribute)}\n{sign.replace('<=', '≤')} {value:{'.0f' if 1e4 <= abs(value) < 1e7 else '.4g'}}"
+    )
 
 
-def _draw_bar(axes: Axes, x: float, y: float, lengths: Sequence[float], colours: Sequence[str]) -> None:
-    for length, colour in zip(lengths, colours, strict=True):
-        if length:
-            axes.barh(y, length, height=0.6 * _LINE, left=x, color=colour)
-            x += length
+def _leaf(node: Node, classes: Sequence[str]) -> str:
+    right, total = (f"{round(weight, 1):g}" for weight in (node.class_weights[node.predicted], sum(node.class_weights)))
+    outcome = classes[node.predicted]
+    return f"{textwrap.fill(outcome, max(_LEAF_CHARACTERS, 2 * len(outcome) // 3))}\n{right} of {total}"
 
 
 def _tint(colour: str) -> tuple[float, ...]:

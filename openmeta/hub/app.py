@@ -22,7 +22,7 @@ from openmeta.hub import routes
 from openmeta.hub.access import Access
 from openmeta.hub.call import Call, File, Plain
 from openmeta.hub.errors import ApiError
-from openmeta.hub.explorer.routes import explorer_router
+from openmeta.hub.explorer.routes import explorer_router, not_found
 from openmeta.hub.registry import Registry
 from openmeta.store.hub.identity import hub_identity
 from openmeta.store.store import Store
@@ -83,6 +83,7 @@ def create_app(store: Store, *, loopback: bool = True, open_reading: bool = Fals
 
     app = FastAPI(lifespan=lifespan, openapi_url=None, redirect_slashes=False)
     app.add_exception_handler(OpenMetaError, failure)
+    app.add_exception_handler(404, not_found)
     app.add_middleware(GZipMiddleware, minimum_size=0, compresslevel=1)
     for prefix, table in ((API_PATH, routes.API), ("", routes.FILES)):
         for route, handler in table.items():

@@ -63,10 +63,19 @@ def read_only(
     if refused or "because it is a view" in str(failure):
         raise InputError("SQL is read-only here: only SELECT statements run")
     if missing := re.fullmatch(r"no such (table|column): (.+)", str(failure)):
-        known = views(database)
-        names = known if missing[1] == "table" else [column for columns in known.values() for column in columns]
-        raise unknown(missing[1], missing[2], names, "in the query")
+        raise _missing(missing[1], missing[2], query, views(database))
     raise InputError(f"cannot run the query: {failure}")
+
+
+def _missing(kind: str, name: str, query: str, known: dict[str, list[str]]) -> InputError:
+    """Hints keep to the views that the query reads, unless the very name is in another."""
+    if kind == "table":
+        return unknown(kind, name, known, "in the query")
+    column, words = name.rpartition(".")[2], set(re.findall(r"\w+", query.lower()))
+    if holders := [view for view, columns in known.items() if column.lower() in columns]:
+        return InputError(f"the query cannot see the column {name!r} there; it is in {', '.join(holders)}")
+    read = [view for view in known if view in words] or known
+    return unknown(kind, column, [each for view in read for each in known[view]], "in the query")
 
 
 def _with_integers(frame: pd.DataFrame, rows: list[Any]) -> pd.DataFrame:

@@ -101,10 +101,14 @@ class StudyRunner:
         stand_ins = reuse.stand_ins() if len(reused) else None
         sections = [self._answer(question, names, setups, ran, stand_ins) for question in study.questions]
         used = {run_id for section in sections if section.result for run_id in section.result.run_ids}
+        cautions = self._cautions(len(names), len(cells.missing_cells(store, reuse.rest(designs)))) + gaps
         report = Report(
             title=study.title,
             description=study.description,
-            facts=self._facts(len(names), len(cells.missing_cells(store, reuse.rest(designs))), len(reused)) + gaps,
+            answer="" if cautions else study.answer,  # It was written of other results.
+            lead=next((place for place, each in enumerate(study.questions) if each.is_lead), 0),
+            cautions=cautions,
+            facts=self._facts(len(reused)),
             sections=sections,
             runs=store.results(RunQuery(runs=sorted({*run_ids, *reuse.run_ids, *used}))),
             reused=reused.drop(columns="flow") if len(reused) else None,
@@ -219,7 +223,7 @@ class StudyRunner:
             return Section(question.name, question.title or question.name, question.comment, None, str(error))
         return Section(question.name, question.title or result.title, question.comment, result, "", question.has_table)
 
-    def _facts(self, tasks: int, missing: int, reused: int) -> list[str]:
+    def _cautions(self, tasks: int, missing: int) -> list[str]:
         study, facts = self.study, []
         if self.suite is not None:
             replaced = f"the {len(study.main.tasks)} tasks" if study.main.tasks else "the tasks"
@@ -229,16 +233,18 @@ class StudyRunner:
             )
         if self.where:
             facts.append(f"Only tasks that meet the condition {self.where} were used (--where).")
-        if study.profile:
-            facts.append(f"Profile: {study.profile}.")
-        if study.note:
-            facts.append(study.note.strip())
-        if reused:
-            facts.append(f"Pulled runs fill {reused:,} of the study's cells, under our names; the end lists them.")
         if self.client.missing_tasks:
             facts.append(f"{describe_missing(self.client.missing_tasks)}.")
         if missing:
             facts.append(f"The study is incomplete: {missing:,} of its cells have not been run.")
+        return facts
+
+    def _facts(self, reused: int) -> list[str]:
+        facts = [f"Profile: {self.study.profile}."] * bool(self.study.profile)
+        if self.study.note:
+            facts.append(self.study.note.strip())
+        if reused:
+            facts.append(f"Pulled runs fill {reused:,} of the study's cells, under our names; the end lists them.")
         return facts
 
 

@@ -17,7 +17,7 @@ from openmeta.qualities.on_request import find_groups
 from openmeta.study.schema import AnalysisTable, DesignTable, FindingTable, StudyTable, check
 from openmeta.study.upgrade import upgraded
 
-_VERDICTS = ("holds", "differs", "could not be tested")
+_VERDICTS = ("holds", "differs", "cannot tell", "could not be tested")
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Question:
     title: str | None = None
     comment: str | None = None
     has_table: bool = True
+    is_lead: bool = False  # Its figure opens the report.
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class Study:
     path: Path
     title: str
     description: str
+    answer: str  # the author's, of the whole study as it stands in the file
     profile: str | None
     note: str  # what the profile scales down
     main: Experiment  # names the study's tasks
@@ -142,6 +144,7 @@ def _study(path: Path, profile: str | None, content: dict[str, Any]) -> Study:
         title=content.get("title") or (path.resolve().parent.name if path.stem == "study" else path.stem),
         description=content.get("description", ""),
         profile=profile,
+        answer=content.get("answer", ""),
         note=content.get("note", ""),
         main=main,
         experiments=tuple(experiments),
@@ -194,7 +197,9 @@ def _question(table: Mapping[str, Any]) -> Question:
     arguments = tuple(table.get("of", ()))
     options = check_call(table["name"], arguments, {key: value for key, value in table.items() if key not in own})
     title, comment = table.get("title"), table.get("comment")
-    return Question(table["name"], arguments, options, title, comment, table.get("table", True))
+    return Question(
+        table["name"], arguments, options, title, comment, table.get("table", True), table.get("lead", False)
+    )
 
 
 def _finding(table: Mapping[str, Any]) -> Finding:

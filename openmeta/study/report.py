@@ -13,7 +13,7 @@ import pandas as pd
 
 from openmeta._version import __version__
 from openmeta.analysis.result import Result
-from openmeta.analysis.tables import format_table, id_ranges, markdown_text
+from openmeta.analysis.tables import format_table, html_prose, id_ranges, markdown_text, printable
 from openmeta.store.outputs import Outputs, is_our_pdf, written_together
 from openmeta.study.file import Finding, Study
 
@@ -36,7 +36,10 @@ class Section:
 class Report:
     title: str
     description: str
-    facts: Sequence[str]  # what a reader must know before the results
+    answer: str  # If it is empty, the summary of the section at `lead` opens the report.
+    lead: int
+    cautions: Sequence[str]  # what a reader must know before the results
+    facts: Sequence[str]  # how it was done
     sections: Sequence[Section]
     runs: pd.DataFrame  # their rows of `results`
     findings: Sequence[Finding] = ()
@@ -76,7 +79,8 @@ def write_report(report: Report, folder: Path, pdf: bool = False, force: bool = 
     context = {
         "report": report,
         "findings": findings,
-        "sections": list(zip(stems, report.sections, figures, strict=True)),
+        "sections": (parts := list(zip(stems, report.sections, figures, strict=True))),
+        "lead": next((part for part in parts[report.lead :][:1] if part[1].result), None),
         "provenance": _provenance(report.runs),
         "failures": report.runs.loc[report.runs["status"] != "ok", ["task", "setup", "status", "reason"]],
         "versions": _versions(report.runs),
@@ -128,11 +132,19 @@ def _templates() -> jinja2.Environment:
     environment.filters |= {
         "table": format_table,
         "text": markdown_text,
+        "prose": html_prose,
+        "marked": _markdown_prose,
         "ranges": id_ranges,
         "paragraphs": _paragraphs,
         "fenced": _fenced,
     }
     return environment
+
+
+def _markdown_prose(text: str) -> str:
+    """Return it as text, but for what stands between backticks, which stays code."""
+    parts = re.split("(`[^`]+`)", printable(text))
+    return "".join(part if place % 2 else markdown_text(part) for place, part in enumerate(parts))
 
 
 def _paragraphs(text: str | None) -> list[str]:

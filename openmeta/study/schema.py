@@ -56,6 +56,7 @@ class AnalysisTable(TypedDict, total=False):
     title: str
     comment: str
     table: bool
+    lead: bool
 
 
 class FindingTable(TypedDict, total=False):
@@ -68,6 +69,7 @@ class FindingTable(TypedDict, total=False):
 
 class ProfileTable(CellsTable, total=False):
     description: str
+    answer: str
     note: str
     qualities: list[str]
     experiments: list[ExperimentTable]

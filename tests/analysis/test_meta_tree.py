@@ -36,7 +36,8 @@ def test_a_planted_rule_is_found_despite_gaps(store, describe):
     assert result.text == "NumberOfClasses <= 5: draw (15)\nNumberOfClasses > 5: large_win_a (9)"
     assert "NumberOfClasses at its root (cut at 5; the root in 100% of resamples)" in result.summary
     assert "accuracy is 100.0%, beside a majority baseline of 62.5% (always draw)" in result.summary
-    assert "large_win_a (9 of 9)" in result.svg()
+    drawn = {each.get_text() for each in result.figure.axes[0].texts}
+    assert {"NumberOfClasses\n≤ 5", "yes", "no", "large_win_a\n9 of 9"} <= drawn
     assert set(store.sql(result.sql)["run_id"]) == set(result.run_ids)
 
 
@@ -67,7 +68,7 @@ def test_a_single_leaf_is_said_and_drawn(store, describe):
     for task in range(4):
         describe(task, 0, NumberOfClasses=2)
     result = analyze(store, "meta-tree", "a", "b", resamples=2)
-    assert "single leaf" in result.summary and "draw (4 of 4)" in result.svg()
+    assert "single leaf" in result.summary and "4 of 4" in result.svg()
 
 
 def test_too_little_data_says_what_is_missing(store, put, describe):

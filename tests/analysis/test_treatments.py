@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from scipy.stats import wilcoxon
@@ -54,7 +56,10 @@ def test_the_summary_has_means_ranks_counts_tests_and_cost(filled):
     assert table.loc["gfilter", "p"] == wilcoxon([3, -1, 2, -4, 5, 6]).pvalue
     assert table.loc["tune", ["p", "significant"]].tolist() == [2 / 2**8, "better"]
     assert table["cpu_seconds"].tolist() == [8 * 3, 8 * 19, 8 * 12]
-    assert "tune +4.50 points (significantly better for 1 of 1)" in result.summary
+    low, high = re.search(
+        r"tune \+4.50 points \((\S+) to (\S+); significantly better for 1 of 1\)", result.summary
+    ).groups()
+    assert 2.5 < float(low) < 4.5 < float(high) < 6.5
     assert sorted(filled.sql(result.sql)["run_id"]) == list(result.run_ids)
 
 

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
-from unittest import mock
 
 import pytest
 
@@ -13,7 +12,7 @@ from openmeta.analysis.catalogue import ANALYSES, Analysis, analyze
 from openmeta.analysis.tables import format_table
 from openmeta.errors import InputError
 from openmeta.hub.explorer import limits
-from openmeta.hub.explorer.sandbox import Sandbox
+from openmeta.hub.explorer.jobs import Jobs
 from openmeta.store.hub.read_only import ReadOnlyStore
 from tests.hub.explored import MARKUP, contents, fill, put, rows, visiting
 from tests.servers import add_task
@@ -41,11 +40,16 @@ def canary(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def visitor(tmp_path_factory, canary):
-    with (
-        mock.patch.object(limits, "ANALYSIS_SECONDS", 500),  # A busy machine may have to compile a tree.
-        visiting(tmp_path_factory.mktemp("hub"), fill_with_data) as opened,
-    ):
+    with visiting(tmp_path_factory.mktemp("hub"), fill_with_data) as opened:
         yield opened
+
+
+def values_of(page):
+    """What a browser would send of the page's form."""
+    values = {}
+    for name, value in page.forms[0].form_values():
+        values.setdefault(name, []).append(value or "")
+    return values
 
 
 def figure(page):
@@ -56,7 +60,7 @@ def figure(page):
 def test_every_analysis_has_a_form_with_all_that_it_takes(visitor, name):
     assert visitor.page("/analyses").xpath(f"//a[@href='/analyses/{name}']")
     fields = visitor.page(f"/analyses/{name}").xpath("//main//form//label/*/@name")
-    assert sorted(fields) == sorted([*ANALYSES[name].arguments, *ANALYSES[name].options])
+    assert {*fields} == {*ANALYSES[name].arguments, *ANALYSES[name].options} - {*ANALYSES[name].unused}
 
 
 def test_a_form_hands_on_each_kind_of_option(visitor, monkeypatch):
@@ -72,20 +76,19 @@ def test_a_form_hands_on_each_kind_of_option(visitor, monkeypatch):
         names: Sequence[str] = ("x", "y"),
     ): ...
 
-    def ask(self, **order):
+    def ask(self, order, patience):
         orders.append((order["arguments"], order["options"]))
         raise InputError("noted")
 
     orders = []
     monkeypatch.setattr(Analysis, "function", staticmethod(made_up))
-    monkeypatch.setattr(Sandbox, "ask", ask)
-    untouched = dict(visitor.page("/analyses/versus").forms[0].form_values())
-    assert "needs a value for flow and needed" in visitor.problem("/analyses/versus", **untouched)
+    monkeypatch.setattr(Jobs, "ask", ask)
+    untouched = values_of(visitor.page("/analyses/versus"))
+    assert "needs a value for “Flow” and “Needed”" in visitor.problem("/analyses/versus", **untouched)
     given = untouched | {"flow": "j48", "needed": "3"}
     visitor.problem("/analyses/versus", **given)
     changes = {"on": "false", "off": "true", "depth": "2", "side": "left", "names": "knn(k=1, p=2)\r\n\r\n j48"}
-    form = visitor.page("/analyses/versus", 400, **given | changes).forms[0]
-    visitor.problem("/analyses/versus", **dict(form.form_values()))
+    visitor.problem("/analyses/versus", **values_of(visitor.page("/analyses/versus", 400, **given | changes)))
     changed = {"needed": "3", "on": False, "off": True, "depth": 2, "side": "left", "names": ["knn(k=1, p=2)", "j48"]}
     assert orders == [(["j48"], {"needed": "3"}), (["j48"], changed), (["j48"], changed)]
 
@@ -99,6 +102,31 @@ def test_the_page_gives_what_the_library_gives(visitor):
     assert page.xpath("string(//details/pre)") == expected.sql
     download = visitor.fetch(page.xpath("string(//a[.='Download CSV']/@href)"))
     assert download.text == format_table(expected.table, "csv") + "\n"
+
+
+@pytest.mark.parametrize("name", ["versus", "compare", "trend", "ranking"])
+def test_an_untouched_form_gets_an_answer_that_links_to_its_flows_and_tasks(visitor, name):
+    page = visitor.page(f"/analyses/{name}", **values_of(visitor.page(f"/analyses/{name}")), ask="true")
+    assert page.xpath("//a[@href='/flow?name=j48']") and page.xpath("//details//a[starts-with(@href, '/tasks/')]")
+
+
+def test_a_message_names_fields_and_not_flags(visitor):
+    problem = visitor.problem("/analyses/significance", tasks="set-00")
+    assert "“Tasks”, “Suite” and “Datasets that meet” leave 1" in problem and "--" not in problem
+
+
+def test_pages_lead_to_analyses_to_sibling_tasks_and_to_a_run_by_its_id(visitor):
+    sibling = visitor.store.tasks.stub("", "set-07/holdout33", "set-07")
+    page = visitor.page("/tasks/8")
+    assert page.xpath(f"string(//a[@href='/tasks/{sibling}'])") == "set-07/holdout33"
+    assert (
+        "Of 2 runs on set-07"
+        in visitor.page(page.xpath("string(//a[.='every run in one figure']/@href)")).text_content()
+    )
+    link = visitor.page("/flow", name="oner").xpath("string(//a[.='against another flow']/@href)")
+    assert values_of(visitor.page(link))["a"] == ["oner"] != values_of(visitor.page(link))["b"]
+    assert rows(visitor.page("/runs", q="17"))[0][0] == "17"
+    assert "no page at this address" in visitor.problem("/no/such/page", 404)
 
 
 def test_a_table_too_long_to_download_is_refused(visitor, monkeypatch):
@@ -151,7 +179,7 @@ def test_missing_qualities_are_computed_but_not_stored(visitor):
     stored = analyze(visitor.store, "meta-tree", "j48", "oner", resamples=2)
     assert contents(visitor.store) != before
     assert figure(page) == stored.svg()
-    assert all(note.replace("`", "") in page.text_content() for note in stored.notes)
+    assert all(note.replace("`", "") in page.text_content() for note in stored.notes if "--" not in note)
     assert "not stored" not in visitor.fetch("/analyses/meta-tree", a="j48", b="oner", resamples=2).text
 
 

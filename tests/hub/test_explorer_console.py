@@ -106,6 +106,7 @@ def test_the_examples_compare_like_with_like(store):
 def test_an_endless_query_is_stopped_while_the_hub_goes_on(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "QUERY_SECONDS", 2)
     monkeypatch.setattr(limits, "WAITING_REQUESTS", 0)
+    monkeypatch.setattr(limits, "PROCESSES", 1)
     before = set(psutil.Process().children())
     with visiting(tmp_path) as visitor, ThreadPoolExecutor(2) as pool:
         together = threading.Barrier(2)
@@ -127,3 +128,15 @@ def test_a_process_past_its_memory_is_stopped(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "QUERY_MEBIBYTES", 20)
     with visiting(tmp_path) as visitor:
         assert "was stopped at 20 MiB" in visitor.problem("/sql", q="SELECT 1")
+
+
+def test_a_hint_names_the_view_that_has_a_column_or_keeps_to_those_that_are_read(visitor):
+    assert "'accuracy' there; it is in results, fold_results" in visitor.problem("/sql", q="SELECT accuracy FROM tasks")
+    assert "did you mean 'accuracy'" in visitor.problem("/sql", q="SELECT r.acuracy FROM results AS r")
+    assert "'accuracy'" not in visitor.problem("/sql", q="SELECT acuracy FROM suites")
+
+
+def test_a_parameters_value_is_not_rounded(visitor):
+    assert rows(visitor.page("/sql", q="SELECT 0.001953125 AS value, 0.001953125 AS score")) == [
+        ["0.001953125", "0.0020"]
+    ]

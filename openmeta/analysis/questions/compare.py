@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 BY_FLOW = True
+UNUSED = ("pick", "per", "absolute")
 _MOST_DRAWN = 120
 
 

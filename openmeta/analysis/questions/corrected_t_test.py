@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _USUAL_ROPE = 0.01
+UNUSED = ("per",)
 
 
 def corrected_t_test(

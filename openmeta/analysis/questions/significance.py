@@ -1,4 +1,4 @@
-"""Friedman's and Wilcoxon's tests, with a plot of ranks."""
+"""Friedman's and Wilcoxon's tests, with a critical-difference plot."""
 
 from __future__ import annotations
 
@@ -109,7 +109,7 @@ def significance(
         matrix = np.zeros((count, count), bool)
         matrix[np.triu_indices(count, 1)] = differs
         heading = f"Mean ranks by {subject}; bars join flows that do not differ by {_TESTS[test]} at {alpha:g}"
-        draw = partial(_draw, heading, ranks, paired_tests.groups(matrix), distance if test == "nemenyi" else None)
+        draw = partial(_draw, heading, ranks, paired_tests.groups(matrix), distance)
     else:
         title = f"Which flows differ from {control}?"
         outcome = (
@@ -206,7 +206,7 @@ def _draw_control(title: str, ranks: pd.Series, control: str, against: pd.DataFr
     figure.legend(loc="outside lower center", ncols=4)
 
 
-def _draw(title: str, ranks: pd.Series, groups: list[tuple[int, int]], distance: float | None, figure: Figure) -> None:
+def _draw(title: str, ranks: pd.Series, groups: list[tuple[int, int]], distance: float, figure: Figure) -> None:
     from openmeta.analysis import charts
     from openmeta.analysis.style import BLUE, INK, VERMILLION
 
@@ -222,10 +222,9 @@ def _draw(title: str, ranks: pd.Series, groups: list[tuple[int, int]], distance:
     for row, rank in enumerate(ranks):
         axes.annotate(f"{rank:.2f}", (rank, row), (5, 0), textcoords="offset points", size=7, va="center")
     axes.set(xlabel="mean rank (1 is best)", xlim=(1 - 0.03 * len(ranks), 1.08 * len(ranks)))
-    if distance is not None:
-        reach = (ranks.iloc[0], ranks.iloc[0] + distance)
-        axes.axvspan(*reach, color=VERMILLION, alpha=0.12, lw=0, label=f"critical difference: {distance:.2f}")
-        figure.legend(loc="outside lower center")
+    reach, label = (ranks.iloc[0], ranks.iloc[0] + distance), f"Nemenyi's critical difference: {distance:.2f}"
+    axes.axvspan(*reach, color=VERMILLION, alpha=0.12, lw=0, label=label)
+    figure.legend(loc="outside lower center")
     charts.name_rows(axes, ranks.index.tolist())
     charts.name_rows(side, [""] * len(ranks))
     for lane, first, last in bars:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
+from openmeta.advice.scoring import resampling_weights
 from openmeta.analysis.result import Result
 from openmeta.analysis.scope import Scope, counted
 from openmeta.analysis.treated import ALPHA, Treated, arrange, is_optimistic
@@ -45,14 +46,11 @@ def treatments(
     summary = _summary(treated)
     baseline, unit = treated.treatments[0], _unit(scope, " ")
     gains = summary[summary["treatment"] != baseline].dropna(subset="gain").groupby("treatment", sort=False)
-    phrases = [
-        f"{name} {own['gain'].mean():+.2f}{unit} (significantly better for {(own['significant'] == 'better').sum()} of "
-        f"{len(own)})"
-        for name, own in gains
-    ]
+    phrases = [_phrase(treated, str(name), own, unit) for name, own in gains]
     notes = (
         f"Gains, counts of datasets and p compare with {'the second' if show == 'pairs' else baseline}. The test is "
-        f"Wilcoxon's signed-ranks test, two-sided, at {ALPHA}, with no correction for the number of tests.",
+        f"Wilcoxon's signed-ranks test, two-sided, at {ALPHA}, with no correction for the number of tests. "
+        "A mean gain's interval is for 95%, from resampling the datasets.",
         "Rank 1 is a learner's best treatment on a dataset. CPU seconds are summed over the datasets, and count "
         "shared work in full for each run that used it.",
     )
@@ -67,6 +65,18 @@ def treatments(
         run_ids=treated.run_ids,
         sql=treated.sql,
     )
+
+
+def _phrase(treated: Treated, name: str, own: pd.DataFrame, unit: str) -> str:
+    """Return a treatment's mean gain over the learners, with its interval and the verdicts of the tests."""
+    gains = pd.concat([treated.gains(learner, name, treated.treatments[0]) for learner in own["learner"]], axis=1)
+    weights = resampling_weights(np.arange(len(gains)))[1:]
+    with np.errstate(invalid="ignore"):
+        means = (weights @ gains.fillna(0).to_numpy() / (weights @ gains.notna().to_numpy())).mean(axis=1)
+    low, high = np.nanquantile(means, [0.025, 0.975])
+    better, worse = ((own["significant"] == verdict).sum() for verdict in ("better", "worse"))
+    verdicts = f"significantly better for {better} of {len(own)}" + f", worse for {worse}" * bool(worse)
+    return f"{name} {own['gain'].mean():+.2f}{unit} ({low:+.2f} to {high:+.2f}; {verdicts})"
 
 
 def _unit(scope: Scope, before: str) -> str:

@@ -6,16 +6,19 @@ from starlette.exceptions import HTTPException
 
 from openmeta.analysis.catalogue import ANALYSES
 from openmeta.analysis.scope import Scope
+from openmeta.exchange.wire.xml import is_id
 from openmeta.hub.explorer import limits
 from openmeta.hub.explorer.visit import Page, Visit
 from openmeta.lookup.versions import choose_versions, dropped_versions
-from openmeta.measures.catalogue import MEASURES
+from openmeta.measures.catalogue import DEFAULT_MEASURES, MEASURES
 from openmeta.store import listings
 from openmeta.store.hub import overview
 from openmeta.store.runs import COUNTED, RunQuery
 from openmeta.store.schema import MEASURE_COLUMNS
 
 _MOST_WORDS = 8
+_SIBLINGS = """SELECT task_id, task, (SELECT count(*) FROM results WHERE task_id = tasks.task_id) AS runs FROM tasks
+WHERE task_id != ?1 AND dataset = (SELECT dataset FROM tasks WHERE task_id = ?1) ORDER BY task"""
 
 
 def home(visit: Visit) -> Page:
@@ -45,7 +48,8 @@ def task(visit: Visit) -> Page:
     store, row = visit.store, visit.named_row("task", "SELECT * FROM tasks WHERE task_id = ?")
     every = RunQuery(tasks=[row["task_id"]])
     measures = _measures_in(visit, COUNTED.but(tasks=every.tasks, protocol=None))
-    scope = Scope(store, measure=visit.text("measure", next(iter(measures), "accuracy")), optimistic=True)
+    usual = next((each for each in [*DEFAULT_MEASURES.values(), *measures] if each in measures), "accuracy")
+    scope = Scope(store, measure=visit.text("measure", usual), optimistic=True)
     counted = scope.counted.but(tasks=every.tasks)
     # Older code of our own gives way. The versions of others' flows stand side by side.
     counted = counted.but(without_versions=dropped_versions(choose_versions(store, counted.but(is_local=True))))
@@ -66,6 +70,7 @@ def task(visit: Visit) -> Page:
     qualities = "SELECT * FROM qualities WHERE dataset_id = ? ORDER BY name, source"
     values = {
         "task": row,
+        "siblings": _shown(visit, _SIBLINGS, row["task_id"]),
         "listing": listing,
         "scope": scope,
         "description": MEASURES[scope.measure].description if scope.measure in MEASURES else "",
@@ -109,7 +114,9 @@ def runs(visit: Visit) -> Page:
     given = {"task_id": task_id, "setup_id": setup_id, "flow": name, "version": name and visit.text("version")}
     by_ids = RunQuery(tasks=[task_id] if task_id else None, setups=[setup_id] if setup_id else None)
     by_flow = _of_flow(visit, name, visit.text("version")) if name else RunQuery()
-    listing = visit.listing(f"{by_ids.select()} AND {by_flow.condition} AND {found}", "run_id DESC", words)
+    words["id"] = int(number) if is_id(number := visit.text("q").strip().removeprefix("#")) else 0
+    query = f"{by_ids.select()} AND {by_flow.condition} AND ({found}{' OR run_id = :id' * bool(words['id'])})"
+    listing = visit.listing(query, "run_id = :id DESC, " * bool(words["id"]) + "run_id DESC", words)
     return Page("runs", {"listing": listing, "only": {column: value for column, value in given.items() if value}})
 
 

@@ -70,7 +70,7 @@ ORDER BY runs DESC""",
 def console(visit: Visit) -> Page | Download:
     query, table_form, answer, problem = visit.text("q").strip(), visit.table_form(), None, None
     try:
-        answer = visit.queries.ask(query=query, **table_form) if query else None
+        answer = visit.queries.ask({"query": query, **table_form}) if query else None
     except InputError as error:
         problem = str(error)
     if answer and table_form["format"] == "csv":

@@ -9,7 +9,8 @@ TEXT_CHARACTERS = 10_000
 
 QUERY_SECONDS: float = 10
 QUERY_MEBIBYTES = 512
-# The first analysis that grows a tree may have to compile it.
-ANALYSIS_SECONDS: float = 120
+ANALYSIS_SECONDS: float = 900
 ANALYSIS_MEBIBYTES = 2048
+PROCESSES = 4  # for each of the two
 WAITING_REQUESTS = 8
+PATIENCE_SECONDS: float = 2  # After these, a browser is shown how far an analysis has come.

@@ -1,7 +1,5 @@
 """What the explorer sends: pages from their templates, tables as CSV, and the style sheet."""
 
-import html
-import re
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -11,6 +9,7 @@ import jinja2
 from fastapi import Request, Response
 
 from openmeta._version import __version__
+from openmeta.analysis.tables import html_prose
 from openmeta.hub.explorer import limits
 from openmeta.hub.explorer.visit import Download, Page, Visit, link
 
@@ -57,7 +56,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {"link": link, "limits": limits, "version": __version__}
-    environment.filters |= {"whole": _whole, "figures": _figures, "seconds": _seconds, "prose": _prose}
+    environment.filters |= {"whole": _whole, "figures": _figures, "seconds": _seconds, "prose": html_prose}
     return environment
 
 
@@ -67,11 +66,6 @@ def _whole(value: float | None) -> str:
 
 def _seconds(value: float | None) -> str:
     return "" if value is None else f"{value:,.3f}"
-
-
-def _prose(text: str) -> str:
-    """Return a message as HTML, with what is between backticks set as code."""
-    return re.sub("`([^`]+)`", r"<code>\1</code>", html.escape(text))
 
 
 def _figures(value: Any) -> Any:

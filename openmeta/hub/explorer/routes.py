@@ -14,8 +14,8 @@ from openmeta.errors import InputError, OpenMetaError
 from openmeta.hub.access import Access
 from openmeta.hub.errors import ApiError
 from openmeta.hub.explorer import browsing, console, forms, limits
+from openmeta.hub.explorer.jobs import Jobs
 from openmeta.hub.explorer.rendering import as_csv, as_html, path_of, redirect, style_sheet
-from openmeta.hub.explorer.sandbox import Sandbox
 from openmeta.hub.explorer.sessions import Sessions
 from openmeta.hub.explorer.visit import Download, Page, Visit
 from openmeta.store.hub.read_only import ReadOnlyStore
@@ -49,11 +49,15 @@ def explorer_router(access: Access) -> APIRouter:
     return router
 
 
+def not_found(request: Request, _: Exception) -> Response:
+    return as_html(request, Page("problem", {"problem": "This hub has no page at this address."}, 404))
+
+
 class _Explorer:
     def __init__(self, access: Access) -> None:
         self._folder, self._sessions = access.store.folder, Sessions(access)
-        self._queries = Sandbox("query", self._folder, limits.QUERY_SECONDS, limits.QUERY_MEBIBYTES)
-        self._analyses = Sandbox("analysis", self._folder, limits.ANALYSIS_SECONDS, limits.ANALYSIS_MEBIBYTES)
+        self._queries = Jobs("query", self._folder, limits.QUERY_SECONDS, limits.QUERY_MEBIBYTES)
+        self._analyses = Jobs("analysis", self._folder, limits.ANALYSIS_SECONDS, limits.ANALYSIS_MEBIBYTES)
 
     @asynccontextmanager
     async def lifespan(self, _: FastAPI) -> AsyncIterator[None]:
@@ -67,7 +71,8 @@ class _Explorer:
             user = self._sessions.admit(request)
             with ReadOnlyStore(self._folder) as store, store.time_limit(limits.QUERY_SECONDS):
                 name = request.path_params.get("name", "")
-                visit = Visit(store, self._queries, self._analyses, path_of(request), name, request.query_params)
+                asked = path_of(request), name, request.query_params, "text/html" in request.headers.get("accept", "")
+                visit = Visit(store, self._queries, self._analyses, *asked)
                 reply = handler(visit)
             return as_csv(reply) if isinstance(reply, Download) else as_html(request, reply, user, visit)
         except ApiError:

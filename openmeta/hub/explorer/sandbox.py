@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -15,7 +16,6 @@ import psutil
 from starlette.exceptions import HTTPException
 
 from openmeta.errors import InputError, OpenMetaError
-from openmeta.hub.explorer import limits
 
 _SECONDS_BETWEEN_CHECKS = 0.02
 _SECONDS_TO_START = 120
@@ -26,20 +26,19 @@ class Sandbox:
 
     def __init__(self, kind: str, folder: Path, seconds: float, mebibytes: int) -> None:
         self._kind, self._folder, self._seconds, self._mebibytes = kind, folder, seconds, mebibytes
-        self._turn, self._places = threading.Lock(), threading.Semaphore(limits.WAITING_REQUESTS + 1)
         self._process: subprocess.Popen[bytes] | None = None
         self._replies: SimpleQueue[bytes] = SimpleQueue()
         self._pid = 0  # As the worker tells it: in a virtual environment on Windows, the process is only its launcher.
         self._is_closed = False
 
-    def ask(self, **order: Any) -> dict[str, Any]:
-        if not self._places.acquire(blocking=False):
-            raise HTTPException(503, "The hub is busy with others' questions. Try again in a moment.")
-        try:
-            with self._turn:
-                reply = self._exchange(order)
-        finally:
-            self._places.release()
+    def ask(
+        self, order: dict[str, Any], is_wanted: Callable[[], bool], report: Callable[[str], None]
+    ) -> dict[str, Any]:
+        """Return the answer, and meanwhile `report` the progress. The work stops once it is no longer wanted."""
+        self._is_wanted, self._report = is_wanted, report
+        if not is_wanted():
+            raise InputError(f"the {self._kind} was cancelled")
+        reply = self._exchange(order)
         if "refusal" in reply:
             raise InputError(reply["refusal"])
         if "failure" in reply:
@@ -56,8 +55,10 @@ class Sandbox:
         try:
             process = self._process
             if process is None or process.poll() is not None:
+                self._report("starting")
                 process = self._start()
                 self._pid = self._reply(process, _SECONDS_TO_START)["pid"]
+            self._report("reading the runs")
             assert process.stdin is not None
             with suppress(OSError):  # Its death comes as an empty reply.
                 process.stdin.write(json.dumps(order).encode() + b"\n")
@@ -68,19 +69,22 @@ class Sandbox:
             raise
 
     def _reply(self, process: subprocess.Popen[bytes], seconds: float) -> dict[str, Any]:
-        deadline, line = time.monotonic() + seconds, None
+        deadline = time.monotonic() + seconds
         advice = f"`openmeta {'sql' if self._kind == 'query' else 'analyze'}` has no such limit"
-        while line is None:
+        while True:
             with suppress(Empty):
-                line = self._replies.get(timeout=_SECONDS_BETWEEN_CHECKS)
-            if line is None and time.monotonic() > deadline:
+                if not (line := self._replies.get(timeout=_SECONDS_BETWEEN_CHECKS)).endswith(b"\n"):
+                    raise OpenMetaError(f"the process for a visitor's {self._kind} ended with status {process.wait()}")
+                if "progress" not in (reply := json.loads(line)):
+                    return reply
+                self._report(reply["progress"])
+            if self._is_closed or not self._is_wanted():
+                raise InputError(f"the {self._kind} was cancelled")
+            if time.monotonic() > deadline:
                 raise InputError(f"the {self._kind} was stopped after {seconds:g} seconds; {advice}")
             with suppress(psutil.Error):
                 if psutil.Process(self._pid).memory_info().rss > self._mebibytes * 2**20:
                     raise InputError(f"the {self._kind} was stopped at {self._mebibytes:,} MiB of memory; {advice}")
-        if not line.endswith(b"\n"):
-            raise OpenMetaError(f"the process for a visitor's {self._kind} ended with status {process.wait()}")
-        return json.loads(line)
 
     def _start(self) -> subprocess.Popen[bytes]:
         self._stop()

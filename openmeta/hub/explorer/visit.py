@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from openmeta.errors import InputError
 from openmeta.exchange.wire.xml import is_id
 from openmeta.hub.explorer import limits
-from openmeta.hub.explorer.sandbox import Sandbox
+from openmeta.hub.explorer.jobs import Jobs
 from openmeta.store.store import Store
 
 
@@ -39,11 +39,12 @@ class Listing(NamedTuple):
 @dataclass(frozen=True)
 class Visit:
     store: Store
-    queries: Sandbox
-    analyses: Sandbox
+    queries: Jobs
+    analyses: Jobs
     path: str
     name: str  # the variable part of the path
     given: QueryParams
+    is_browser: bool
     # Links repeat only what a handler has read, so a key that somebody put into an address goes no further.
     _read: dict[str, str] = field(default_factory=dict)
 

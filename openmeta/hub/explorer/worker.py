@@ -10,18 +10,21 @@ from collections.abc import Callable, Iterable
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TextIO
 
 import pandas as pd
 
-from openmeta.analysis.catalogue import analyze
+from openmeta.analysis.dataset_names import analyze_named
 from openmeta.analysis.tables import format_table, id_ranges
 from openmeta.errors import InputError
 from openmeta.hub.explorer import limits
 from openmeta.hub.explorer.confinement import confine
 from openmeta.store.hub.read_only import ReadOnlyStore
+from openmeta.store.runs import RunQuery
 
 _MOST_WARNINGS = 1000
+_EXACT = ("value", "best_value", "lowest", "highest")  # Columns of parameters' values, which are not rounded.
+_MOST_LINKS = 200
 
 
 def _answer_query(store: ReadOnlyStore, query: str, rows: int, format: str) -> dict[str, Any]:
@@ -47,9 +50,10 @@ def _answer_analysis(
 ) -> dict[str, Any]:
     # What the command would say on its standard error is for the visitor, not for the hub's owner.
     warnings, log = BufferingHandler(_MOST_WARNINGS), logging.getLogger("openmeta")
+    warnings.setLevel(logging.WARNING)
     log.addHandler(warnings)
     try:
-        result = analyze(store, name, *arguments, **options)
+        result = analyze_named(store, name, *arguments, **options)
     finally:
         log.removeHandler(warnings)
     if result.typeset and format == "html":
@@ -65,10 +69,20 @@ def _answer_analysis(
             "find them. `openmeta analyze` stores them."
         )
     words = {"title": result.title, "summary": result.summary, "text": result.text, "notes": notes}
-    return table | words | {"svg": result.svg(), "sql": result.sql, "runs": id_ranges(result.run_ids)}
+    runs = RunQuery(runs=result.run_ids)
+    about = {
+        name: [list(row) for row in store.rows(f"{runs.select(f'DISTINCT {columns}')} ORDER BY 1 LIMIT {_MOST_LINKS}")]
+        for name, columns in {"flows": "flow", "tasks": "task, task_id"}.items()
+    }
+    return table | words | about | {"svg": result.svg(), "sql": result.sql, "runs": id_ranges(result.run_ids)}
 
 
 def _table(frame: pd.DataFrame, format: str) -> dict[str, Any]:
+    if format == "html":
+        frame = frame.copy()
+        for place in (place for place, name in enumerate(frame) if name in _EXACT):
+            exact = frame.iloc[:, place].map(lambda each: f"{each:.12g}" if isinstance(each, float) else each, "ignore")
+            frame.isetitem(place, exact)
     text = format_table(frame, format)
     return {"table": _without_styles(text) if format == "html" else text, "rows": len(frame)}
 
@@ -94,6 +108,18 @@ def _reply(answer: Callable[..., dict[str, Any]], folder: Path, order: dict[str,
         return {"failure": traceback.format_exc()}
 
 
+class _Progress(logging.Handler):
+    """Passes on what the command would tell of its work."""
+
+    def __init__(self, replies: TextIO, folder: Path) -> None:
+        super().__init__()
+        self._replies, self._folder = replies, folder
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = record.getMessage().replace(f"{self._folder}{os.sep}", "")
+        print(json.dumps({"progress": text}), file=self._replies, flush=True)
+
+
 def _listen(source: BinaryIO, orders: SimpleQueue[bytes]) -> None:
     for line in source:
         orders.put(line)
@@ -108,6 +134,8 @@ def main(kind: str, folder: Path) -> None:
     threading.Thread(target=_listen, args=(source, orders), daemon=True).start()
     if kind == "analysis":
         confine(folder)
+        logging.getLogger("openmeta").setLevel(logging.INFO)
+        logging.getLogger("openmeta").addHandler(_Progress(replies, folder))
     reply: dict[str, Any] = {"pid": os.getpid()}  # The first says that the process is ready.
     while True:
         print(json.dumps(reply), file=replies, flush=True)
