@@ -1,14 +1,15 @@
 """`fit` against FLAML, AutoGluon and default CatBoost, each on one core with the same split.
 
-    python -m benchmarks.automl INDEX CACHE [--flaml PYTHON] [--autogluon PYTHON] [--systems S...] [--sets NAME...]
+    python -m benchmarks.automl INDEX [--cache DIR] [--flaml PYTHON] [--autogluon PYTHON] [--systems S] [--sets NAME]
 
-CACHE holds the runs of `studies/portfolio`. Each set's portfolio is learned from them without the set's group and its
-variants. The two PYTHONs are of environments with `flaml[automl]` and `autogluon.tabular`, and `pyarrow`. A third of
-each set is held out, by its groups or its time. Results are added to benchmarks/results/automl.csv as they arrive, and
-what is there is not run again.
+The sets are dealt into five parts, each with its variants, and a part's portfolio is learned without it. Those are
+kept beside the results; `--cache`, with the runs of `studies/portfolio`, learns them anew. The two PYTHONs are of
+environments with `flaml[automl]` and `autogluon.tabular`, and `pyarrow`. A third of each set is held out, by its groups
+or its time. Results are added to benchmarks/results/automl.csv as they arrive, and what is there is not run again.
 """
 
 import argparse
+import gzip
 import json
 import os
 import subprocess
@@ -30,6 +31,8 @@ from openmeta.measures.scores import value_of
 from openmeta.store.store import Store
 
 RESULTS = Path(__file__).with_name("results") / "automl.csv"
+PORTFOLIOS = RESULTS.with_name("automl-portfolios.json.gz")
+PARTS = 5
 SYSTEMS = ("openmeta", "flaml", "autogluon", "autogluon_best", "catboost")
 
 
@@ -56,6 +59,21 @@ def unrelated(evidence: list[Evidence], knowledge: Knowledge, names: set[str]) -
         for each in evidence
         if each.dataset not in {*related["name"]} and each.dataset.partition("/")[0] not in names
     ]
+
+
+def write_portfolios(cache: str, index: pd.DataFrame) -> None:
+    with Store(cache) as store:
+        evidence, knowledge = gather(store, portable=True), Knowledge.stored(store)
+    parts = []
+    for _, sets in index.groupby(pd.factorize(index["group"])[0] % PARTS):
+        portfolio = learn_portfolio(unrelated(evidence, knowledge, {*sets.index, *sets["group"]}))
+        parts.append({"without": sets.index.tolist(), "portfolio": portfolio.model_dump()})
+    PORTFOLIOS.write_bytes(gzip.compress(json.dumps(parts).encode(), mtime=0))
+
+
+def portfolio_without(name: str) -> str:
+    parts = json.loads(gzip.decompress(PORTFOLIOS.read_bytes()))
+    return json.dumps(next(each["portfolio"] for each in parts if name in each["without"]))
 
 
 def measure(system: str, python: str, folder: Path, seconds: float, dataset: Dataset, y: np.ndarray) -> dict:
@@ -87,7 +105,7 @@ def summary(results: pd.DataFrame) -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("index", type=Path)
-    parser.add_argument("cache")
+    parser.add_argument("--cache")
     parser.add_argument("--flaml")
     parser.add_argument("--autogluon")
     parser.add_argument("--systems", nargs="*", choices=SYSTEMS, default=SYSTEMS)
@@ -98,9 +116,9 @@ def main() -> None:
     columns = ["set", "system", "budget", "loss", "seconds", "cpu_seconds", "ms_per_row", "peak_mib", "error"]
     if not RESULTS.exists():
         pd.DataFrame(columns=columns).to_csv(RESULTS, index=False)
-    with Store(arguments.cache) as store:
-        learned = (gather(store, portable=True), Knowledge.stored(store)) if "openmeta" in arguments.systems else None
     index = pd.read_csv(arguments.index).set_index("name").replace({np.nan: None})
+    if arguments.cache:
+        write_portfolios(arguments.cache, index)
     for name, entry in index.loc[arguments.sets or index.index].iterrows():
         roles = {"group": entry["group_column"], "time": entry["time_column"]}
         dataset = read_dataset(arguments.index.parent / entry["file"], entry["target"], kind=entry["kind"], **roles)
@@ -111,10 +129,7 @@ def main() -> None:
             with TemporaryDirectory() as folder:
                 y = write_split(dataset, Path(folder))
                 if system == "openmeta":
-                    others = [
-                        each for each in unrelated(*learned, {name, entry["group"]}) if each.kind == entry["kind"]
-                    ]
-                    Path(folder, "portfolio.json").write_text(learn_portfolio(others).model_dump_json())
+                    Path(folder, "portfolio.json").write_text(portfolio_without(name))
                 row = key | measure(
                     system, pythons.get(system) or sys.executable, Path(folder), arguments.budget, dataset, y
                 )

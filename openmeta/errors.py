@@ -1,6 +1,7 @@
 """The errors that a user can act on. The command prints each as one line, with no traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -28,3 +29,19 @@ def unknown(kind: str, word: str, known: Iterable[str], place: str = "") -> Inpu
     else:
         advice = "; there are none"
     return InputError(f"unknown {kind} {word!r}{' ' + place if place else ''}{advice}")
+
+
+class MissingExtra(OpenMetaError):
+    """A part of openmeta needs packages that are not installed."""
+
+
+@contextmanager
+def needing_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Turn a failed import into a message that names the extra."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtra(
+            f"{purpose} needs the package {error.name}; install openmeta with its extra `{extra}`, "
+            f"as with `pip install '.[{extra}]'` in a checkout"
+        ) from None

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from openmeta.cli.common import Format, Suite, Tasks, open_lab, print_results, print_table
-from openmeta.errors import InputError, ServerError
+from openmeta.errors import InputError, ServerError, needing_extra
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -314,7 +314,8 @@ def serve(
     open_reading: Annotated[bool, typer.Option("--open-reading", help="Let anybody read without a key.")] = False,
 ) -> None:
     """Serve the cache as a private OpenML: the explorer at /, and the v1 API at /api/v1/xml."""
-    from openmeta.hub.server import serve
+    with needing_extra("hub", "serving"):
+        from openmeta.hub.server import serve
 
     serve(open_lab(context)._store, host, port, open_reading)
 

@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from rich import progress as bars
-from rich.console import Console
 
 from openmeta.analysis.result import Result
 from openmeta.analysis.scope import counted
@@ -31,6 +30,7 @@ from openmeta.data.task import Dataset
 from openmeta.errors import InputError
 from openmeta.flows.resolve import resolve
 from openmeta.measures.catalogue import find_measure
+from openmeta.runner.progress import progress_console
 from openmeta.store.outputs import Outputs
 from openmeta.store.store import Store
 
@@ -190,7 +190,7 @@ def check_target(dataset: Dataset, measure: Any) -> None:
 
 @contextmanager
 def _progress(seconds: float) -> Iterator[Any]:
-    console = Console(stderr=True)
+    console = progress_console()
     if not (console.is_terminal or console.is_jupyter):
         yield lambda _: None
         return

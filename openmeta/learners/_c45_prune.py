@@ -10,7 +10,7 @@ from openmeta.learners._c45_split import TOLERANCE
 from openmeta.learners._kernel import kernel
 from openmeta.learners._tree import NodeArrays, branch_taken
 
-_SIMPLICITY_BONUS = 0.1  # in estimated errors
+_SIMPLICITY_BONUS = 0.1  # in estimated errors, as in Quinlan's own C4.5
 _COLLAPSE_SLACK = 1e-3  # in training errors
 # A node's rows lie from START to STOP, those that lack its tested value from MISSING on, and nothing above FREE
 # is in use. Its own known rows lie from GROUP_START to GROUP_STOP among its parent's. NEXT is the branch to visit.
@@ -109,7 +109,10 @@ def is_no_worse(simpler: float, other: float) -> bool:
 
 @kernel
 def estimated_errors(class_weights: np.ndarray, pessimism: Pessimism) -> float:
-    """A leaf's weight times the upper confidence limit of its error rate."""
+    """A leaf's weight times the upper confidence limit of its error rate.
+
+    The limit, its continuity correction and the interpolation below one error are those of Quinlan's own C4.5.
+    """
     total = heaviest = 0.0
     for weight in class_weights:
         total += weight

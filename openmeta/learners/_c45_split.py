@@ -13,9 +13,9 @@ from openmeta.learners._entropy import tabulated_xlogx, xlogx, xlogx_table
 from openmeta.learners._kernel import kernel
 
 TOLERANCE = 1e-6  # weights and gains this close are equal, so that rounding decides nothing
-_SMALLEST_GAP = 1e-5  # no cut falls between values this close
+_SMALLEST_GAP = 1e-5  # no cut falls between values this close, as in Quinlan's own C4.5
 _GAIN_SLACK = 1e-3  # how far below the average a gain may lie
-_MOST_DEMANDED = 25.0  # of each side of a cut, however heavy the node
+_MOST_DEMANDED = 25.0  # of each side of a cut, however heavy the node; also Quinlan's
 _GAIN, _RATIO, _THRESHOLD = range(3)  # of a candidate test
 
 

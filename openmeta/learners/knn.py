@@ -13,7 +13,7 @@ from openmeta.learners._options import Choice, Integer, Option, Switch, whole
 
 _WEIGHTINGS = ("uniform", "inverse", "similarity")
 _INVERSE, _SIMILARITY = 1, 2
-_INVERSE_OFFSET = 0.001
+_INVERSE_OFFSET = 0.001  # Weka's probabilities for a row at distance zero show it.
 
 
 class KNN(Learner):

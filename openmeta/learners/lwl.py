@@ -16,7 +16,7 @@ from openmeta.learners._options import Choice, Estimator, Integer, Option, whole
 from openmeta.learners.prepared import as_learner, takes_weights
 from openmeta.learners.stump import Stump
 
-# Just over 1, so that the farthest neighbour keeps some weight.
+# Just over 1, so that the farthest neighbour keeps some weight. Weka's probabilities on two rows show the value.
 _RIM = 1.0001
 _KERNELS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "linear": lambda distance: _RIM - distance,

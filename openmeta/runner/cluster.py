@@ -25,6 +25,7 @@ from distributed.versions import VersionMismatchWarning
 
 from openmeta.data.task import Task
 from openmeta.errors import InputError, ServerError
+from openmeta.runner.backlog import Backlog
 from openmeta.runner.batches import Batch, Batcher
 from openmeta.runner.cluster_workers import ClusterWorkers, DaskWorker
 from openmeta.runner.dispatch import Inbox
@@ -53,9 +54,9 @@ class _Sent:
 
 
 class Cluster:
-    def __init__(self, scheduler: Any, libraries: dict[str, str]) -> None:
+    def __init__(self, scheduler: Any, libraries: dict[str, str], seconds_left: Callable[[], float]) -> None:
         """`scheduler` is an address, or a Dask client or cluster. Workers need the releases `libraries`."""
-        self._scheduler, self._libraries = scheduler, libraries
+        self._scheduler, self._libraries, self._seconds_left = scheduler, libraries, seconds_left
         self._topic, self._numbers = f"openmeta-{uuid.uuid4().hex}", count()
         self._inbox: Inbox[_Arrival] = Inbox()
         self._batcher = Batcher()
@@ -72,7 +73,7 @@ class Cluster:
             if self._client.asynchronous or self._client.status != "running":
                 raise InputError("the Dask client must be open, and not asynchronous")
             self._address = self._client.scheduler.address
-            self._workers = ClusterWorkers(self._client, self._libraries)
+            self._workers, self._backlog = ClusterWorkers(self._client, self._libraries), Backlog(self._client)
             with self._explained():
                 self._workers.refresh()
                 self._client.subscribe_topic(self._topic, self._on_memo_event)
@@ -157,6 +158,7 @@ class Cluster:
     def _check_batches(self) -> list[_Arrival]:
         """End the batches whose worker has gone, and those that nobody waits for. Take back those that are overdue."""
         self._workers.refresh()
+        self._backlog.show(self._seconds_left(), bool(self._workers.members))
         self._last_check = time.monotonic()
         present = set(self._workers.members.values())
         for address in {sent.member.address for sent in self._sent.values() if sent.member not in present}:
@@ -211,6 +213,7 @@ class Cluster:
     def _cancel_all(self) -> None:
         self._cancel(self._sent.values())
         self._sent.clear()
+        self._backlog.futures.clear()
         self._scattered.clear()
         if self._client.status == "running":
             with suppress(*_TROUBLE):

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from importlib.util import find_spec
 from typing import Self
 
 from rich import progress as bars
@@ -18,7 +19,7 @@ class Progress:
         self._cells, self._estimate = cells, estimate
         self._cells_done, self._done = 0, 0.0
         self._started = self._last_line = time.monotonic()
-        console = Console(stderr=True)
+        console = progress_console()
         self._bar = bars.Progress(
             bars.BarColumn(),
             bars.TextColumn("{task.description}"),
@@ -48,12 +49,21 @@ class Progress:
             self._last_line = time.monotonic()
             logger.info("%s", self._describe())
 
+    def seconds_left(self) -> float:
+        """Return the CPU time that was estimated for what is not done."""
+        return max(self._estimate - self._done, 0)
+
     def _describe(self) -> str:
         text = f"{self._cells_done:,} of {self._cells:,} cells"
         if not self._done:
             return text
-        left = (time.monotonic() - self._started) * max(self._estimate - self._done, 0) / self._done
+        left = (time.monotonic() - self._started) * self.seconds_left() / self._done
         return f"{text}, about {duration(left)} left"
+
+
+def progress_console() -> Console:
+    """A notebook can show a bar only with ipywidgets. Without them, it counts as a log."""
+    return Console(stderr=True, force_jupyter=None if find_spec("ipywidgets") else False)
 
 
 def duration(seconds: float) -> str:

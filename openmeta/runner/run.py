@@ -10,7 +10,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from openmeta.errors import InputError
+from openmeta.errors import InputError, needing_extra
 from openmeta.learners.isolation import isolated
 from openmeta.runner.dispatch import dispatch
 from openmeta.runner.fold_memo import fold_memo
@@ -72,9 +72,10 @@ def run_cells(
         if options.scheduler is None:
             _run_on_this_machine(recorder, ordered, options.jobs, limits, deadline)
         else:
-            from openmeta.runner.cluster import Cluster  # Dask takes a second to import.
+            with needing_extra("dask", "a cluster"):
+                from openmeta.runner.cluster import Cluster  # Dask takes a second to import.
 
-            with Cluster(options.scheduler, libraries_of(flows)) as cluster:
+            with Cluster(options.scheduler, libraries_of(flows), progress.seconds_left) as cluster:
                 dispatch(recorder.jobs(ordered, max(cluster.cores, 1)), cluster, recorder, limits, deadline)
     if left := len(cells) - len(recorder.run_ids):
         logger.warning(

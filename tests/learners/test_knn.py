@@ -79,3 +79,8 @@ def test_select_k_takes_the_smallest_with_fewest_leave_one_out_errors():
         for k in range(1, 7)
     ]
     assert KNN(k=6, select_k=True).fit(X, y).k_ == np.argmin(errors) + 1 > 1
+
+
+def test_a_row_at_distance_zero_has_the_vote_that_wekas_probabilities_show():
+    model = KNN(k=2, weighting="inverse").fit([[0.0], [1.0]], ["a", "b"])
+    assert model.predict_proba([[0.0]])[0, 0] == pytest.approx(0.9985039895274281, abs=1e-12)

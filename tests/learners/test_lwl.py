@@ -4,7 +4,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
 from openmeta.errors import InputError
-from openmeta.learners import LWL, Stump
+from openmeta.learners import LWL, Stump, ZeroR
 from tests.learners.small_tables import noisy_table, one_attribute
 
 QUERY = one_attribute("0a")[0]
@@ -53,3 +53,8 @@ def test_the_fused_stump_answers_as_stumps_fitted_one_by_one(rows, missing, attr
 def test_a_base_learner_without_weights_is_refused():
     with pytest.raises(InputError, match="must take sample weights, but KNeighborsClassifier does not"):
         LWL(KNeighborsClassifier()).fit(*one_attribute("0a 2b"))
+
+
+def test_the_farthest_row_has_the_weight_that_wekas_probabilities_show():
+    model = LWL(ZeroR()).fit([[0.0], [1.0]], ["a", "b"])
+    assert model.predict_proba([[0.0]])[0, 0] == pytest.approx(0.7499500099980004, abs=1e-12)

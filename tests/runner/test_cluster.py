@@ -13,6 +13,7 @@ from distributed import LocalCluster
 import openmeta
 from openmeta import Lab
 from openmeta.errors import OpenMetaError
+from openmeta.runner.backlog import Backlog
 from openmeta.runner.process import usable_cores
 from tests.dask_cluster import DaskCluster, wait_until
 from tests.toy import Unruly, fits, toy_frame
@@ -145,6 +146,18 @@ def test_processes_end_with_their_dask_worker_and_a_closed_cluster_is_refused(la
     assert not children()
     with pytest.raises(OpenMetaError, match="the Dask cluster cannot be used"):
         lab.run("other", "zeror", scheduler=local)
+
+
+def test_an_adaptive_cluster_grows_from_no_worker_and_is_left_with_no_task(lab):
+    with LocalCluster(
+        n_workers=0, threads_per_worker=1, processes=False, protocol="tcp", dashboard_address=None
+    ) as own:
+        own.adapt(minimum=0, maximum=1, interval="100ms", wait_count=1000)
+        assert lab.run("toy", "zeror", scheduler=own)["status"].tolist() == ["ok"]
+        wait_until(lambda: not own.scheduler.tasks)
+        with own.get_client() as client:
+            (backlog := Backlog(client)).show(100, has_workers=True)
+            wait_until(lambda: own.scheduler.adaptive_target() >= 20 and backlog.futures)
 
 
 def test_limits_and_crashes_cost_one_cell_and_no_dask_worker(lab, cluster):
