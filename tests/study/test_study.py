@@ -98,7 +98,7 @@ def test_another_suite_is_named_in_the_report(lab, study, tmp_path):
     study.write_text(study.read_text().replace('suite = "toys"', "tasks = [59, 3]"))
     report = lab.study(study, suite="toys", out=tmp_path / "out", jobs=1)
     assert report.parent == tmp_path / "out"
-    assert "3 tasks of the suite &#39;toys&#39;" in report.read_text()
+    assert "3 tasks of the suite &#x27;toys&#x27;" in report.read_text()
 
 
 def test_an_unanswerable_analysis_is_reported_and_is_an_error(lab, study):
