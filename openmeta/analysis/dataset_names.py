@@ -24,7 +24,8 @@ def analyze_named(store: Store, name: str, /, *arguments: str, **options: Any) -
     def widened(datasets: list[str]) -> Result:
         added = [task for each in datasets for task in others[each]]
         kept = [each for each in given if each not in datasets or own[each] or not others[each]]
-        result = analyze(store, name, *arguments, **options | {"tasks": [*kept, *added]})
+        asked: dict[str, Any] = options | {"tasks": [*kept, *added]}
+        result = analyze(store, name, *arguments, **asked)
         note = f"A dataset's name also stands for its other tasks: {listed(added)}."
         return replace(result, notes=(*result.notes, note)) if added else result
 

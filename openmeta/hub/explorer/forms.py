@@ -114,7 +114,8 @@ def _answer(visit: Visit, arguments: list[_Field], options: list[_Field], table_
 
 def _examples(visit: Visit, analysis: Analysis) -> dict[str, str]:
     """Return values with which the cache can answer, for the fields that need one."""
-    store, needed, found = visit.store, set(analysis.arguments), {}
+    store, needed = visit.store, set(analysis.arguments)
+    found: dict[str, str] = {}
     if needed & {"a", "by"}:
         flows = dict.fromkeys(filter(None, [visit.text("a"), *store.column(overview.COMMONEST_FLOWS)]))
         found |= dict(zip(("a", "b") if "a" in needed else ("flow", "over"), flows, strict=False))
