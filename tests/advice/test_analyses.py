@@ -130,5 +130,5 @@ def test_a_study_file_of_the_first_release_is_read_without_the_advisor(scenario,
     selection = 'name = "selection"\nmeasure = "runtime"\nseeds = 1\nselectors = '
     tables = ['name = "advice"\nshow = "estimates"', f'{selection}["advisor", "portfolio"]', f'{selection}"advisor"']
     (file := tmp_path / "study.toml").write_text("\n[[analyses]]\n".join(['suite = "solvers"', *tables]))
-    assert scenario.study(file).read_text().count("gap which portfolio closes") == 1
+    assert scenario.study(file).read_text().count("<h2 id=") == 1
     assert "analyses[1]: the selector `advisor` no longer exists" in caplog.text

@@ -19,7 +19,6 @@ _LESS_WORK = {
     "extra_trees": {"trees": 4},
     **{name: {"members": 3} for name in ("rotation_forest", "random_subspace", "random_committee", "dagging")},
     "decorate": {"rounds": 3},
-    "multiboost": {"rounds": 4, "committees": 2},
     "spegasos": {"epochs": 50},
     "stacking": {"folds": 3},
     "catboost": {"iterations": 10, "learning_rate": 0.5, "depth": 3},
