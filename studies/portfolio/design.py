@@ -47,7 +47,7 @@ class Draws(random.Random):
 
 
 def lightgbm(draw, number, role):
-    drawn = draw.random() < 0.4, draw.uniform(0.15, 0.9), draw.log(2, 50), draw.log(3, 64)
+    drawn = draw.random() < 0.4, draw.uniform(0.15, 0.9), draw.log(2, 50), draw.log(3, 64 if number < 16 else 200)
     extra, columns, rows, leaves = FROM_TABREPO[number // 3] if number % 3 == 0 and number < 18 else drawn
     rate = draw.log(0.03, 0.15) * (1.5 if extra else 1)
     more = {
@@ -111,7 +111,7 @@ def catboost(draw, number, role):
 def network(draw, number, role):
     flow = call(
         "network",
-        width=draw.choice([32, 64, 64, 128]),
+        width=draw.choice([32, 64, 64, 128] if number < 20 else [32, 64, 128, 128, 256]),
         depth=draw.choice([1, 2, 2, 3, 3]),
         rounds=1500,
         batch=draw.choice([64, 128, 256]),
@@ -127,7 +127,7 @@ def network(draw, number, role):
 def kernel_ridge(draw, number, role):
     flow = call(
         "kernel_ridge",
-        centres=draw.choice([400, 700, 1200]),
+        centres=draw.choice([400, 700, 1200] if number < 9 else [400, 700, 1200, 2000]),
         width=draw.log(0.6, 4.0),
         exponent=draw.choice([1.0, 1.0, 1.4, 1.8]),
         updates=[1, 0, 2, 3][number % 4],
@@ -173,32 +173,30 @@ def neighbours(draw, number, role):
 
 
 # How many setups each has. A setup's draws depend only on its number, so a larger design holds this one.
-FAMILIES = {
-    lightgbm: 16,
-    network: 20,
-    kernel_ridge: 9,
-    xgboost: 5,
-    forest: 5,
-    linear: 4,
-    neighbours: 2,
-}
-CATBOOSTS = 4
+FAMILIES = {network: 48, kernel_ridge: 32, forest: 14, linear: 12, neighbours: 8}
+# A booster grows a tree per class, so a few datasets of many classes would take most of the time. Only the first few
+# setups run on those: the number in all, and that number.
+BOOSTERS = {lightgbm: (48, 10), xgboost: (14, 3), catboost: (5, 0)}
 # The papers' learners and filters, which are for classes alone.
+FILTERED = ["lightgbm", "lda", "network", "kernel_ridge(centres=400)", "random_forest(trees=50)"]
 CLASSIC = [
-    "naive_bayes",
-    "lda",
-    "random_forest(trees=50)",
-    "gfilter(lightgbm, members=[naive_bayes, j48, knn(k=5)], phi=0.7)",
+    *("naive_bayes", "lda", "j48", "knn(k=5)", "random_forest(trees=50)", "bagging(j48)", "adaboost(j48)"),
+    *(f"gfilter({flow}, members=[naive_bayes, j48, knn(k=5)], phi=0.7)" for flow in FILTERED),
 ]
-HEAD = """# Written by design.py.
+# Made-up problems, and second forms of datasets that are there already.
+LEFT_OUT = (
+    *("kdd_synthetic_control", "car", "monks-problems-1_test", "monks-problems-2_test", "monks-problems-3_test"),
+    *("anneal.ORIG", "colic.ORIG", "heart-h", "solar-flare_2", "mfeat-morphological"),
+)
+HEAD = f"""# Written by design.py.
 title = "Which setups belong in a portfolio?"
 description = "Boosters, networks, kernels, forests, linear models, neighbours and classic learners at random settings."
-note = "Each dataset is cut to at most 4,500 rows, of which a third is held out."
+note = "A dataset of 15,000 rows or more is cut to 15,000, and any other to at most 4,500. A third of that is held out."
 suite = "portfolio"
-where = "NumberOfInstances >= 200"
+where = "NumberOfInstances >= 200 and dataset not in {LEFT_OUT}"
 procedure = "holdout33"
-max_rows = 4500
-timeout = 60"""
+timeout = 180"""
+SIZES = {4500: "NumberOfInstances between 200 and 14999", 15000: "NumberOfInstances >= 15000"}
 ANALYSES = """
 [[analyses]]
 name = "time"
@@ -218,18 +216,21 @@ def setups(family, count, role):
     return [family(Draws(f"{family.__name__} {number}"), number, role) for number in range(count)]
 
 
-def experiment(where, flows):
-    return ["", "[[experiments]]", f'where = "{where}"', "flows = [", *(f"    {json.dumps(f)}," for f in flows), "]"]
+def experiments(where, flows):
+    for rows, size in SIZES.items():
+        yield from ["", "[[experiments]]", f'where = "{where} and {size}"', f"max_rows = {rows}", "flows = ["]
+        yield from [*(f"    {json.dumps(flow)}," for flow in flows), "]"]
 
 
 if __name__ == "__main__":
     lines = [HEAD]
     for kind, role in (("classification", "Classifier"), ("regression", "Regressor")):
-        where, of_classes = f"kind = '{kind}' and NumberOfInstances >= 200", role == "Classifier"
         flows = [flow for family, count in FAMILIES.items() for flow in setups(family, count, role)]
-        # A booster grows a tree per class, so a few datasets of many classes would take most of the time.
-        lines += experiment(where + " and NumberOfClasses <= 20" * of_classes, flows + CLASSIC * of_classes)
-        # With many classes or attributes, one fit of CatBoost would take a whole budget.
-        few_classes = " and NumberOfClasses <= 7 and NumberOfFeatures <= 130" * of_classes
-        lines += experiment(where + few_classes, setups(catboost, CATBOOSTS, role))
+        flows += [flow for family, (_, first) in BOOSTERS.items() for flow in setups(family, first, role)]
+        dear = [flow for family, (count, first) in BOOSTERS.items() for flow in setups(family, count, role)[first:]]
+        if kind == "regression":
+            lines += experiments("kind = 'regression'", flows + dear)
+        else:
+            lines += experiments("kind = 'classification' and NumberOfClasses <= 20", flows + CLASSIC)
+            lines += experiments("kind = 'classification' and NumberOfClasses <= 7 and NumberOfFeatures <= 170", dear)
     Path(__file__).with_name("study.toml").write_text("\n".join([*lines, ANALYSES]), encoding="utf-8")

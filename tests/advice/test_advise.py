@@ -41,7 +41,7 @@ def test_a_fresh_install_gives_advice_with_reasons_and_stores_nothing(lab, file,
     table = advice.table
     assert table["rank"].tolist() == [1, 2, 3, 4, 5] and table["setup"].is_unique and advice.flow == table["setup"][0]
     assert table[:1].eval("0.6 < low < expected_accuracy < high < 1 and 0 < expected_seconds").all()
-    assert not lab.cache.exists() and not advice.is_unlike
+    assert table["known_on"].min() > 50 and not lab.cache.exists() and not advice.is_unlike
     assert advice.nearest["nearest"][0] in advice.text and advice.treatment == "tuning"
     assert table["learner"][0] in advice.svg()
 
