@@ -9,6 +9,7 @@ from itertools import chain
 from operator import itemgetter
 from pathlib import Path
 
+from openmeta.data.kinds import REGRESSION
 from openmeta.errors import InputError
 from openmeta.flows.resolve import Flow
 from openmeta.qualities.catalogue import VERSION as QUALITIES_VERSION
@@ -127,6 +128,8 @@ class SavedResults:
             store.tasks.set_properties(task_id, json.loads(row["properties"]) | store.tasks.properties(task_id))
             qualities = json.loads(row["qualities"])
             if not store.tasks.has_data(task_id):
+                if qualities["values"].get("NumberOfClasses") == 0:
+                    store.tasks.set_kind(task_id, REGRESSION)
                 store.qualities.put(
                     store.tasks.dataset_id(task_id), LOCAL, qualities["values"], None, qualities["version"]
                 )
