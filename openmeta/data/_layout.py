@@ -47,6 +47,7 @@ def find_table(rows: Iterator[Row], name: str, keep_empty: bool = False) -> tupl
         _log.warning("%s: the table ends before line %d; the totals or averages there are skipped", name, lines[end])
     kept = [each for each in empty if keep_empty and end and line < each < lines[end - 1]]
     index = pd.Index([*lines[:end], *kept] if kept else lines[:end], name="line")
+    order = index.argsort() if kept else None
     named: dict[str, pa.ChunkedArray] = {}
     for position, (title, column) in enumerate(zip(header, columns, strict=True), 1):
         if (title and has_header) or pc.any(pc.not_equal(column, "")).as_py():
@@ -58,7 +59,7 @@ def find_table(rows: Iterator[Row], name: str, keep_empty: bool = False) -> tupl
             named[title] = column[:end]
             if kept:
                 gaps = pa.array([""] * len(kept), column.type)
-                named[title] = pa.chunked_array([*named[title].chunks, gaps]).take(index.argsort())
+                named[title] = pa.chunked_array([*named[title].chunks, gaps]).take(order)
     return named, index.sort_values() if kept else index
 
 

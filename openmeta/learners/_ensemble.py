@@ -1,10 +1,11 @@
-"""What ensembles share: drawing rows, and making and printing members."""
+"""What ensembles share: drawing rows, and making, polling and printing members."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from textwrap import indent
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.base import clone
 
 from openmeta.data.table import Table
@@ -47,6 +48,16 @@ class Members:
             return member.fit(table, y, weights)
         rows = draw_rows(self._generator, weights, len(y))
         return member.fit(table.take(rows), y[rows])
+
+
+def weighted_vote(members: Sequence[Learner], weights: np.ndarray, table: Table, classes: int) -> np.ndarray:
+    """The softmax of the members' weighted votes. A lone member answers with its own probabilities."""
+    if len(members) == 1:
+        return members[0].predict_proba(table)
+    votes, rows = np.zeros((len(table), classes)), np.arange(len(table))
+    for member, weight in zip(members, weights, strict=True):
+        votes[rows, member.predict(table)] += weight
+    return softmax(votes, axis=1)
 
 
 def members_text(members: Iterable[tuple[str, object]]) -> str:

@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from openmeta.data.table import Table
-from openmeta.learners._base import Learner, Properties
-from openmeta.learners._ensemble import Members, base_of, draw_rows, members_text
+from openmeta.learners._averaging import MeanOfMembers
+from openmeta.learners._ensemble import Members, base_of, draw_rows
 from openmeta.learners._options import SEED, Estimator, Integer, Number, Option, whole
 from openmeta.learners.reptree import REPTree
 
 
-class Bagging(Learner):
+class Bagging(MeanOfMembers):
     """The mean class probabilities of copies of a classifier, each fitted to a bootstrap sample (Breiman 1996).
 
     Sample weights set each row's chance of being drawn, so the base needs to take none. With the same seed, a larger
@@ -29,7 +29,6 @@ class Bagging(Learner):
     short_name = "bagging"
     weka_class = "meta.Bagging"
     default_base = REPTree
-    properties = Properties("ensemble", randomised=True)
     options: ClassVar[dict[str, Option]] = {
         "estimator": Estimator(weka="W", also=(None,)),
         "members": Integer(1, weka="I", sweep=whole(1, 128)),
@@ -53,12 +52,3 @@ class Bagging(Learner):
         for _ in range(self.members):
             rows = draw_rows(generator, weights, size)
             self.estimators_.append(members.fit(table.take(rows), y[rows]))
-
-    def _predict_proba(self, table: Table) -> np.ndarray:
-        sums = np.zeros((len(table), len(self.classes_)))
-        for member in self.estimators_:
-            sums += member.predict_proba(table)
-        return sums / sums.sum(axis=1, keepdims=True)
-
-    def _model_text(self) -> str:
-        return members_text((f"Member {number}", member) for number, member in enumerate(self.estimators_, 1))

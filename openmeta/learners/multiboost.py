@@ -3,11 +3,10 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import softmax
 
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
-from openmeta.learners._ensemble import Members, base_of, members_text
+from openmeta.learners._ensemble import Members, base_of, members_text, weighted_vote
 from openmeta.learners._options import SEED, Estimator, Integer, Option, Switch, whole
 from openmeta.learners.stump import Stump
 
@@ -88,12 +87,7 @@ class MultiBoost(Learner):
         self.estimator_weights_ = np.array(votes)
 
     def _predict_proba(self, table: Table) -> np.ndarray:
-        if len(self.estimators_) == 1:
-            return self.estimators_[0].predict_proba(table)
-        votes, rows = np.zeros((len(table), len(self.classes_))), np.arange(len(table))
-        for member, vote in zip(self.estimators_, self.estimator_weights_, strict=True):
-            votes[rows, member.predict(table)] += vote
-        return softmax(votes, axis=1)
+        return weighted_vote(self.estimators_, self.estimator_weights_, table, len(self.classes_))
 
     def _model_text(self) -> str:
         headings = (f"Member {number}, vote {vote:.2f}" for number, vote in enumerate(self.estimator_weights_, 1))
