@@ -2,7 +2,8 @@
 
 The database is synthetic, in the shape of Vanschoren, Pfahringer and Holmes's: on each dataset 60 flows at their
 defaults, one-parameter sweeps, 1,000 or more random settings of three flows, and learning curves. More runs are more
-datasets. Each analysis runs in a process of its own, and is timed from the call to the finished SVG.
+datasets. Each analysis runs in a process of its own, and is timed from the call to the finished SVG. Beside
+it, SQLite finds the best accuracy of each flow on each task among the same runs.
 """
 
 import argparse
@@ -104,6 +105,16 @@ def build(folder: Path, runs: int) -> None:
             )
 
 
+def rows_read(label: str) -> str:
+    """Return the condition on `results` for the runs that a call needs."""
+    name, arguments, options = CALLS[label]
+    if special := {"compare": "task_id = 1", "learning-curve": "learner = 'downsample'"}.get(name):
+        return special
+    flows = [f"'{each}'" for each in (*arguments, *options.values()) if each in FLOWS]
+    at_defaults = "pick" not in options and name not in ("parameter", "best-parameter", "importance")
+    return " AND ".join([f"flow IN ({', '.join(flows)})"] * bool(flows) + ["is_default"] * at_defaults) or "TRUE"
+
+
 def measure(folder: Path, label: str) -> None:
     name, arguments, options = CALLS[label]
     for module in ("openmeta.analysis.charts", "scipy.stats", find_analysis(name).function.__module__):
@@ -115,7 +126,11 @@ def measure(folder: Path, label: str) -> None:
     result.svg()
     drawn = time.process_time()
     mebibytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(json.dumps([loaded, answered - loaded, drawn - answered, drawn - loaded, mebibytes]))
+    with Store(folder) as store:
+        started = time.process_time()
+        store.rows(f"SELECT task, flow, max(accuracy) FROM results WHERE {rows_read(label)} GROUP BY task, flow")
+        grouping = time.process_time() - started
+    print(json.dumps([loaded, answered - loaded, drawn - answered, drawn - loaded, grouping, mebibytes]))
 
 
 def main() -> None:
@@ -133,7 +148,7 @@ def main() -> None:
             build(folder, given.runs)
         with Store(folder) as store:
             print(f"{store.database.value('SELECT count(*) FROM run'):,} runs; CPU seconds, and peak memory")
-        print(f"{'':28}{'imports':>8}{'answer':>8}{'figure':>8}{'both':>8}{'MiB':>8}")
+        print(f"{'':28}{'imports':>8}{'answer':>8}{'figure':>8}{'both':>8}{'SQLite':>8}{'MiB':>8}")
         for label, (name, _, _) in CALLS.items():
             if name in given.names or not given.names:
                 command = [sys.executable, "-m", "benchmarks.analyses", "--keep", str(folder), "--one", label]

@@ -49,9 +49,8 @@ class Weka:
         arguments = [*self._data_arguments(data), "--folds", folder / "folds.txt", "--warmup", warmup]
         arguments += ["--predictions", folder / "predictions.csv", *(["--cap", cap] if cap < np.inf else []), learner]
         (reply,) = csv.DictReader(self._ask(arguments))
-        if reply["status"] == "cap" or re.search(
-            "Cannot handle|must all be|more folds than|Not enough", reply["status"]
-        ):
+        self.was_capped = reply["status"] == "cap"
+        if self.was_capped or re.search("Cannot handle|must all be|more folds than|Not enough", reply["status"]):
             return None
         if reply["status"] != "ok":
             raise RuntimeError(f"Weka's {learner} failed: {reply['status']}")

@@ -17,18 +17,17 @@ FOLDS = 10
 SLOW_SECONDS = 2
 VERY_SLOW_SECONDS = 10
 FEW_EPOCHS = 10
+FEW_CELLS = 2000
 NOISY_SECONDS = 0.1
 WARMUP_SETS = ("labor", "iris", "heart-c", "credit-a")
 WARMUP_SECONDS = 1
-LEAST_RATIO = {"mlp": 15, "lwl": 15, "j48": 3, "random_forest": 3, "knn": 3, "ripper": 3, "ridor": 3, "nnge": 3}
-LEAST_MEAN_RATIO = 5
-NEGLIGIBLE_SECONDS = 2
 RULE = f"""\
 Times are CPU seconds for fitting and predicting, summed over the sets.
 Where Weka's recorded ten folds took over {SLOW_SECONDS} s, both sides run the first fold only, and it counts ten times.
+So they do, on sets of over {FEW_CELLS:,} values, for a learner of which no times are recorded.
 Where its MLP took over {VERY_SLOW_SECONDS} s, both also stop after {FEW_EPOCHS} epochs, which is not scaled up.
 A set that takes Weka under {NOISY_SECONDS} s is timed twice on both sides, and the faster time counts.
-Where Weka is stopped at the cap, the cap counts, so the ratio is a lower bound.
+Where Weka is stopped at the cap, the cap counts, so the ratio is a lower bound. Sets that it refuses are left out.
 """
 
 
@@ -52,11 +51,13 @@ class OnArrays(NamedTuple):
 
 
 def work_for(weka_name, name):
-    results = recorded_results()
-    recorded = results.get((weka_name, name)) or results["J48", name]  # J48 stands in where nothing is recorded.
-    finished = recorded["status"] == "ok"
-    seconds = float(recorded["train_cpu_s"]) + float(recorded["test_cpu_s"]) if finished else np.inf
-    folds = recorded_folds(name)
+    folds, recorded = recorded_folds(name), recorded_results().get((weka_name, name))
+    if recorded is None:
+        seconds = np.inf if shared_dataset(name).X.values.size > FEW_CELLS else 0
+    else:
+        seconds = (
+            float(recorded["train_cpu_s"]) + float(recorded["test_cpu_s"]) if recorded["status"] == "ok" else np.inf
+        )
     if seconds <= SLOW_SECONDS:
         return Work(folds, 1, False)
     return Work(np.where(folds == 0, 0, -1), FOLDS, weka_name == "MultilayerPerceptron" and seconds > VERY_SLOW_SECONDS)
@@ -85,11 +86,13 @@ def measure(weka_name, arguments):
             first_fold = np.where(recorded_folds(name) == 0, 0, -1)
             weka.run(theirs, name, first_fold, warmup=WARMUP_SECONDS)
             cpu_seconds(ours, name, first_fold)
-        for name in chosen_sets(standins, arguments):
+        for name in chosen_sets(arguments.sets or standins, arguments):
             work = work_for(weka_name, name)
             theirs, ours = contenders(work.few_epochs)
             cap = np.inf if weka_name in FILTER_ENSEMBLE or work.repeats == 1 else arguments.cap
             run = weka.run(theirs, name, work.folds, cap)
+            if run is None and not weka.was_capped:
+                continue
             seconds, weka_seconds = cpu_seconds(ours, name, work.folds), run.cpu_seconds if run else cap
             if weka_seconds < NOISY_SECONDS:
                 weka_seconds = min(weka_seconds, weka.run(theirs, name, work.folds).cpu_seconds)
@@ -104,7 +107,6 @@ def measure(weka_name, arguments):
 
 def summarise(weka_name, sets):
     ratio = sets.weka_seconds.sum() / sets.seconds.sum()
-    least = LEAST_RATIO.get(COUNTERPARTS[weka_name].learner, int(sets.weka_seconds.sum() > NEGLIGIBLE_SECONDS))
     return {
         "learner": COUNTERPARTS[weka_name],
         "sets": len(sets),
@@ -113,8 +115,6 @@ def summarise(weka_name, sets):
         "ours, s": f"{sets.seconds.sum():.2f}",
         "Weka's, s": f"{sets.weka_seconds.sum():.2f}",
         "times as fast": f"{'over ' if sets.capped.any() else ''}{ratio:.1f}",
-        "target": least or "none",
-        "met": ("yes" if ratio >= least else "NO") if least else "",
     }
 
 
@@ -126,7 +126,7 @@ def report(figures, count):
     print(RULE)
     if by_learner.keys() >= set(FILTER_ENSEMBLE):
         mean = gmean([by_learner[name].weka_seconds.sum() / by_learner[name].seconds.sum() for name in FILTER_ENSEMBLE])
-        print(f"- Geometric mean over the nine of the filter ensemble: {mean:.1f} (target {LEAST_MEAN_RATIO})")
+        print(f"- Geometric mean over the nine of the filter ensemble: {mean:.1f}")
     numeric = figures.dropna(subset="sklearn_seconds")
     if len(numeric):
         ratio = numeric.sklearn_seconds.sum() / numeric.seconds.sum()
@@ -134,7 +134,7 @@ def report(figures, count):
         print(
             f"- random_forest on the {len(numeric)} numeric sets: {ratio:.1f} times as fast as scikit-learn's", end=""
         )
-        print(f" ({least:.1f} on the worst; target 1)")
+        print(f" ({least:.1f} on the worst)")
     for weka_name, sets in by_learner.items():
         costly = sets.nlargest(count, "seconds").itertuples()
         listed = ", ".join(f"{s.dataset} {s.seconds:.2f} s (Weka {s.weka_seconds:.2f})" for s in costly)

@@ -2,12 +2,9 @@
 
 import json
 import struct
-import time
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -23,45 +20,24 @@ from openmeta.learners.prepared import as_learner
 from openmeta.measures.catalogue import Measure
 from openmeta.measures.scores import value_of
 from openmeta.memo import MemoryMemo, content_key, remembering
+from openmeta.reuse import current_savings
 
 _SECONDS = struct.Struct("<d")
 
 
-@dataclass
-class Savings:
-    """The CPU seconds that work found in the memo once took, each piece counted once."""
-
-    seconds: float = 0.0
-    counted: set[str] = field(default_factory=set)
-
-
-_savings: ContextVar[Savings | None] = ContextVar("savings", default=None)
-
-
-@contextmanager
-def counting_savings() -> Iterator[Savings]:
-    """Count what the memo saves in this block, so that a flow's cost does not depend on what ran before it."""
-    savings = Savings()
-    token = _savings.set(savings)
-    try:
-        yield savings
-    finally:
-        _savings.reset(token)
-
-
 def remembered(key: str, compute: Callable[[], bytes]) -> tuple[bytes, float]:
     """What `compute` gives and the CPU seconds that it takes, from the memo if they are there. Errors are not kept."""
-    savings = _savings.get() or Savings()
+    savings = current_savings()
     with remembering() as memo:
         if (stored := memo.get(key)) is not None:
             value, (seconds,) = stored[_SECONDS.size :], _SECONDS.unpack_from(stored)
             savings.seconds += 0.0 if key in savings.counted else seconds
         else:
-            start = time.process_time() + savings.seconds
+            start = savings.clock()
             value = compute()
-            seconds = time.process_time() + savings.seconds - start
+            seconds = savings.clock() - start
             memo.put(key, _SECONDS.pack(seconds) + value)
-    savings.counted.add(key)
+    savings.counted[key] = seconds
     return value, seconds
 
 
@@ -105,10 +81,11 @@ class Candidate:
 
     def output(self, sample: Sample, train: np.ndarray, test: np.ndarray) -> np.ndarray:
         """Fit, and return the probabilities or values of the rows `test`, keeping nothing."""
-        model = as_learner(self._estimator).fit(sample.table.take(train), sample.y[train])
+        known, unseen = (sample.table.take(rows, content_key(sample.key, rows)) for rows in (train, test))
+        model = as_learner(self._estimator).fit(known, sample.y[train])
         # A nested filter would otherwise keep the probabilities of every passing model for good.
         with remembering(MemoryMemo()):
-            output = model.predict_output(sample.table.take(test))
+            output = model.predict_output(unseen)
         if not np.isfinite(output).all():
             what = "values" if output.ndim == 1 else "probabilities"
             raise InputError(f"{type(self._estimator).__name__} predicted {what} that are not finite")
@@ -169,9 +146,9 @@ class Model:
     def fitted(self) -> Learner:
         if self._pending is not None:
             sample, weights = self._pending
-            start = time.process_time()
+            start = current_savings().clock()
             self._learner.fit(sample.table, sample.y, *(() if weights is None else (weights,)))
-            self._pending, self._seconds = None, time.process_time() - start
+            self._pending, self._seconds = None, current_savings().clock() - start
         return self._learner
 
     def predict_output(self, table: Table) -> np.ndarray:

@@ -68,8 +68,6 @@ class Unruly(ClassifierMixin, BaseEstimator):
         if self.act == "linger":
             time.sleep(30)
             Path(f"{self.log}.woke").touch()
-        while self.act == "wait for company" and not fits(f"{self.log}.company"):
-            time.sleep(0.05)
         if self.act in ("sleep", "swell"):
             self.ballast_ = np.ones(100_000_000 if self.act == "swell" else 1)
             time.sleep(120)

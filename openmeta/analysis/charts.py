@@ -13,7 +13,7 @@ from matplotlib.axis import Axis
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
@@ -74,7 +74,7 @@ def scale_to(axis: Axis, values: ArrayLike) -> None:
         decades = np.ptp(np.log10(np.asarray(values, float)))
         axis.set_major_locator(LogLocator(subs=(1, 3) if decades < 3 else (1,)))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axis.set_minor_formatter(NullFormatter())
+        axis.set_minor_locator(NullLocator())  # Minor ticks would take a third of the time to draw.
 
 
 def named_lines(axes: Axes, lines: pd.DataFrame, named: Sequence[str]) -> None:

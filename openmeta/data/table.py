@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from openmeta.data.kinds import CLASSIFICATION, REGRESSION
 from openmeta.data.split_rules import BY_ROW, SplitRule
+from openmeta.reuse import reused
 
 _CELLS_COPIED_AT_ONCE = 2**22
+_MOST_CELLS_WITH_KEY = 2**20
 
 
 @dataclass(frozen=True)
@@ -66,10 +68,10 @@ class Table:
     source: Source | None = None  # the caller's own DataFrame
     rule: SplitRule = BY_ROW
     unencoded: Source | None = None  # columns of dates and text, which only some flows read
+    key: ClassVar[Hashable] = None  # set by `take`; under it, work on these rows is reused
 
     def __post_init__(self) -> None:
-        # One dtype and layout, writable too, or numba would compile each kernel again.
-        object.__setattr__(self, "values", np.require(self.values, np.float64, ["C", "W"]))
+        object.__setattr__(self, "values", kernel_array(self.values, np.float64))
 
     def __len__(self) -> int:
         return len(self.values)
@@ -95,19 +97,23 @@ class Table:
 
         Nominal attributes are not sorted; their lines list the rows in turn.
         """
+        return reused(self.key and (self.key, "order"), self._sorted_rows)
+
+    def _sorted_rows(self) -> np.ndarray:
         order = np.empty(self.columns.shape, dtype=np.int32)
         order[:] = np.arange(len(self), dtype=np.int32)
-        for attribute in np.flatnonzero(self.cardinalities == 0):
-            order[attribute] = np.argsort(self.columns[attribute])
+        for attribute in (self.cardinalities == 0).nonzero()[0].tolist():
+            order[attribute] = self.columns[attribute].argsort()
         return order
 
-    def take(self, rows: np.ndarray) -> Table:
-        """The rows at these positions, or under this mask, in that order."""
+    def take(self, rows: np.ndarray, key: Hashable = None) -> Table:
+        """The rows at these positions, or under this mask, in that order. A `key` stands for just this table."""
         source, unencoded = (each and each.take(rows) for each in (self.source, self.unencoded))
         if not (source or unencoded) and len(rows) * len(self.attributes) > _CELLS_COPIED_AT_ONCE:
             return _TakenRows(self, rows)
-        taken = Table(self.values[rows], self.attributes, self.target, source, self.rule.take(rows), unencoded)
-        taken.__dict__["cardinalities"] = self.cardinalities
+        values = self.values[rows] if np.asarray(rows).dtype == bool else self.values.take(rows, axis=0)
+        taken = Table(values, self.attributes, self.target, source, self.rule.take(rows), unencoded)
+        vars(taken).update(cardinalities=self.cardinalities, key=key if values.size <= _MOST_CELLS_WITH_KEY else None)
         return taken
 
     def select(self, columns: Sequence[int]) -> Table:
@@ -165,6 +171,12 @@ class _TakenRows(Table):
         for start in range(0, len(self), step):
             columns[:, start : start + step] = self._source[self._rows[start : start + step]].T
         return columns
+
+
+def kernel_array(array: Any, dtype: type) -> np.ndarray:
+    """Return it contiguous and writable. For another layout, numba would compile each kernel again."""
+    result: np.ndarray = np.asarray(array, dtype, order="C")
+    return result if result.flags.writeable else result.copy()
 
 
 def columns_named(frame: pd.DataFrame, attributes: Sequence[Attribute]) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import numpy as np
 
 from openmeta.data.table import Table
 from openmeta.learners._entropy import xlogx
-from openmeta.learners._kernel import kernel
+from openmeta.learners._kernel import allocating_kernel
 from openmeta.learners.discretise import cut_points, discretise
 
 MOST_LABELS = 1000
@@ -83,7 +83,7 @@ def _best_first(correlations: _Correlations, patience: int) -> frozenset[int]:
     return best
 
 
-@kernel
+@allocating_kernel
 def _symmetric_uncertainties(first: np.ndarray, others: np.ndarray, height: int, widths: np.ndarray) -> np.ndarray:
     uncertainties = np.zeros(len(others))
     for other in range(len(others)):
@@ -95,7 +95,7 @@ def _symmetric_uncertainties(first: np.ndarray, others: np.ndarray, height: int,
     return uncertainties
 
 
-@kernel
+@allocating_kernel
 def _share_out_missing(counts: np.ndarray) -> None:
     """Spread the counts of line 0 and column 0 over the other cells, by the frequencies of the known values."""
     height, width = counts.shape
@@ -115,7 +115,7 @@ def _share_out_missing(counts: np.ndarray) -> None:
             counts[line, column] += counts[line, 0] * columns[column] / (total - columns[0])
 
 
-@kernel
+@allocating_kernel
 def _symmetric_uncertainty(counts: np.ndarray) -> float:
     """Twice the mutual information over the sum of the entropies, of all but line 0 and column 0."""
     columns = np.zeros(counts.shape[1])

@@ -21,6 +21,7 @@ from openmeta.learners._options import Choice, Integer, Option
 from openmeta.learners.prepared import Prepared, has_only_margins
 from openmeta.measures.catalogue import Measure, find_measure
 from openmeta.memo import remembering
+from openmeta.reuse import reusing
 
 FOLDS = Integer(2, 1000)
 PROTOCOL = Choice(("standard", "optimistic"))
@@ -77,7 +78,7 @@ class Wrapper(UnweightedLearner):
         return [*own, *(inner.searches() if isinstance(inner, Wrapper) else [])]
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
-        with remembering():
+        with remembering(), reusing():
             self.model_ = self._prepare(Sample(table, y), self._seed())
 
     def _predict_output(self, table: Table) -> np.ndarray:
@@ -146,5 +147,5 @@ class ChoosingWrapper(Wrapper):
             for split in task.splits
         ]
         tests = [dataset.X.take(split.test) for split in task.splits]
-        with remembering():
+        with remembering(), reusing():
             return self._predict_folds(Sample(dataset.X, dataset.y).take(labelled), folds, tests, self._seed())

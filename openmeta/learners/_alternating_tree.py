@@ -146,15 +146,16 @@ def _best_test(
         for label in range(max(labels, 1)):
             for i in range(width):
                 known[i] += tally[label, i]
+        unsplit = _merit(first, known, least_squares) if least_squares else 0.0
         for label in range(1 if labels == 2 else labels):
-            merit = _merit(tally[label], known, least_squares)
+            merit = _merit(tally[label], known, least_squares) - unsplit
             if merit > to_beat + margin:
                 best, threshold, to_beat = attribute, float(label), merit
         for place in range(0 if labels else count - 1):
             for i in range(width):
                 first[i] += statistics[rows[place], i]
             low, high = column[rows[place]], column[rows[place + 1]]
-            merit = _merit(first, known, least_squares) if low < high else -np.inf
+            merit = _merit(first, known, least_squares) - unsplit if low < high else -np.inf
             if merit > to_beat + margin:
                 middle = low / 2 + high / 2
                 best, threshold, to_beat = attribute, middle if middle > low else high, merit
@@ -166,7 +167,7 @@ def _merit(first: np.ndarray, known: np.ndarray, least_squares: bool) -> float:
     """Rate a test by the sums over its first branch and over both.
 
     For least squares they are each class's weight and weighted response in turn, and the merit is the squared error
-    that the branches' means remove. Otherwise they are the weights of two classes, and it is minus Freund and Mason's
+    that the branches' means explain. Otherwise they are the weights of two classes, and it is minus Freund and Mason's
     Z, plus the total weight.
     """
     if not least_squares:

@@ -13,7 +13,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from openmeta.learners._kernel import kernel
+from openmeta.learners._kernel import allocating_kernel
 from openmeta.learners._vectors import LANES, aligned_zeros, any_beyond, lane_sum, load, padded, sigmoid, splat, store
 
 _NEGLIGIBLE_ERROR = 1e-3
@@ -86,7 +86,7 @@ def train(
     return trained, second[:, 0, : hidden + 1].T.astype(np.float64)
 
 
-@kernel
+@allocating_kernel
 def _run_epochs(
     starts: np.ndarray,
     inputs: np.ndarray,

@@ -18,7 +18,7 @@ from openmeta.data.encoding import as_table, conform, label_text
 from openmeta.data.frames import Predictors
 from openmeta.data.kinds import CLASSIFICATION, REGRESSION
 from openmeta.data.split_rules import inherited_rule
-from openmeta.data.table import Attribute, Source, Table
+from openmeta.data.table import Attribute, Source, Table, kernel_array
 from openmeta.errors import InputError
 from openmeta.learners._options import Option, kind_of
 
@@ -201,7 +201,7 @@ class Learner(ClassifierMixin, BaseEstimator):
                 len(codes) and (codes.dtype.kind not in "iu" or codes.min() < 0 or codes.max() >= len(self.classes_))
             ):
                 raise InputError(f"y must hold positions among the classes of {table.target.name!r}")
-            return table, np.require(codes, np.int32, ["C", "W"])
+            return table, kernel_array(codes, np.int32)
         name = getattr(y, "name", None) or "class"
         rule = inherited_rule(y) if table.rule.is_by_row else table.rule
         y = column_or_1d(y, warn=True)
@@ -237,7 +237,7 @@ def _encode_values(table: Table, y: Any) -> tuple[Table, np.ndarray]:
         rule = inherited_rule(y) if table.rule.is_by_row else table.rule
         table = table.with_target(Attribute(str(getattr(y, "name", None) or "target"))).with_rule(rule)
     values = check_array(y, ensure_2d=False, dtype=np.float64, ensure_min_samples=0, input_name="y")
-    return table, np.require(column_or_1d(values, warn=True), np.float64, ["C", "W"])
+    return table, kernel_array(column_or_1d(values, warn=True), np.float64)
 
 
 def _reads_unencoded(learner: Any) -> bool:
@@ -254,7 +254,7 @@ def _holds_an_outsider(value: Any) -> bool:
 def _check_weights(sample_weight: Any, rows: int) -> np.ndarray:
     if sample_weight is None:
         return np.ones(rows)
-    weights = np.require(np.asarray(sample_weight), np.float64, ["C", "W"])
+    weights = kernel_array(sample_weight, np.float64)
     if weights.shape != (rows,):
         raise InputError(f"sample_weight has the shape {weights.shape}, but X has {rows} rows")
     if not np.isfinite(weights).all() or weights.min() < 0:

@@ -24,7 +24,7 @@ class Validator:
             self._blocks[test] = number
         for number, (train, _) in enumerate(folds):
             self._trains_on[number, self._blocks[train]] = 1
-        self._sorted = (np.empty(len(y)), np.empty(len(y), np.int32), np.empty(len(y)), np.empty(len(y), bool))
+        self._sorted = tuple(np.empty(len(y), kind) for kind in (np.uint32, float, np.int32, float, bool))
 
     def errors(self, weights: np.ndarray) -> float:
         """Return the misclassified weight. Rows of weight 0 are left out; too few for the folds all count as wrong."""
@@ -51,6 +51,7 @@ def _encode(
     rows: np.ndarray,
     classes: int,
     logs: np.ndarray,
+    sorted_rows: np.ndarray,
     sorted_values: np.ndarray,
     sorted_y: np.ndarray,
     sorted_weights: np.ndarray,
@@ -65,19 +66,21 @@ def _encode(
             for row in rows:
                 codes[attribute, row] = -1 if np.isnan(column[row]) else int(column[row])
             continue
-        known = 0
+        count = known = 0
         for row in order[attribute]:
-            sorted_values[known], sorted_y[known], sorted_weights[known] = column[row], y[row], weights[row]
-            starts_interval[known], codes[attribute, row] = False, -1
-            known += (weights[row] > 0) & (not np.isnan(column[row]))
+            sorted_rows[np.uint32(count)] = row
+            count += weights[np.uint32(row)] > 0
+        for place in range(count):
+            row = sorted_rows[place]
+            sorted_values[place], sorted_y[place], sorted_weights[place] = column[row], y[row], weights[row]
+            starts_interval[place] = False
+            known += not np.isnan(column[row])
         by_values = known >= 0  # A plain True would be compiled for again.
         _mark_cuts(sorted_values[:known], sorted_y, sorted_weights, classes, logs, by_values, starts_interval)
-        place = interval = 0
-        for row in order[attribute]:
-            if weights[row] > 0 and place < known:
-                interval += starts_interval[place]
-                codes[attribute, row] = interval
-                place += 1
+        interval = 0
+        for place in range(count):
+            interval += starts_interval[place]
+            codes[attribute, sorted_rows[place]] = interval if place < known else -1
         sizes[attribute] = interval + 1
 
 

@@ -62,8 +62,11 @@ class C45Grower:
         search = self._search
         lists = self._room.lists[:, : len(search.y)]
         lists[0] = np.arange(len(search.y), dtype=np.int32)
+        if len(search.order):
+            lists[1:] = search.order.take(search.numeric, axis=0)
+            return
         for line, attribute in enumerate(search.numeric.tolist(), 1):
-            lists[line] = search.order[attribute] if len(search.order) else np.argsort(search.columns[attribute])
+            lists[line] = np.argsort(search.columns[attribute])
 
     def _lower_thresholds(self, size: int) -> None:
         """To the greatest training value that is no higher, which sends no training row another way."""

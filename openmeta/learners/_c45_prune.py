@@ -11,7 +11,7 @@ from openmeta.learners._kernel import kernel
 from openmeta.learners._tree import NodeArrays, branch_taken
 
 _SIMPLICITY_BONUS = 0.1  # in estimated errors, as in Quinlan's own C4.5
-_COLLAPSE_SLACK = 1e-3  # in training errors
+_COLLAPSE_SLACK = 1e-3  # in training errors; the epsilon of Quinlan's own C4.5
 # A node's rows lie from START to STOP, those that lack its tested value from MISSING on, and nothing above FREE
 # is in use. Its own known rows lie from GROUP_START to GROUP_STOP among its parent's. NEXT is the branch to visit.
 _PARENT, _START, _STOP, _MISSING, _FREE, _GROUP_START, _GROUP_STOP, _NEXT = range(8)

@@ -14,7 +14,7 @@ from openmeta.learners._kernel import kernel
 
 TOLERANCE = 1e-6  # weights and gains this close are equal, so that rounding decides nothing
 _SMALLEST_GAP = 1e-5  # no cut falls between values this close, as in Quinlan's own C4.5
-_GAIN_SLACK = 1e-3  # how far below the average a gain may lie
+_GAIN_SLACK = 1e-3  # how far below the average a gain may lie; the epsilon of Quinlan's own C4.5
 _MOST_DEMANDED = 25.0  # of each side of a cut, however heavy the node; also Quinlan's
 _GAIN, _RATIO, _THRESHOLD = range(3)  # of a candidate test
 
@@ -54,7 +54,8 @@ class Search(NamedTuple):
         assert table.target is not None
         classes, cardinalities = len(table.target.labels or ()), table.cardinalities
         numeric, nominal = (cardinalities == 0).nonzero()[0], cardinalities.nonzero()[0]
-        # An attribute that nearly names the rows has a gain that would put all others below average.
+        # An attribute that nearly names the rows has a gain that would put all others below average. The share
+        # is that of Quinlan's own C4.5, as is the tenth that `_rate_cuts` demands of each side.
         many_valued = (cardinalities >= 0.3 * total) & (cardinalities > 0)
         label_lines = np.empty((len(table), len(nominal)), np.uint32)
         _find_label_lines(table.columns, nominal, cardinalities, label_lines)

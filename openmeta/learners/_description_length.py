@@ -1,4 +1,9 @@
-"""The bits that RIPPER needs to describe a rule set for one class and its errors (Quinlan 1995; Cohen 1995)."""
+"""The bits that RIPPER needs to describe a rule set for one class and its errors.
+
+Cohen (1995) gives the cost of a rule, and Quinlan (1995) that of the errors, half of which he expects to be false
+positives. Two details come from the lengths that Weka's JRip prints with `-D`: that half is the class's share of the
+rows, and a rule's number of conditions k takes log2 k + 2 log2 log2 k bits.
+"""
 
 import math
 

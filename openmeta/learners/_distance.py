@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from openmeta.data.table import Table
-from openmeta.learners._kernel import kernel, writable
+from openmeta.learners._kernel import allocating_kernel, kernel, writable
 
 _TILE_ROWS = 128  # One tile of every attribute stays in the processor's cache while a block of queries passes.
 _BLOCK_DISTANCES = 2**17
@@ -24,13 +24,10 @@ class Distances:
     def __init__(self, table: Table) -> None:
         self.rows = len(table)
         self.nominal = table.cardinalities > 0
-        # Halves, so that no difference overflows.
-        self.low = np.fmin.reduce(table.values, axis=0) / 2
-        self.width = np.fmax.reduce(table.values, axis=0) / 2 - self.low
-        padded = np.zeros((-(-self.rows // _TILE_ROWS) * _TILE_ROWS, len(self.nominal)))
-        padded[: self.rows] = self._scale(table)
-        tiles = padded.reshape(len(padded) // _TILE_ROWS, _TILE_ROWS, len(self.nominal))
-        self.tiles = np.ascontiguousarray(tiles.transpose(0, 2, 1))
+        self.low, self.width = np.empty((2, len(self.nominal)))
+        self.tiles = np.zeros((-(-self.rows // _TILE_ROWS), len(self.nominal), _TILE_ROWS))
+        _find_ranges(table.values, self.low, self.width)
+        _fill_tiles(self._scale(table), self.tiles)
 
     def blocks(self, queries: Table) -> Iterator[tuple[slice, np.ndarray]]:
         """Consecutive rows of `queries`, and their squared distances: C-contiguous float64 `[query, row]`.
@@ -48,10 +45,9 @@ class Distances:
             yield rows, block
 
     def _scale(self, table: Table) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            shifted = table.values / 2 - np.nan_to_num(self.low)
-            scaled = np.where(self.width > 0, shifted / self.width, np.abs(np.sign(shifted)))
-        return np.where(self.nominal, table.values, np.clip(scaled, -_FARTHEST, _FARTHEST))
+        scaled = np.empty(table.shape)
+        _scale(table.values, self.nominal.copy(), writable(self.low), writable(self.width), scaled)
+        return scaled
 
 
 def smallest(block: np.ndarray, k: int) -> np.ndarray:
@@ -63,6 +59,43 @@ def smallest(block: np.ndarray, k: int) -> np.ndarray:
 
 
 @kernel
+def _find_ranges(values: np.ndarray, low: np.ndarray, width: np.ndarray) -> None:
+    """Of each column's halves, so that no difference overflows. A column with no value gets 0 and 0."""
+    for attribute in range(len(low)):
+        low[attribute], width[attribute] = np.inf, -np.inf
+    for row in range(len(values)):
+        for attribute in range(len(low)):
+            half = values[row, attribute] / 2
+            low[attribute] = half if half < low[attribute] else low[attribute]
+            width[attribute] = half if half > width[attribute] else width[attribute]
+    for attribute in range(len(low)):
+        is_known = low[attribute] <= width[attribute]
+        low[attribute], width[attribute] = (
+            (low[attribute], width[attribute] - low[attribute]) if is_known else (0.0, 0.0)
+        )
+
+
+@kernel
+def _scale(values: np.ndarray, nominal: np.ndarray, low: np.ndarray, width: np.ndarray, scaled: np.ndarray) -> None:
+    for row in range(len(values)):
+        for attribute in range(len(low)):
+            value = values[row, attribute]
+            shifted = value / 2 - low[attribute]
+            number = shifted / width[attribute] if width[attribute] > 0 else 1.0 * (shifted != 0)
+            number = _FARTHEST if number > _FARTHEST else -_FARTHEST if number < -_FARTHEST else number
+            scaled[row, attribute] = value if nominal[attribute] | np.isnan(value) else number
+
+
+@kernel
+def _fill_tiles(scaled: np.ndarray, tiles: np.ndarray) -> None:
+    for tile in range(len(tiles)):
+        part = scaled[tile * _TILE_ROWS : (tile + 1) * _TILE_ROWS]
+        for attribute in range(scaled.shape[1]):
+            for row in range(len(part)):
+                tiles[tile, attribute, row] = part[row, attribute]
+
+
+@allocating_kernel
 def _measure(queries: np.ndarray, tiles: np.ndarray, nominal: np.ndarray, block: np.ndarray) -> None:
     sums = np.empty(_TILE_ROWS)
     for tile in range(len(tiles)):

@@ -1,6 +1,7 @@
 """What ensembles share: drawing rows, and making, polling and printing members."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from textwrap import indent
 from typing import Any
 
@@ -10,14 +11,78 @@ from sklearn.base import clone
 
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner
+from openmeta.learners._kernel import kernel
 from openmeta.learners.prepared import as_learner, takes_weights
 
 
 def draw_rows(generator: np.random.Generator, weights: np.ndarray, size: int) -> np.ndarray:
     """So many rows, with replacement and in proportion to their weights."""
-    if weights.min() == weights.max():
-        return generator.integers(len(weights), size=size)
-    return generator.choice(len(weights), size, p=weights / weights.sum())
+    return next(samples(generator, weights, size))
+
+
+def samples(generator: np.random.Generator, weights: np.ndarray, size: int) -> Iterator[np.ndarray]:
+    """Yield one such draw after another."""
+    shares = None if weights.min() == weights.max() else weights / weights.sum()
+    while True:
+        yield (
+            generator.integers(len(weights), size=size)
+            if shares is None
+            else generator.choice(len(shares), size, p=shares)
+        )
+
+
+class _Bag(Table):
+    """Rows drawn from a table, whose order spares them a sort of their own."""
+
+    _drawn: tuple[Table, np.ndarray]
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        whole, rows = self._drawn
+        order, links = np.empty(self.shape[::-1], np.int32), np.empty(len(whole) + len(rows) + 2, np.int32)
+        _order_drawn(whole.order, self.cardinalities, rows, links[: len(whole) + 1], links[len(whole) + 1 :], order)
+        return order
+
+
+def bag_of(table: Table, rows: np.ndarray) -> Table:
+    """Return `table.take(rows)`."""
+    taken = table.take(rows)
+    if type(taken) is not Table:  # Too large to be held in two layouts.
+        return taken
+    bag = object.__new__(_Bag)
+    vars(bag).update(vars(taken), _drawn=(table, rows))
+    return bag
+
+
+@kernel
+def _order_drawn(
+    whole_order: np.ndarray,
+    cardinalities: np.ndarray,
+    rows: np.ndarray,
+    starts: np.ndarray,
+    places: np.ndarray,
+    order: np.ndarray,
+) -> None:
+    # The places that drew row r are `places[starts[r] : starts[r + 1]]`.
+    for row in range(len(starts)):
+        starts[row] = 0
+    for row in rows:
+        starts[row] += 1
+    for row in range(1, len(starts)):
+        starts[row] += starts[row - 1]
+    for place in range(len(rows) - 1, -1, -1):
+        starts[rows[place]] -= 1
+        places[starts[rows[place]]] = place
+    for attribute in range(len(order)):
+        line, filled = order[attribute], 0
+        for place in range(len(rows) if cardinalities[attribute] else 0):
+            line[place] = place
+        for row in whole_order[attribute, : 0 if cardinalities[attribute] else len(starts)]:
+            start, copies = starts[row], starts[row + 1] - starts[row]
+            # Writing three, needed or not, saves a jump that cannot be predicted.
+            for copy in range(3 if copies <= 3 and max(filled, start) + 3 <= len(rows) else copies):
+                line[np.uint32(filled + copy)] = places[np.uint32(start + copy)]
+            filled += copies
 
 
 def base_of(ensemble: Any) -> Any:
@@ -47,7 +112,7 @@ class Members:
         if not self.resamples:
             return member.fit(table, y, weights)
         rows = draw_rows(self._generator, weights, len(y))
-        return member.fit(table.take(rows), y[rows])
+        return member.fit(bag_of(table, rows), y[rows])
 
 
 def weighted_vote(members: Sequence[Learner], weights: np.ndarray, table: Table, classes: int) -> np.ndarray:

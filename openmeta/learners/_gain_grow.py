@@ -77,27 +77,36 @@ class GainGrower:
         while True:
             for line, given in zip(self._stack, entries, strict=True):
                 line[: len(given)] = given
-            self._scratch.attributes[:] = np.arange(len(self._cardinalities))
-            size = _grow(
-                self._ranks,
-                self._levels,
-                self._cardinalities,
-                self._settings,
-                seed,
-                self._stack,
-                len(entries.rows),
-                self._nodes,
-                self._pending,
-                self._by_branch,
-                self._by_class,
-                self._scratch,
-            )
-            if size == _OUT_OF_NODES:
-                self._make_room(4 * len(self._pending), self._by_class.shape[1])
-            elif size == _OUT_OF_ENTRIES:
-                self._stack = Entries.empty(4 * len(self._stack.rows))
-            else:
+            if size := self._grow_stacked(len(entries.rows), seed):
                 return NodeArrays(*(line[:size] for line in self._nodes))
+
+    def grow_on_drawn(self, rows: np.ndarray, y: np.ndarray, seed: int) -> NodeArrays:
+        """`grow`, with each row weighted by how often it was drawn. Unused nodes follow the tree's."""
+        while not self._grow_stacked(_stack_drawn(rows, y, self._scratch.rows, *self._stack), seed):
+            pass
+        return self._nodes
+
+    def _grow_stacked(self, entries: int, seed: int) -> int:
+        """Return the number of nodes, or 0 after making more room for another try."""
+        size = _grow(
+            self._ranks,
+            self._levels,
+            self._cardinalities,
+            self._settings,
+            seed,
+            self._stack,
+            entries,
+            self._nodes,
+            self._pending,
+            self._by_branch,
+            self._by_class,
+            self._scratch,
+        )
+        if size == _OUT_OF_NODES:
+            self._make_room(4 * len(self._pending), self._by_class.shape[1])
+        elif size == _OUT_OF_ENTRIES:
+            self._stack = Entries.empty(4 * len(self._stack.rows))
+        return max(size, 0)
 
     def _make_room(self, nodes: int, classes: int) -> None:
         self._nodes, self._pending = NodeArrays.empty(nodes, classes), np.empty((nodes, 4), np.int64)
@@ -124,6 +133,22 @@ def _rank_values(
 
 
 @kernel
+def _stack_drawn(
+    drawn: np.ndarray, y: np.ndarray, copies: np.ndarray, rows: np.ndarray, classes: np.ndarray, weights: np.ndarray
+) -> int:
+    """Write an entry for each row that was drawn, and count them."""
+    for row in range(len(y)):
+        copies[row] = 0
+    for row in drawn:
+        copies[row] += 1
+    count = 0
+    for row in range(len(y)):
+        rows[count], classes[count], weights[count] = row, y[row], copies[row]
+        count += copies[row] > 0
+    return count
+
+
+@kernel
 def _grow(
     ranks: np.ndarray,
     levels: np.ndarray,
@@ -140,6 +165,8 @@ def _grow(
 ) -> int:
     """The number of nodes, or what ran out. Depth first: the entries of the next node are the last on `stack`."""
     tested, thresholds, first_child, branch_counts, shares, class_weights = nodes
+    for attribute in range(len(cardinalities)):
+        scratch.attributes[attribute] = attribute
     for position in range(class_weights.shape[1]):
         class_weights[0, position] = 0.0
     for entry in range(root_size):

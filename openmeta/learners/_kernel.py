@@ -13,15 +13,27 @@ import numpy as np
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _SIBLING_IMPORT = re.compile(r"^from openmeta\.learners\.(\w+) import", re.MULTILINE)
-_COMPILES = re.compile(r"^(@kernel|from numba|import numba)", re.MULTILINE)
+_COMPILES = re.compile(r"^(@(allocating_)?kernel|from numba|import numba)", re.MULTILINE)
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile on first use and cache on disk: beside the source, or in the user's cache if that is read-only."""
+    """Compile on first use and cache on disk: beside the source, or in the user's cache if that is read-only.
+
+    It counts no references to arrays, which would cost more than many a short loop, so it cannot make any.
+    """
+    return _compiled(function, allocates=False)
+
+
+def allocating_kernel(function: _Function) -> _Function:
+    """A `kernel` that may make arrays."""
+    return _compiled(function, allocates=True)
+
+
+def _compiled(function: _Function, allocates: bool) -> _Function:
     # numba notices a change to a kernel's own file, but not to a kernel that it calls. It files compiled code by
     # name, so with this suffix an upgrade never runs what the release before it left behind.
     function.__qualname__ += "_" + source_digest(Path(function.__code__.co_filename))
-    compiler = partial(numba.njit, nogil=True, error_model="numpy")
+    compiler = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=allocates)
     try:
         return cast(_Function, compiler(cache=True)(function))
     except RuntimeError:
@@ -38,7 +50,7 @@ def _warn_of_no_cache() -> None:
 
 def writable(array: np.ndarray) -> np.ndarray:
     """A copy if it is read-only, as in a memory-mapped model: for that, numba would compile a kernel again."""
-    return np.require(array, requirements="W")
+    return array if array.flags.writeable else array.copy(order="K")
 
 
 @cache

@@ -9,7 +9,6 @@ from scipy.special import softmax
 from openmeta.learners._bfgs import minimise
 
 _NEGLIGIBLE_SCORE = -300  # Keeps denormal numbers, which are slow, out of the gradient.
-_MOST_DENSE_COEFFICIENTS = 2000
 _MOST_LIMITED_ITERATIONS = 500
 
 
@@ -20,8 +19,13 @@ def class_probabilities(inputs: np.ndarray, coefficients: np.ndarray) -> np.ndar
     return softmax(scores, axis=1)
 
 
-def fit_logit(inputs: np.ndarray, y: np.ndarray, weights: np.ndarray, classes: int, ridge: float) -> np.ndarray:
-    """`[input, class]` for all classes but the last, with the intercepts, which carry no penalty, as last input."""
+def fit_logit(
+    inputs: np.ndarray, y: np.ndarray, weights: np.ndarray, classes: int, ridge: float, most_dense: int = 2000
+) -> np.ndarray:
+    """`[input, class]` for all classes but the last, with the intercepts, which carry no penalty, as last input.
+
+    Beyond `most_dense` coefficients, the search has limited memory and a limited number of steps.
+    """
     design = np.vstack([inputs.T, np.ones(len(y))])
     start = np.zeros((classes - 1, len(design)))
     counts = np.log1p(np.bincount(y, weights, classes))
@@ -50,7 +54,7 @@ def fit_logit(inputs: np.ndarray, y: np.ndarray, weights: np.ndarray, classes: i
         return loss, gradient()
 
     with np.errstate(all="ignore"):
-        if start.size <= _MOST_DENSE_COEFFICIENTS:
+        if start.size <= most_dense:
             best = minimise(objective, start.ravel())
         else:
             options = {"maxiter": _MOST_LIMITED_ITERATIONS}

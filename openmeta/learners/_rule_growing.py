@@ -14,7 +14,7 @@ from openmeta.learners._kernel import kernel
 from openmeta.learners._rules import ATTRIBUTE, HIGH, LOW, keep_covered
 
 _TIE = 1e-9
-_MOST_ROWS_DEMANDED = 25.0
+_MOST_ROWS_DEMANDED = 25.0  # With a twentieth of the rows below it, this is C4.5's rule for a cut between two classes.
 # Powers of two below 2**32 leave different remainders by 37, which gives the position of a word's lowest bit.
 _BIT_BY_REMAINDER = np.zeros(37, dtype=np.int64)
 _BIT_BY_REMAINDER[2 ** np.arange(32, dtype=np.int64) % 37] = np.arange(32)
@@ -36,27 +36,51 @@ class Sample(NamedTuple):
     @classmethod
     def of(cls, table: Table, weights: np.ndarray) -> "Sample":
         ranks = np.empty(table.columns.shape, dtype=np.uint32)
-        levels = [np.empty(0)]
-        for attribute, (column, labels) in enumerate(zip(table.columns, table.cardinalities, strict=True)):
-            if labels:
-                ranks[attribute] = np.fmin(column, labels)
-                levels.append(np.arange(labels, dtype=np.float64))
-            else:
-                distinct, ranks[attribute] = np.unique(column, return_inverse=True)
-                levels.append(distinct[:-1] if np.isnan(distinct[-1]) else distinct)
-        sizes = [len(each) for each in levels]
-        most = max(sizes) + 1
+        sizes, first_level = table.cardinalities, np.zeros(len(table.attributes) + 1, np.int64)
+        levels = np.empty(int(sizes.sum()) + len(table) * (len(sizes) - np.count_nonzero(sizes)))
+        most = 1 + _rank_values(table.columns, table.order, sizes, ranks, levels, first_level)
         return cls(
             table.columns,
             ranks,
-            np.concatenate(levels),
-            np.cumsum(sizes, dtype=np.int64),
+            levels[: first_level[-1]].copy(),
+            first_level,
             table.cardinalities > 0,
             weights,
             np.zeros((most, 2)),
             np.zeros(most // 32 + 1, dtype=np.int64),
             np.empty(most, dtype=np.uint32),
         )
+
+
+@kernel
+def _rank_values(
+    columns: np.ndarray,
+    order: np.ndarray,
+    cardinalities: np.ndarray,
+    ranks: np.ndarray,
+    levels: np.ndarray,
+    first_level: np.ndarray,
+) -> int:
+    """Fill in the last three, and return the most levels of one attribute."""
+    most = 0
+    for attribute in range(len(columns)):
+        column, first, size = columns[attribute], first_level[attribute], np.int64(cardinalities[attribute])
+        if size:
+            for label in range(size):
+                levels[first + label] = label
+            for row in range(len(column)):
+                ranks[attribute, row] = size if np.isnan(column[row]) else int(column[row])
+        else:
+            last = np.nan
+            for row in order[attribute]:
+                if np.isnan(column[row]):
+                    ranks[attribute, row] = size
+                    continue
+                size += column[row] != last
+                levels[first + size - 1] = last = column[row]
+                ranks[attribute, row] = size - 1
+        first_level[attribute + 1], most = first + size, max(most, int(size))
+    return most
 
 
 def generator_state(seed: int | None) -> np.ndarray:

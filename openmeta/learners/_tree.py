@@ -63,14 +63,15 @@ class Tree:
         self._strict, self._smoothing = bool(strict), float(smoothing)
         places = np.empty((4, len(built.branches)), np.int32)
         size = _walk_levels(built.first_child, built.branches, built.class_weights, places)
-        kept, first_child, self._depths, self._answering = places[:, :size].copy()
+        kept = places[0, :size].astype(np.intp)
+        first_child, self._depths, self._answering = places[1:, :size].copy()
         self._arrays = NodeArrays(
-            built.attribute[kept],
-            built.threshold[kept],
+            built.attribute.take(kept),
+            built.threshold.take(kept),
             first_child,
-            built.branches[kept],
-            built.share[kept],
-            built.class_weights[kept],
+            built.branches.take(kept),
+            built.share.take(kept),
+            built.class_weights.take(kept, axis=0),
         )
 
     @property

@@ -1,5 +1,7 @@
 """AdaBoost.M1 over any classifier."""
 
+from collections.abc import Iterator
+from itertools import count
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,11 +10,12 @@ from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
 from openmeta.learners._ensemble import Members, base_of, members_text, weighted_vote
 from openmeta.learners._options import SEED, Estimator, Integer, Number, Option, Switch, whole
+from openmeta.learners._sharing import first_members
 from openmeta.learners.stump import Stump
 
 # An error this close to none or to a half counts as that.
 _MARGIN = 1e-6
-_DRAWS = 10
+_DRAWS = 10  # So many times, Weka's debugging output shows a base being fitted to classes that it can separate.
 
 
 class AdaBoost(Learner):
@@ -62,27 +65,11 @@ class AdaBoost(Learner):
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         members = Members(base_of(self), np.random.default_rng(self.random_state), resample=self.resample)
-        total = weights.sum()
-        self.estimators_: list[Learner] = []
-        votes: list[float] = []
-        for _ in range(self.rounds):
-            training = _heaviest(table, y, weights, self.weight_percent)
-            for _ in range(_DRAWS if members.resamples else 1):
-                member = members.fit(*training)
-                wrong = member.predict(table) != y
-                error = weights[wrong].sum() / total
-                if error >= _MARGIN:
-                    break
-            if not _MARGIN <= error < 0.5 - _MARGIN:
-                if not votes:
-                    self.estimators_, votes = [member], [1.0]
-                break
-            odds = (1 - error) / error
-            self.estimators_.append(member)
-            votes.append(np.log(odds))
-            weights = np.where(wrong, weights * odds, weights)
-            weights *= total / weights.sum()
-        self.estimator_weights_ = np.array(votes)
+        rounds = first_members(
+            self, "rounds", _rounds(members, table, y, weights, self.weight_percent), table, y, weights
+        )
+        self.estimators_ = [member for member, _ in rounds]
+        self.estimator_weights_ = np.array([vote for _, vote in rounds])
 
     def _predict_proba(self, table: Table) -> np.ndarray:
         return weighted_vote(self.estimators_, self.estimator_weights_, table, len(self.classes_))
@@ -90,6 +77,29 @@ class AdaBoost(Learner):
     def _model_text(self) -> str:
         headings = (f"Round {number}, vote {vote:.2f}" for number, vote in enumerate(self.estimator_weights_, 1))
         return members_text(zip(headings, self.estimators_, strict=True))
+
+
+def _rounds(
+    members: Members, table: Table, y: np.ndarray, weights: np.ndarray, percent: float
+) -> Iterator[tuple[Learner, float]]:
+    """Yield each member and its vote, until boosting stops."""
+    total = weights.sum()
+    for number in count():
+        training = _heaviest(table, y, weights, percent)
+        for _ in range(_DRAWS if members.resamples else 1):
+            member = members.fit(*training)
+            wrong = member.predict(table) != y
+            error = weights[wrong].sum() / total
+            if error >= _MARGIN:
+                break
+        if not _MARGIN <= error < 0.5 - _MARGIN:
+            if not number:
+                yield member, 1.0
+            return
+        odds = (1 - error) / error
+        yield member, np.log(odds)
+        weights = np.where(wrong, weights * odds, weights)
+        weights *= total / weights.sum()
 
 
 def _heaviest(table: Table, y: np.ndarray, weights: np.ndarray, percent: float) -> tuple[Table, np.ndarray, np.ndarray]:

@@ -6,8 +6,9 @@ import numpy as np
 
 from openmeta.data.table import Table
 from openmeta.learners._averaging import MeanOfMembers
-from openmeta.learners._ensemble import Members, base_of, draw_rows
+from openmeta.learners._ensemble import Members, bag_of, base_of, samples
 from openmeta.learners._options import SEED, Estimator, Integer, Number, Option, whole
+from openmeta.learners._sharing import first_members
 from openmeta.learners.reptree import REPTree
 
 
@@ -48,7 +49,5 @@ class Bagging(MeanOfMembers):
         generator = np.random.default_rng(self.random_state)
         members = Members(base_of(self), generator)
         size = max(int(len(y) * self.bag_percent / 100), 1)
-        self.estimators_ = []
-        for _ in range(self.members):
-            rows = draw_rows(generator, weights, size)
-            self.estimators_.append(members.fit(table.take(rows), y[rows]))
+        fitted = (members.fit(bag_of(table, rows), y[rows]) for rows in samples(generator, weights, size))
+        self.estimators_ = first_members(self, "members", fitted, table, y, weights)

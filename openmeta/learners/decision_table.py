@@ -7,6 +7,7 @@ import numpy as np
 
 from openmeta.data.table import Table
 from openmeta.learners._base import Parts, Properties, UnweightedLearner
+from openmeta.learners._kernel import kernel
 from openmeta.learners._options import Integer, Option, Switch, whole
 from openmeta.learners.discretise import cut_points, discretise
 
@@ -20,7 +21,6 @@ class DecisionTable(UnweightedLearner):
     best-first search scores each set of attributes by its cross-validated accuracy. A cell's probabilities are its
     class counts with one added to each; a row that matches no cell gets those of all the rows. The positions of the
     chosen attributes are in `selected_`. Weka's other searches, measures and nearest-cell lookup are not offered.
-    On some datasets the two searches end at different attributes.
 
     Parameters
     ----------
@@ -34,6 +34,7 @@ class DecisionTable(UnweightedLearner):
     weka_class = "rules.DecisionTable"
     weka_parts: ClassVar[Parts] = {"BestFirst": {}}
     properties = Properties("rules")
+    revision = 2
     options: ClassVar[dict[str, Option]] = {
         "folds": Integer(1, weka="X", sweep=whole(1, 10)),
         "patience": Integer(1, sweep=whole(1, 20)),
@@ -58,7 +59,7 @@ class DecisionTable(UnweightedLearner):
 
     def _search(self, table: Table, codes: np.ndarray, y: np.ndarray) -> list[int]:
         """Return the best attributes found. Of equally good sets, the first found wins and is expanded first."""
-        folds = None
+        folds, majorities = None, (self.totals_ - np.eye(len(self.totals_))).argmax(axis=1)
         if self.folds > 1 or not table.rule.is_by_row:
             folds = table.rule.folds(y, int(self.folds) if self.folds > 1 else _FOLDS_OF_RELATED_ROWS, seed=1)
 
@@ -66,7 +67,8 @@ class DecisionTable(UnweightedLearner):
             if size > 2 * len(y):
                 cells, size = np.unique(cells, return_inverse=True)[1], len(y)
             if folds is None:
-                return self._right_when_left_out(cells, y, size)
+                counts, is_open = np.zeros((size, len(majorities)), np.int32), np.full(size, bool(self.count_first))
+                return _right_when_left_out(cells, y, majorities, is_open, counts)
             return sum(self._right(cells[train], y[train], cells[test], y[test], size) for train, test in folds)
 
         best: tuple[int, ...] = ()
@@ -104,12 +106,6 @@ class DecisionTable(UnweightedLearner):
             counts[used, y[first[used]]] -= 1
         return counts
 
-    def _right_when_left_out(self, cells: np.ndarray, y: np.ndarray, size: int) -> int:
-        others = self._counts(cells, y, size).take(cells, axis=0)
-        others[np.arange(len(y)), y] -= 1
-        is_alone = np.bincount(cells)[cells] == 1
-        return int(np.count_nonzero(np.where(is_alone, self.totals_.argmax(), others.argmax(axis=1)) == y))
-
     def _right(self, cells: np.ndarray, y: np.ndarray, test_cells: np.ndarray, test_y: np.ndarray, size: int) -> int:
         is_used = np.bincount(cells, minlength=size) > 0
         answers = np.where(is_used, self._counts(cells, y, size).argmax(axis=1), np.bincount(y).argmax())
@@ -143,3 +139,26 @@ class DecisionTable(UnweightedLearner):
 def _codes(intervals: Table) -> np.ndarray:
     """Return `[attribute, row]`, with a missing value as one more label."""
     return np.fmin(intervals.columns, intervals.cardinalities[:, None]).astype(np.intp)
+
+
+@kernel
+def _right_when_left_out(
+    cells: np.ndarray, y: np.ndarray, majorities: np.ndarray, is_open: np.ndarray, counts: np.ndarray
+) -> int:
+    """Count the rows that the others in their cell get right. A cell counts rows once it `is_open`.
+
+    Where no other row is counted, `majorities[class]` answers: the commonest class without one row of that class.
+    That gives the merits that Weka prints.
+    """
+    for row in range(len(y)):
+        counts[cells[row], y[row]] += is_open[cells[row]]
+        is_open[cells[row]] = True
+    right = 0
+    for row in range(len(y)):
+        answer, most = majorities[y[row]], 0
+        for position in range(counts.shape[1]):
+            others = counts[cells[row], position] - (position == y[row])
+            if others > most:
+                answer, most = position, others
+        right += answer == y[row]
+    return right

@@ -11,7 +11,7 @@ import numpy as np
 
 from openmeta.data.table import Attribute, Table
 from openmeta.learners._entropy import tabulated_xlogx, xlogx, xlogx_table
-from openmeta.learners._kernel import kernel
+from openmeta.learners._kernel import allocating_kernel, kernel
 
 _ROUNDING = 1e-12
 _LOG2_3 = math.log2(3)
@@ -53,7 +53,7 @@ def discretise(table: Table, cuts: list[np.ndarray]) -> Table:
     return Table(values, tuple(attributes), table.target)
 
 
-@kernel
+@allocating_kernel
 def _mark_cuts(
     values: np.ndarray,
     y: np.ndarray,
@@ -63,7 +63,7 @@ def _mark_cuts(
     by_distinct_values: bool,
     starts_interval: np.ndarray,
 ) -> None:
-    whole, left = np.empty(classes), np.empty(classes)
+    whole, left, terms = np.empty(classes), np.empty(classes), np.empty(classes)
     start, stop = 0, len(values)
     while start < len(values):
         for label in range(classes):
@@ -73,15 +73,25 @@ def _mark_cuts(
             whole[y[row]] += weights[row]
             total += weights[row]
         best, least, left_total, gaps = start, np.inf, 0.0, 0.0
-        for row in range(start + 1, stop):
+        class_terms, present, rated = 0.0, 0, start
+        for label in range(classes):
+            terms[label] = tabulated_xlogx(whole[label], logs)
+            class_terms += terms[label]
+            present += whole[label] > 0
+        for row in range(start + 1, stop if present > 1 else 0):
             left[y[row - 1]] += weights[row - 1]
             left_total += weights[row - 1]
             if values[row] == values[row - 1]:
                 continue
             gaps += 1.0
-            bits = tabulated_xlogx(left_total, logs) + tabulated_xlogx(total - left_total, logs)
-            for label in range(classes):
-                bits -= tabulated_xlogx(left[label], logs) + tabulated_xlogx(whole[label] - left[label], logs)
+            # Only the classes that moved since the last gap have new terms.
+            for index in range(min(row - rated, classes)):
+                label = y[rated + index] if row - rated < classes else index
+                term = tabulated_xlogx(left[label], logs) + tabulated_xlogx(whole[label] - left[label], logs)
+                class_terms += term - terms[label]
+                terms[label] = term
+            rated = row
+            bits = tabulated_xlogx(left_total, logs) + tabulated_xlogx(total - left_total, logs) - class_terms
             if bits < least - _ROUNDING * total:
                 best, least = row, bits
         if best > start:

@@ -10,7 +10,9 @@ from openmeta.learners._c45_grow import C45Grower
 from openmeta.learners._c45_prune import Pessimism, collapse, prune
 from openmeta.learners._c45_split import Search
 from openmeta.learners._options import Integer, Number, Option, Switch, linear, whole
-from openmeta.learners._tree import Tree
+from openmeta.learners._sharing import fit_key
+from openmeta.learners._tree import NodeArrays, Tree
+from openmeta.reuse import reused
 
 # A table's order takes half as much memory as its values. Past this size, sorting twice is the lesser cost.
 _MOST_CELLS_KEPT_IN_ORDER = 2**22
@@ -80,17 +82,21 @@ class J48(Learner):
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         pessimism = Pessimism.at(self.confidence)
-        keep_order = table.columns.size <= _MOST_CELLS_KEPT_IN_ORDER
-        search = Search.of(table, y, weights.sum(), self.min_leaf, self.binary_splits, self.mdl_correction, keep_order)
-        grower = C45Grower(search, pessimism)
-        size = grower.grow(weights, partial=False)
-        nodes = grower.nodes
-        del grower, search  # Their memory is free for pruning.
+        key = fit_key(self, table, y, weights, "confidence", "prune", "subtree_raising", "collapse", "laplace")
+        grown = reused(key, lambda: self._grow(table, y, weights, pessimism))
+        nodes, size = grown if key is None else NodeArrays(*map(np.copy, grown)), len(grown.branches)
         if self.collapse:
             collapse(nodes.first_child, nodes.branches, nodes.class_weights, np.empty(size))
         if self.prune:
             prune(nodes, size, table.columns, table.cardinalities, y, weights, pessimism, self.subtree_raising)
         self.tree_ = Tree(table, nodes, smoothing=1.0 if self.laplace else 0.0)
+
+    def _grow(self, table: Table, y: np.ndarray, weights: np.ndarray, pessimism: Pessimism) -> NodeArrays:
+        keep_order = table.columns.size <= _MOST_CELLS_KEPT_IN_ORDER
+        search = Search.of(table, y, weights.sum(), self.min_leaf, self.binary_splits, self.mdl_correction, keep_order)
+        grower = C45Grower(search, pessimism)
+        size = grower.grow(weights, partial=False)
+        return NodeArrays(*(line[:size].copy() for line in grower.nodes))
 
     def _predict_proba(self, table: Table) -> np.ndarray:
         return self.tree_.probabilities(table)

@@ -1,5 +1,6 @@
 """k nearest neighbours."""
 
+from collections.abc import Iterable
 from typing import ClassVar
 
 import numpy as np
@@ -10,7 +11,9 @@ from openmeta.learners._base import Learner, Properties
 from openmeta.learners._distance import Distances, smallest
 from openmeta.learners._kernel import kernel, writable
 from openmeta.learners._options import Choice, Integer, Option, Switch, whole
+from openmeta.reuse import reused
 
+_MOST_KEPT_DISTANCES = 2**20
 _WEIGHTINGS = ("uniform", "inverse", "similarity")
 _INVERSE, _SIMILARITY = 1, 2
 _INVERSE_OFFSET = 0.001  # Weka's probabilities for a row at distance zero show it.
@@ -54,7 +57,8 @@ class KNN(Learner):
         return TASK_KINDS
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
-        self.distances_, self.y_, self.weights_ = Distances(table), y.copy(), weights.copy()
+        self.distances_ = reused(table.key and (table.key, "distances"), lambda: Distances(table))
+        self.y_, self.weights_, self._rows_key = y.copy(), weights.copy(), table.key
         self.k_ = min(int(self.k), len(table))
         if self.select_k and self.k_ > 1:
             self.k_ = self._best_k(table, min(self.k_, len(table) - 1))
@@ -73,14 +77,21 @@ class KNN(Learner):
 
     def _predict_proba(self, table: Table) -> np.ndarray:
         votes = np.full((len(table), len(self.classes_)), 1 / len(self.y_))
-        for rows, block in self.distances_.blocks(table):
+        for rows, block in self._blocks(table):
             votes[rows] += self._votes(block, smallest(block, self.k_)[:, -1:].copy())[:, 0]
         return votes / votes.sum(axis=1, keepdims=True)
 
     def _predict_values(self, table: Table) -> np.ndarray:
-        blocks = self.distances_.blocks(table)
+        blocks = self._blocks(table)
         sums = [self._votes(block, smallest(block, self.k_)[:, -1:].copy())[:, 0] for _, block in blocks]
         return self._means(np.concatenate(sums))
+
+    def _blocks(self, table: Table) -> Iterable[tuple[slice, np.ndarray]]:
+        """Return the distances to the training rows, which serve every k."""
+        if not (table.key and self._rows_key) or len(table) * len(self.y_) > _MOST_KEPT_DISTANCES:
+            return self.distances_.blocks(table)
+        key = self._rows_key, table.key, "distances"
+        return reused(key, lambda: [(rows, block.copy()) for rows, block in self.distances_.blocks(table)])
 
     def _means(self, sums: np.ndarray) -> np.ndarray:
         """Where no neighbour has any weight, the mean of all rows stands in."""

@@ -17,9 +17,9 @@ class LADTree(Learner):
     """An alternating decision tree grown by LogitBoost (Holmes, Pfahringer, Kirkby, Frank and Hall 2002, ECML).
 
     Each node has a value per class, and the values add up along every path that a row takes. Each round hangs one
-    two-way test below any node: the one that best fits the working responses of all the classes, by least squares. A
-    row that lacks the tested value takes neither branch. Weka's has the same values for the same tests, but after a
-    few rounds often chooses another test.
+    two-way test below any node: the one that most lowers the squared error of all the classes' working responses there.
+    A row that lacks the tested value takes neither branch. Weka's rates attributes with missing values in another way,
+    and so may choose other tests where there are any.
 
     Parameters
     ----------
@@ -29,6 +29,7 @@ class LADTree(Learner):
     short_name = "ladtree"
     weka_class = "trees.LADTree"
     properties = Properties("tree")
+    revision = 2
     options: ClassVar[dict[str, Option]] = {"rounds": Integer(1, weka="B", sweep=whole(1, 50))}
 
     def __init__(self, *, rounds: int = 10) -> None:

@@ -20,7 +20,7 @@ from openmeta.learners._options import SEED, Integer, Option, Switch, whole
 
 # From Landwehr et al. (2005), as is the default of `min_node`, which Weka's help text confirms.
 _MOST_ROUNDS, _PATIENCE = 200, 25
-_MIN_BRANCH = 2
+_MIN_BRANCH = 2  # C4.5's
 _LEAST_BOOSTED = 5  # A node with fewer rows keeps its parent's model.
 
 

@@ -1,5 +1,6 @@
 """Additive logistic regression."""
 
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,9 +11,10 @@ from openmeta.learners._ensemble import base_of
 from openmeta.learners._logit_steps import Step, probabilities, steps_text
 from openmeta.learners._options import SEED, Estimator, Integer, Number, Option, linear, whole
 from openmeta.learners._regressors import Regressors
+from openmeta.learners._sharing import first_members
 from openmeta.learners.stump import Stump
 
-_GREATEST_RESPONSE = 3
+_GREATEST_RESPONSE = 3  # Friedman et al. advise 2 to 4; 3 gives Weka's predictions.
 
 
 class LogitBoost(Learner):
@@ -55,12 +57,14 @@ class LogitBoost(Learner):
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         regressors = Regressors(base_of(self), np.random.default_rng(self.random_state))
-        scores = np.zeros((len(self.classes_), len(y)))
-        self.steps_: list[Step] = []
-        for _ in range(self.rounds):
-            step = Step(regressors, table, y, weights, scores, _GREATEST_RESPONSE, self.shrinkage)
-            self.steps_.append(step)
-            scores += step.scores(table)
+        scores, shrinkage = np.zeros((len(self.classes_), len(y))), self.shrinkage
+
+        def steps() -> Iterator[Step]:
+            while True:
+                yield (step := Step(regressors, table, y, weights, scores, _GREATEST_RESPONSE, shrinkage))
+                scores[:] += step.scores(table)
+
+        self.steps_ = first_members(self, "rounds", steps(), table, y, weights)
 
     def _predict_proba(self, table: Table) -> np.ndarray:
         return probabilities(self.steps_, table, len(self.classes_))

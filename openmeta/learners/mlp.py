@@ -14,10 +14,10 @@ from openmeta.learners._java_doubles import JavaDoubles
 from openmeta.learners._numeric_inputs import NumericInputs
 from openmeta.learners._options import SEED, Integer, Number, Option, Switch, linear, whole
 
-_INITIAL_WEIGHT = 0.05
+_INITIAL_WEIGHT = 0.05  # With it and Java's draws, the network ends at Weka's predictions.
 _MOST_WEIGHTS = 2**24
 _MOST_RESTARTS = 20
-_SATURATED = 45
+_LEAST_SIGNAL = -700  # A little lower, the sigmoid is 0, and all outputs might be.
 
 
 class MLP(Learner):
@@ -119,6 +119,6 @@ class MLP(Learner):
         outputs = np.empty((len(table), len(self.classes_)))
         for rows, signal in self.inputs_.blocks(table, len(self.output_layer_)):
             for layer in (self.hidden_layer_, self.output_layer_):
-                signal = expit(np.clip(signal @ layer[:-1] + layer[-1], -_SATURATED, _SATURATED))
+                signal = expit(np.maximum(signal @ layer[:-1] + layer[-1], _LEAST_SIGNAL))
             outputs[rows] = signal
         return outputs / outputs.sum(axis=1, keepdims=True)

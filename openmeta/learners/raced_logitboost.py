@@ -15,7 +15,7 @@ from openmeta.learners._options import SEED, Estimator, Integer, Option, Switch,
 from openmeta.learners._regressors import Regressors
 from openmeta.learners.stump import Stump
 
-_GREATEST_RESPONSE = 4
+_GREATEST_RESPONSE = 4  # Friedman, Hastie and Tibshirani (2000) advise 2 to 4; 4 gives Weka's predictions.
 
 
 class _Rows(NamedTuple):

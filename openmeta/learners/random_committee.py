@@ -1,5 +1,6 @@
 """One randomised classifier under several seeds."""
 
+from itertools import count
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,6 +9,7 @@ from openmeta.data.table import Table
 from openmeta.learners._averaging import MeanOfMembers, unless_ones
 from openmeta.learners._ensemble import Members, base_of
 from openmeta.learners._options import SEED, Estimator, Integer, Option, whole
+from openmeta.learners._sharing import first_members
 from openmeta.learners.random_tree import RandomTree
 
 
@@ -40,4 +42,5 @@ class RandomCommittee(MeanOfMembers):
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         members = Members(base_of(self), np.random.default_rng(self.random_state))
-        self.estimators_ = [members.fit(table, y, unless_ones(weights)) for _ in range(self.members)]
+        fitted = (members.fit(table, y, unless_ones(weights)) for _ in count())
+        self.estimators_ = first_members(self, "members", fitted, table, y, weights)

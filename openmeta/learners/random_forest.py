@@ -1,5 +1,6 @@
 """Breiman's random forest."""
 
+from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
@@ -7,9 +8,9 @@ import numpy as np
 from openmeta.data.kinds import TASK_KINDS
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
-from openmeta.learners._ensemble import draw_rows
-from openmeta.learners._gain_grow import Entries
+from openmeta.learners._ensemble import samples
 from openmeta.learners._options import SEED, Integer, Option, whole
+from openmeta.learners._sharing import first_members
 from openmeta.learners._tree import Tree
 from openmeta.learners.random_tree import FEATURES, MAX_DEPTH, random_grower
 
@@ -65,14 +66,15 @@ class RandomForest(Learner):
 
             self.model_ = RegressionForest(**self.get_params()).fit(table, y, weights)
             return
-        grower = random_grower(table, len(self.classes_), self.features, self.max_depth, min_leaf=1)
+        classes, features, max_depth = len(self.classes_), self.features, self.max_depth
         generator = np.random.default_rng(self.random_state)
-        self.trees_ = []
-        for _ in range(self.trees):
-            copies = np.bincount(draw_rows(generator, weights, len(y)))
-            rows = copies.nonzero()[0]
-            nodes = grower.grow(Entries.of(rows, y[rows], copies[rows]), int(generator.integers(2**63)))
-            self.trees_.append(Tree(table, nodes, strict=True))
+
+        def trees() -> Iterator[Tree]:
+            grower = random_grower(table, classes, features, max_depth, min_leaf=1)
+            for rows in samples(generator, weights, len(y)):
+                yield Tree(table, grower.grow_on_drawn(rows, y, int(generator.integers(2**63))), strict=True)
+
+        self.trees_ = first_members(self, "trees", trees(), table, y, weights)
 
     def _predict_proba(self, table: Table) -> np.ndarray:
         sums = np.zeros((len(table), len(self.classes_)))

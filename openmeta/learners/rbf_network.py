@@ -15,6 +15,7 @@ from openmeta.learners._numeric_inputs import NumericInputs
 from openmeta.learners._options import SEED, Integer, Number, Option, geometric, whole
 
 _KMEANS_ROUNDS = 20
+_MOST_DENSE = 60  # Memberships often separate the classes, and the full search then takes thousands of steps.
 
 
 class RBFNetwork(UnweightedLearner):
@@ -36,6 +37,7 @@ class RBFNetwork(UnweightedLearner):
     short_name = "rbf_network"
     weka_class = "functions.RBFNetwork"
     properties = Properties("function", randomised=True)
+    revision = 2
     options: ClassVar[dict[str, Option]] = {
         "clusters": Integer(1, weka="B", sweep=whole(1, 32)),
         "min_deviation": Number(1e-6, 1e6, weka="W", sweep=geometric(0.01, 2)),
@@ -60,7 +62,9 @@ class RBFNetwork(UnweightedLearner):
         self._describe(clusters, table.cardinalities[self.inputs_.sources], inputs.std(axis=0))
         memberships = as_table(self._memberships(inputs))
         self.hidden_ = NumericInputs(memberships, weights, "standardise")
-        self.coefficients_ = fit_logit(self.hidden_(memberships), y, weights, len(self.present_), self.ridge)
+        self.coefficients_ = fit_logit(
+            self.hidden_(memberships), y, weights, len(self.present_), self.ridge, _MOST_DENSE
+        )
 
     def _describe(self, clusters: list[np.ndarray], labels: np.ndarray, deviations: np.ndarray) -> None:
         """Write each cluster's log density as a constant, a linear term in labels and a square one in numbers."""

@@ -61,8 +61,7 @@ class Ridor(Learner):
         rules, conclusions, exception_counts = [EMPTY_RULE], [], []
         level = [np.argsort(y, kind="stable").astype(np.uint32)]
         while level:
-            with_overlap: list[np.ndarray] | None = []
-            without_overlap, overlapping_rows = [], 0
+            parents = []
             for rows in level:
                 default, exceptions = search.best_default(rows)
                 conclusions.append(default)
@@ -70,18 +69,8 @@ class Ridor(Learner):
                 if not exceptions:
                     continue
                 rules += exceptions
-                others = rows[y[rows] != default]
-                free = np.ones(len(others), dtype=np.bool_)
-                for rule in exceptions:
-                    covered = covered_by(sample.columns, rule, others)
-                    without_overlap.append(others[covered & free])
-                    free &= ~covered
-                    if with_overlap is not None:
-                        with_overlap.append(others[covered])
-                        overlapping_rows += len(with_overlap[-1])
-                        if overlapping_rows > _MOST_ROWS_PER_LEVEL:
-                            with_overlap = None
-            level = with_overlap or without_overlap
+                parents.append((rows[y.take(rows) != default], exceptions))
+            level = _next_level(sample.columns, parents, overlap=True) or _next_level(sample.columns, parents, False)
         self.rules_ = RuleTree(rules, exception_counts)
         self.conclusions_ = np.array(conclusions)
         deciding = self.rules_.deciding_rules(table)
@@ -105,6 +94,23 @@ class Ridor(Learner):
             )
             pending += [(exception, depth + 1) for exception in reversed(self.rules_.exceptions(rule))]
         return "\n".join(lines)
+
+
+def _next_level(
+    columns: np.ndarray, parents: list[tuple[np.ndarray, list[np.ndarray]]], overlap: bool
+) -> list[np.ndarray]:
+    """Return the rows of each exception. With `overlap` it has all that it covers, and if they are too many, none."""
+    level, total = [], 0
+    for rows, exceptions in parents:
+        for rule in exceptions:
+            covered = covered_by(columns, rule, rows)
+            level.append(rows[covered])
+            total += len(level[-1])
+            if not overlap:
+                rows = rows[~covered]
+            elif total > _MOST_ROWS_PER_LEVEL:
+                return []
+    return level
 
 
 class _Workspace(NamedTuple):
@@ -144,8 +150,8 @@ class _Search:
         """The default class of these rows, which lie class by class, and its exceptions."""
         if self.y[rows[0]] == self.y[rows[-1]]:
             return self.y[rows[0]], []
-        classes, folds, min_weight = self.y[rows], int(self.settings.folds), float(self.settings.min_weight)
-        sizes, class_weights = np.bincount(classes), np.bincount(classes, self.sample.weights[rows]).tolist()
+        classes, folds, min_weight = self.y.take(rows), int(self.settings.folds), float(self.settings.min_weight)
+        sizes, class_weights = np.bincount(classes), np.bincount(classes, self.sample.weights.take(rows)).tolist()
         best, tie = class_weights.index(max(class_weights)), _TIE * sum(class_weights)
         if not self.split_rule.is_by_row:
             self.room.held[rows] = self.split_rule.take(rows).held_out(classes, folds, self.seeded % 2**32)
@@ -166,8 +172,11 @@ class _Search:
 
 
 @kernel
-def _line_up(rows: np.ndarray, sizes: np.ndarray, default: int, positive: np.ndarray, queue: np.ndarray) -> np.ndarray:
-    """The rows in the order that Weka shuffles: each class goes ahead of those before it if it outnumbers them."""
+def _line_up(rows: np.ndarray, sizes: np.ndarray, default: int, positive: np.ndarray, queue: np.ndarray) -> int:
+    """Write the rows to `queue` in the order that Weka shuffles, and return where they start.
+
+    Each class goes ahead of those before it if it outnumbers them.
+    """
     head = len(rows)
     tail = head + sizes[default]
     start = 0
@@ -184,7 +193,7 @@ def _line_up(rows: np.ndarray, sizes: np.ndarray, default: int, positive: np.nda
             queue[place + position] = rows[start + position]
             positive[rows[start + position]] = label != default
         start += sizes[label]
-    return queue[head:tail]
+    return head
 
 
 @kernel
@@ -202,7 +211,8 @@ def _find_exceptions(
     """Learn rules for the other classes until the errors expected pass `limit`; return those, and the rules' number."""
     positive, queue, shuffled, dealt, covered, counts, state, conditions, ends, held = room
     weights = sample.weights
-    left = _line_up(rows, sizes, default, positive, queue)
+    head = _line_up(rows, sizes, default, positive, queue)
+    left = queue[head : head + len(rows)]
     errors, rules = 0.0, 0
     sought = len(rows) - sizes[default]
     while sought >= folds and errors <= limit:

@@ -7,13 +7,13 @@ import numpy as np
 from openmeta.data.split_rules import SplitRule
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
-from openmeta.learners._description_length import drop_costly_rules, error_bits, rule_bits
-from openmeta.learners._kernel import kernel
+from openmeta.learners._description_length import error_bits, rule_bits
 from openmeta.learners._options import SEED, Integer, Number, Option, Switch, linear, whole
-from openmeta.learners._rule_growing import Sample, count_prefixes, deal, generator_state, grow, shuffle
-from openmeta.learners._rules import EMPTY_RULE, RuleTree, covered_by
+from openmeta.learners._rule_growing import Sample, generator_state
+from openmeta.learners._rule_sets import Scope, deal_shuffled, grow_and_prune, put_in, set_covered_aside, take_out
+from openmeta.learners._rules import EMPTY_RULE, RuleTree, covered_by, mark_covered
 
-_SURPLUS_BITS = 64
+_SURPLUS_BITS = 64  # Cohen's
 
 
 class Ripper(Learner):
@@ -117,8 +117,10 @@ class _ClassRules:
         self.settings, self.sample, self.y, self.rows, self.share, self.state = settings, sample, y, rows, share, state
         self.split_rule = split_rule
         self.positive = (y == target).view(np.uint8)
-        self.is_positive, self.weights = self.positive[rows], sample.weights[rows]
-        self.possible_conditions = float(np.diff(sample.first_level) @ np.where(sample.nominal, 1, 2))
+        conditions = float(np.diff(sample.first_level) @ (2 - sample.nominal))
+        room, check = np.empty(len(rows), np.bool_), bool(settings.check_error_rate)
+        self.scope = Scope(sample.columns, rows, self.positive, sample.weights, room, conditions, float(share), check)
+        self.totals = self._weigh(rows)
         self.rules: list[np.ndarray] = []
 
     def learn(self) -> list[np.ndarray]:
@@ -131,120 +133,80 @@ class _ClassRules:
 
     def _add_rules(self) -> None:
         """Cover the positive rows that are left, while that does not cost too many bits."""
-        uncovered = self._owners(self.rules) == len(self.rules)
-        negatives, positives = self._weigh(slice(None))
-        false_positives, true_positives = self._weigh(~uncovered)
-        theory = 0.0
-        least = error_bits(negatives, positives, false_positives, true_positives, self.share)
-        while self.is_positive[uncovered].any():
-            rule = self._new_rule(self.rows[uncovered])
-            covered = self._covered(rule) & uncovered
-            wrong, right = self._weigh(covered)
+        uncovered = self._covers().argmax(axis=0) == len(self.rules)
+        left, (false_positives, true_positives) = self.rows[uncovered], self._weigh(self.rows[~uncovered])
+        negatives, positives = self.totals
+        theory, least = 0.0, error_bits(negatives, positives, false_positives, true_positives, self.share)
+        while np.count_nonzero(self.positive.take(left)):
+            growing, pruning = self._split(left.copy()) if self.settings.prune else (left, left[:0])
+            rule = self._new_rule(EMPTY_RULE, growing, pruning, for_whole_set=False)
+            kept, wrong, right = set_covered_aside(self.scope, rule, left)
             false_positives += wrong
             true_positives += right
             theory += self._bits(rule)
             bits = theory + error_bits(negatives, positives, false_positives, true_positives, self.share)
             if bits > least + _SURPLUS_BITS or right == 0 or (self.settings.check_error_rate and wrong >= right):
                 break
-            least = min(least, bits)
+            least, left = min(least, bits), left[:kept]
             self.rules.append(rule)
-            uncovered &= ~covered
 
     def _revise_rules(self) -> None:
         """Put in each rule's place the variant that lets the whole set be shortest."""
-        count = len(self.rules)
-        covers = self._covers(self.rules)
-        owners = covers.argmax(axis=0)
-        bits = np.array([self._bits(rule) for rule in self.rules])
+        covers, count = self._covers(), len(self.rules)
+        owners, outcomes = covers.argmax(axis=0), np.empty((3, len(self.rows)), np.intp)
+        bits, numbers = np.array([self._bits(rule) for rule in self.rules]), np.arange(count)
+        open_rows, is_left = np.empty_like(self.rows), np.empty(len(self.y), np.bool_)
+        counts, kept = np.empty((count + 1, 2)), np.empty(count, np.bool_)
         for position, rule in enumerate(self.rules):
-            open_rows, own = owners >= position, np.flatnonzero(owners == position)
-            owners[own] = position + 1 + covers[position + 1 :, own].argmax(axis=0)
-            variants = [rule]
-            if len(own):
-                growing, pruning = self._split(self.rows[open_rows])
-                # What a later rule covers does not depend on this one.
-                is_left = np.zeros(len(self.y), dtype=np.bool_)
-                is_left[self.rows] = owners == count
-                for start in rule, EMPTY_RULE:
-                    variant = self._prune(self._grow(start, growing), pruning[is_left[pruning]], for_whole_set=True)
-                    variants.append(variant)
-            outcomes, totals = [], []
-            for variant in variants:
-                bits[position] = self._bits(variant)
-                outcomes.append(np.where(self._covered(variant) & open_rows, position, owners))
-                totals.append(self._shorten(outcomes[-1], bits, np.arange(position + 1, count))[0])
+            listed, own = take_out(self.scope, covers, position, owners, open_rows, is_left)
+            variants, later = [rule], numbers[position + 1 :]
+            if own:
+                growing, pruning = self._split(open_rows[:listed])
+                pruning = pruning[is_left.take(pruning)]  # What a later rule covers does not depend on this one.
+                variants += [self._new_rule(each, growing, pruning, for_whole_set=True) for each in (rule, EMPTY_RULE)]
+            totals = [
+                put_in(self.scope, variant, position, owners, outcome, bits, later, counts, kept)
+                for variant, outcome in zip(variants, outcomes, strict=False)
+            ]
             best = totals.index(min(totals))
-            self.rules[position], owners, bits[position] = variants[best], outcomes[best], self._bits(variants[best])
+            self.rules[position], owners[:], bits[position] = variants[best], outcomes[best], self._bits(variants[best])
 
     def _drop_rules(self) -> None:
-        bits = np.array([self._bits(rule) for rule in self.rules])
-        _, kept = self._shorten(self._owners(self.rules), bits, np.arange(len(bits) - 1, -1, -1))
+        if not self.rules:
+            return
+        bits, kept = np.array([self._bits(rule) for rule in self.rules]), np.empty(len(self.rules), np.bool_)
+        owners, last_first = self._covers().argmax(axis=0), np.arange(len(bits) - 1, -1, -1)
+        put_in(self.scope, self.rules[0], 0, owners, owners, bits, last_first, np.empty((len(bits) + 1, 2)), kept)
         self.rules = [rule for rule, stays in zip(self.rules, kept, strict=True) if stays]
-
-    def _shorten(self, owners: np.ndarray, bits: np.ndarray, candidates: np.ndarray) -> tuple[float, np.ndarray]:
-        counts = np.bincount(2 * owners + self.is_positive, self.weights, 2 * len(bits) + 2)
-        kept = np.empty(len(bits), dtype=np.bool_)
-        check = bool(self.settings.check_error_rate)
-        return drop_costly_rules(
-            counts.astype(np.float64).reshape(-1, 2), bits, candidates, self.share, check, kept
-        ), kept
-
-    def _new_rule(self, rows: np.ndarray) -> np.ndarray:
-        if not self.settings.prune:
-            return self._grow(EMPTY_RULE, rows)
-        growing, pruning = self._split(rows)
-        return self._prune(self._grow(EMPTY_RULE, growing), pruning, for_whole_set=False)
 
     def _split(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows to grow on and those to prune on. `rows` is overwritten."""
         folds, dealt = int(self.settings.folds), np.empty_like(rows)
-        _shuffle_within_classes(rows, self.y, self.state)
+        deal_shuffled(rows, self.y, self.state, folds, dealt)
         if not self.split_rule.is_by_row:
             seed = int(self.state[0]) % 2**32  # The shuffle has moved it on, so each rule gets another part.
             held = self.split_rule.take(rows).held_out(self.positive[rows], folds, seed)
             return rows[~held], rows[held]
-        deal(rows, folds, dealt)
         boundary = len(rows) * (folds - 1) // folds
         return dealt[:boundary], dealt[boundary:]
 
-    def _grow(self, start: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        rule = np.empty((len(start) + len(rows), 3))
-        rule[: len(start)] = start
-        length = grow(self.sample, self.positive, rows.copy(), rule, len(start), float(self.settings.min_weight), False)
+    def _new_rule(self, start: np.ndarray, growing: np.ndarray, pruning: np.ndarray, for_whole_set: bool) -> np.ndarray:
+        rule, least = np.empty((len(start) + len(growing), 3)), float(self.settings.min_weight)
+        rule[: len(start)], counts = start, np.empty((len(rule) + 1, 2))
+        length = grow_and_prune(
+            self.sample, self.positive, growing.copy(), pruning.copy(), rule, len(start), least, for_whole_set, counts
+        )
         return rule[:length].copy()
 
-    def _prune(self, rule: np.ndarray, rows: np.ndarray, for_whole_set: bool) -> np.ndarray:
-        """The best of a rule's beginnings, by accuracy on all rows or by smoothed precision. `rows` is overwritten."""
-        counts = np.empty((len(rule) + 1, 2))
-        count_prefixes(self.sample, self.positive, rule, rows, counts)
-        if not len(rule):
-            return rule
-        wrong, right = counts.T
-        worth = right - wrong if for_whole_set else (right + 1) / (right + wrong + 2)
-        best = 1 + worth[1:].argmax()
-        return rule[:best] if for_whole_set or worth[best] > worth[0] else rule
+    def _covers(self) -> np.ndarray:
+        """Return `[rule, row]`, with a last rule that covers all."""
+        covers = np.empty((len(self.rules) + 1, len(self.rows)), np.bool_)
+        for rule, covered in zip([*self.rules, EMPTY_RULE], covers, strict=True):
+            mark_covered(self.sample.columns, rule, self.rows, covered)
+        return covers
 
-    def _covered(self, rule: np.ndarray) -> np.ndarray:
-        return covered_by(self.sample.columns, rule, self.rows)
-
-    def _covers(self, rules: list[np.ndarray]) -> np.ndarray:
-        return np.array([self._covered(rule) for rule in [*rules, EMPTY_RULE]])
-
-    def _owners(self, rules: list[np.ndarray]) -> np.ndarray:
-        """Per row, the first rule that covers it, or the number of rules."""
-        return self._covers(rules).argmax(axis=0)
-
-    def _weigh(self, among: np.ndarray | slice) -> np.ndarray:
-        return np.bincount(self.is_positive[among], self.weights[among], 2).astype(np.float64)
+    def _weigh(self, rows: np.ndarray) -> list[float]:
+        return [float(each) for each in np.bincount(self.positive.take(rows), self.sample.weights.take(rows), 2)]
 
     def _bits(self, rule: np.ndarray) -> float:
-        return rule_bits(float(len(rule)), self.possible_conditions)
-
-
-@kernel
-def _shuffle_within_classes(rows: np.ndarray, y: np.ndarray, state: np.ndarray) -> None:
-    start = 0
-    for stop in range(1, len(rows) + 1):
-        if stop == len(rows) or y[rows[stop]] != y[rows[start]]:
-            shuffle(rows[start:stop], state)
-            start = stop
+        return rule_bits(float(len(rule)), self.scope.possible_conditions)

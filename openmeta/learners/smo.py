@@ -23,7 +23,7 @@ _SCALINGS = ("normalise", "standardise", "none")
 _MOST_TABULATED_ROWS = 10_000
 _LARGEST_KERNEL_VALUE = 1e38  # LIBSVM caches them as float32.
 _MOST_ITERATIONS = 2_000_000
-_CALIBRATION_RIDGE = 1e-8
+_CALIBRATION_RIDGE = 1e-8  # The default of `logistic`.
 _COUPLING_TOLERANCE = 1e-3
 _MOST_COUPLING_ROUNDS = 1000
 

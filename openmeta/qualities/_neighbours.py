@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from openmeta.learners._kernel import kernel
+from openmeta.learners._kernel import allocating_kernel, kernel
 
 
 class Neighbourhood(NamedTuple):
@@ -45,7 +45,7 @@ def _measure(columns: np.ndarray, point: np.ndarray, rows: int, distances: np.nd
             distances[row] += gap if gap < 1.0 else 1.0  # NaN is not below one.
 
 
-@kernel
+@allocating_kernel
 def _span(columns: np.ndarray, y: np.ndarray, friend: np.ndarray, enemy: np.ndarray, borders: np.ndarray) -> None:
     """Prim's algorithm, which meets each pair of rows once. Rows outside the tree are kept at the front."""
     distances, point = np.empty(len(y)), np.empty(len(columns))
@@ -75,7 +75,7 @@ def _span(columns: np.ndarray, y: np.ndarray, friend: np.ndarray, enemy: np.ndar
         y[outside], friend[outside], enemy[outside] = label, own_friend, own_enemy
 
 
-@kernel
+@allocating_kernel
 def _find_nearest(columns: np.ndarray, queries: np.ndarray, nearest: np.ndarray) -> None:
     rows = columns.shape[1]
     distances = np.empty(rows)

@@ -48,12 +48,11 @@ class Batcher:
     def record(self, job: Job, seconds: float) -> None:
         self._times[_flow_of(job)].append((seconds, _planned_seconds(job)))
 
-    def take_back(self, batch: Batch, was_slow: bool) -> None:
-        """Queue its jobs again singly. If it was slow itself, later jobs of its flows are not batched either."""
-        if was_slow:
-            self._erratic.update(map(_flow_of, batch.jobs))
-        pairs = zip(reversed(batch.jobs), reversed(batch.requests), strict=True)
-        self.waiting.extendleft(Batch([job], [request], math.inf) for job, request in pairs)
+    def take_back(self, batch: Batch, done: int) -> None:
+        """Queue singly the jobs that it left. It was slow, so later jobs of its flows are not batched either."""
+        self._erratic.update(map(_flow_of, batch.jobs[:done]))
+        left = [Batch([job], [request], math.inf) for job, request in zip(batch.jobs, batch.requests, strict=True)]
+        self.waiting.extendleft(reversed(left[done:]))
 
     def suspect(self, batch: Batch) -> None:
         """Send the jobs of a lost batch singly from now on, since one of them may have killed its worker."""

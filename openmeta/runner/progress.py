@@ -49,15 +49,11 @@ class Progress:
             self._last_line = time.monotonic()
             logger.info("%s", self._describe())
 
-    def seconds_left(self) -> float:
-        """Return the CPU time that was estimated for what is not done."""
-        return max(self._estimate - self._done, 0)
-
     def _describe(self) -> str:
         text = f"{self._cells_done:,} of {self._cells:,} cells"
         if not self._done:
             return text
-        left = (time.monotonic() - self._started) * self.seconds_left() / self._done
+        left = (time.monotonic() - self._started) * max(self._estimate - self._done, 0) / self._done
         return f"{text}, about {duration(left)} left"
 
 

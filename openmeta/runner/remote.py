@@ -1,101 +1,83 @@
-"""What runs inside a Dask worker: it keeps datasets, and passes each request on to a worker process of ours.
+"""What runs inside a Dask worker: it passes each request on to a worker process of ours.
 
 Only another process can be stopped at a limit, and a learner that crashes there does not take the Dask worker along.
 """
 
-import os
 import pickle
 import platform
-import threading
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
-import psutil
 from distributed import WorkerPlugin, get_worker
 
 from openmeta._version import __version__
 from openmeta.runner.code_digest import code_digest
 from openmeta.runner.messages import JobEnded, MemoEntries, Message, Request, WorkerError
-from openmeta.runner.process import WorkerProcess, usable_cores
+from openmeta.runner.process import WorkerProcess
 
 _SECONDS_BETWEEN_STREAMS = 5.0
 _PLUGIN = "openmeta"
-_LOST = JobEnded(lost="Dask cancelled it")
+
+Software = tuple[tuple[str, str | None], ...]  # the release of each part, and a digest of our code
 
 
 class _Processes(WorkerPlugin):
-    """Our processes in a Dask worker. They outlast a command, since starting one takes seconds."""
+    """Our idle processes in a Dask worker. They outlast a command, since starting one takes seconds."""
 
-    def __init__(self, code: str) -> None:
-        self.code = code
-        self._changed = threading.Condition()
-        self._idle: list[WorkerProcess] = []
-        self._busy = 0
+    def __init__(self) -> None:
+        self._idle: deque[tuple[Software, WorkerProcess]] = deque()
 
     @contextmanager
-    def borrow(self, slots: int) -> Iterator[WorkerProcess]:
-        with self._changed:
-            self._changed.wait_for(lambda: self._busy < slots)
-            process = self._idle.pop() if self._idle else WorkerProcess()
-            self._busy += 1
+    def borrow(self, code: Software) -> Iterator[WorkerProcess]:
+        process = self._take(code)
         try:
             yield process
         except BaseException:
             process.close()  # Or the next request would get this one's answers.
             raise
-        else:
-            with self._changed:
-                self._idle.append(process)
-        finally:
-            with self._changed:
-                self._busy -= 1
-                self._changed.notify_all()
+        self._idle.append((code, process))
 
     def teardown(self, worker: Any) -> None:
-        with self._changed:
-            while self._idle:
-                self._idle.pop().close()
+        while self._idle:
+            self._idle.pop()[1].close()
+
+    def _take(self, code: Software) -> WorkerProcess:
+        with suppress(IndexError):
+            while (idle := self._idle.pop())[0] != code:
+                idle[1].close()
+            return idle[1]
+        return WorkerProcess()
 
 
-def _processes_of(worker: Any, code: str | None = None) -> _Processes:
-    if code is not None and _PLUGIN in worker.plugins and worker.plugins[_PLUGIN].code != code:
-        worker.plugins.pop(_PLUGIN).teardown(worker)
-    processes: _Processes = worker.plugins.get(_PLUGIN) or worker.plugins.setdefault(
-        _PLUGIN, _Processes(code or code_digest())
-    )
-    return processes
-
-
-def describe(worker: Any, libraries: list[str]) -> dict[str, Any]:
-    versions = {"openmeta": __version__}
+def software(libraries: Iterable[str]) -> Software:
+    """Return what must be the same on a worker as in the command, beginning with what matters most."""
+    found: dict[str, str | None] = {"Python": ".".join(platform.python_version_tuple()[:2]), "openmeta": __version__}
     for name in libraries:
+        found[name] = None
         with suppress(metadata.PackageNotFoundError):
-            versions[name] = metadata.version(name)
-    # Jobs of a batch system share a host but have cores of their own.
-    cores = usable_cores()
-    return {
-        "versions": versions,
-        "code": _processes_of(worker, code_digest()).code,
-        "machine": f"{platform.node()} {cores}",
-        "cores": min(len(cores), psutil.cpu_count() or 1),
-        "tasks": [path.stem for path in _folder(worker).glob("*.task")],
-    }
+            found[name] = metadata.version(name)
+    return (*found.items(), ("code", code_digest()))
 
 
-def serve(packed_requests: bytes, packed_task: bytes | None, slots: int, topic: str) -> bytes:
-    """Each request's messages. Those for the memo also go out as events meanwhile, so that a long search is kept."""
-    worker, requests = get_worker(), pickle.loads(packed_requests)
-    key = worker.get_current_task()
-    try:
-        path = _keep(worker, requests[0], packed_task)
-    except OSError as error:
-        return pickle.dumps([[WorkerError(f"the Dask worker {worker.name} cannot keep a dataset: {error}")]])
-    if not path.exists():  # The worker has started anew at its old address, or its scratch folder was cleared.
-        return pickle.dumps([[JobEnded(lost="its Dask worker no longer had the dataset")]] * len(requests))
+@lru_cache(maxsize=16)
+def _has(wanted: Software, command: str) -> bool:
+    return software(name for name, _ in wanted[2:-1]) == wanted
+
+
+def serve(requests: list[Request], wanted: Software, topic: str, patience: float, packed_task: bytes) -> bytes:
+    """Return the messages for each request that was begun within `patience` seconds; for none, with other software.
+
+    Those for the memo also go out as events meanwhile, so that a long search is kept.
+    """
+    worker: Any = get_worker()
+    key, deadline = worker.get_current_task(), time.monotonic() + patience
+    if not _has(wanted, topic):
+        return pickle.dumps([])
 
     def is_wanted() -> bool:
         return getattr(worker.state.tasks.get(key), "state", "cancelled") != "cancelled"
@@ -104,7 +86,7 @@ def serve(packed_requests: bytes, packed_task: bytes | None, slots: int, topic: 
         messages: list[Message] = []
         entries: dict[str, bytes] = {}
         last_stream = time.monotonic()
-        for message in process.do(request, path, is_wanted) if is_wanted() else [_LOST]:
+        for message in process.do(request, bytes(packed_task), is_wanted):
             if isinstance(message, WorkerError):
                 messages.append(WorkerError(f"on the Dask worker {worker.name}, {message.reason}"))
             elif not isinstance(message, MemoEntries):
@@ -112,24 +94,16 @@ def serve(packed_requests: bytes, packed_task: bytes | None, slots: int, topic: 
             else:
                 entries |= message.entries
                 if time.monotonic() - last_stream > _SECONDS_BETWEEN_STREAMS:
-                    worker.log_event(topic, {"batch": key, "entries": entries})
+                    worker.log_event(topic, {"batch": key[1], "entries": entries, "worker": worker.address})
                     entries, last_stream = {}, time.monotonic()
+        if not is_wanted():  # Dask may yet hand this result to whoever asks for the batch again.
+            messages[-1] = JobEnded(lost="Dask cancelled it")
         return [MemoEntries(entries), *messages] if entries else messages
 
-    with _processes_of(worker).borrow(slots) as process:
-        return pickle.dumps([answer(request, process) for request in requests])
-
-
-def _folder(worker: Any) -> Path:
-    """Dask's own scratch folder, which it removes when the worker ends. There, data costs the worker no memory."""
-    return Path(worker.local_directory) / "openmeta"
-
-
-def _keep(worker: Any, request: Request, packed_task: bytes | None) -> Path:
-    path = _folder(worker) / f"{request.task_hash}.task"
-    if packed_task is not None and not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{threading.get_ident()}")
-        partial.write_bytes(packed_task)
-        os.replace(partial, path)
-    return path
+    answers: list[list[Message]] = []
+    with worker.plugins.setdefault(_PLUGIN, _Processes()).borrow((*wanted[:2], wanted[-1])) as process:
+        for request in requests:
+            answers.append(answer(request, process))
+            if time.monotonic() > deadline or not is_wanted():
+                break
+    return pickle.dumps(answers)

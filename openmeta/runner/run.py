@@ -12,6 +12,8 @@ from typing import Any
 
 from openmeta.errors import InputError, needing_extra
 from openmeta.learners.isolation import isolated
+from openmeta.reuse import reusing
+from openmeta.runner.compiling import compile_all
 from openmeta.runner.dispatch import dispatch
 from openmeta.runner.fold_memo import fold_memo
 from openmeta.runner.messages import Limits
@@ -21,7 +23,6 @@ from openmeta.runner.process import usable_cores
 from openmeta.runner.progress import Progress, duration
 from openmeta.runner.recorder import Job, Recorder
 from openmeta.runner.serialisation import libraries_of
-from openmeta.runner.warmup import warm_up
 from openmeta.runner.work import needs_all_splits, work
 from openmeta.store.store import Store
 
@@ -65,8 +66,7 @@ def run_cells(
     limits = Limits(options.timeout, options.memory)
     flows = dict.fromkeys(cell.flow for cell in cells)
     if options.scheduler is None:
-        for flow in flows:
-            warm_up(flow.estimator)
+        compile_all([flow.estimator for flow in flows], options.jobs or len(usable_cores()))
     with Progress(len(cells), sum(cell.seconds for cell in cells)) as progress:
         recorder = Recorder(store, progress, on_run)
         if options.scheduler is None:
@@ -75,7 +75,7 @@ def run_cells(
             with needing_extra("dask", "a cluster"):
                 from openmeta.runner.cluster import Cluster  # Dask takes a second to import.
 
-            with Cluster(options.scheduler, libraries_of(flows), progress.seconds_left) as cluster:
+            with Cluster(options.scheduler, libraries_of(flows)) as cluster:
                 dispatch(recorder.jobs(ordered, max(cluster.cores, 1)), cluster, recorder, limits, deadline)
     if left := len(cells) - len(recorder.run_ids):
         logger.warning(
@@ -113,7 +113,7 @@ def _run_on_this_machine(
 def _run_here(recorder: Recorder, cells: Sequence[Cell], jobs: Iterator[Job], patience: float) -> Iterator[Job] | None:
     """Work in this process, and return the jobs that are left if they outlast `patience` seconds."""
     started = time.monotonic()
-    with isolated([flow.estimator for flow in dict.fromkeys(cell.flow for cell in cells)]):
+    with isolated([flow.estimator for flow in dict.fromkeys(cell.flow for cell in cells)]), reusing():
         for job in jobs:
             opened = job.open_cell
             estimator = opened.cell.flow.estimator

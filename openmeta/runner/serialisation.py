@@ -59,6 +59,10 @@ def pack_estimator(flow: "Flow") -> bytes:
     return pickle.dumps((by_name, fingerprint(flow.estimator), with_code))
 
 
+def pack_by_name(estimator: Any) -> bytes:
+    return pickle.dumps((cloudpickle.dumps(estimator), None, None))
+
+
 def unpack_estimator(packed: bytes) -> Any:
     by_name, expected, with_code = pickle.loads(packed)
     try:
@@ -74,14 +78,14 @@ def unpack_estimator(packed: bytes) -> Any:
     raise OpenMetaError(f"the estimator cannot be rebuilt in a worker ({fault}, or use one job)")
 
 
-def libraries_of(flows: Iterable["Flow"]) -> dict[str, str]:
-    """The installed releases that are part of these setups' identities, by the name that pip knows."""
+def libraries_of(flows: Iterable["Flow"]) -> list[str]:
+    """The libraries whose releases are part of these setups' identities, by the name that pip knows."""
     classes = {type(part) for flow in flows for part in estimators_in(flow.estimator)}
     modules = {cls.__module__ for cls in classes if not _is_ours(cls.__module__) and is_installed(cls.__module__)}
     providers = metadata.packages_distributions() if modules else {}
     names = {name for module in modules for name in providers.get(module.partition(".")[0], ())}
     names |= {getattr(cls, "library", None) or "scikit-learn" for cls in classes if _is_ours(cls.__module__)}
-    return {name: metadata.version(name) for name in sorted(names | {"scikit-learn"})}
+    return sorted(names | {"scikit-learn"})
 
 
 def _is_ours(module: str) -> bool:

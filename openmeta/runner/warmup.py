@@ -1,8 +1,12 @@
 """Compiling, or loading compiled code, before any clock runs."""
 
 import logging
+import threading
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,37 +24,73 @@ logger = logging.getLogger(__name__)
 _warm: set[tuple[Any, ...]] = set()
 
 
-class _Announcer(event.Listener):
-    def __init__(self, name: str) -> None:
-        self.name, self.has_spoken = name, False
+class _NotCompiledError(BaseException):
+    """It names the kernel's module, and passes through a learner's own handlers."""
 
-    def on_start(self, _: Any) -> None:
-        if not self.has_spoken:
-            logger.info("compiling %s; this happens once", self.name)
-            self.has_spoken = True
+
+class _OnCompile(event.Listener):
+    def __init__(self, act: Callable[[str], None]) -> None:
+        self._act, self._thread = act, threading.current_thread()
+
+    def on_start(self, started: Any) -> None:
+        if threading.current_thread() is self._thread:
+            self._act(started.data["dispatcher"].py_func.__module__)
 
     def on_end(self, _: Any) -> None:
         pass
 
 
-@printing_to_stderr()
 def warm_up(estimator: Any) -> None:
     """Fit each of our learners in it to a tiny table, once per process and variant."""
-    for part in estimators_in(estimator):
+    for variant, part in _cold_parts([estimator]).items():
+        _try_out(part, partial(_announce, name_of(type(part)), []))
+        _warm.add(variant)
+
+
+def uncompiled(estimators: Iterable[Any]) -> list[list[Learner]]:
+    """Warm up the learners in these whose code is on the disk. Return the others, grouped by what they lack."""
+
+    def refuse(module: str) -> None:
+        raise _NotCompiledError(module)
+
+    groups: dict[str, list[Learner]] = {}
+    for variant, part in _cold_parts(estimators).items():
+        try:
+            _try_out(part, refuse)
+            _warm.add(variant)
+        except _NotCompiledError as error:
+            groups.setdefault(str(error), []).append(part)
+    return list(groups.values())
+
+
+def _announce(name: str, modules: list[str], module: str) -> None:
+    if not modules:
+        logger.info("compiling %s; this happens once", name)
+    modules.append(module)
+
+
+@printing_to_stderr()
+def _cold_parts(estimators: Iterable[Any]) -> dict[tuple[Any, ...], Learner]:
+    parts: dict[tuple[Any, ...], Learner] = {}
+    for part in chain.from_iterable(map(estimators_in, estimators)):
         for module in getattr(part, "slow_imports", ()):
             with suppress(ImportError):
                 import_module(module)
-        if not isinstance(part, Learner) or part.properties.family == "meta" or hasattr(part, "library"):
-            continue
-        # Numbers choose no other kernel; words, switches and base learners may.
-        values = part.get_params(deep=False).values()
-        variant = (type(part), *(each if isinstance(each, str | bool) else type(each) for each in values))
-        if variant not in _warm:
-            _warm.add(variant)
-            table, y = _tiny_table(CLASSIFICATION in part.kinds)
-            # A learner that fails here fails again in its cell, where the reason is kept.
-            with event.install_listener("numba:compile", _Announcer(name_of(type(part)))), suppress(Exception):
-                clone(part).fit(table, y).predict_output(table)
+        if isinstance(part, Learner) and part.properties.family != "meta" and not hasattr(part, "library"):
+            # Numbers choose no other kernel; words, switches and base learners may.
+            values = part.get_params(deep=False).values()
+            parts.setdefault(
+                (type(part), *(each if isinstance(each, str | bool) else type(each) for each in values)), part
+            )
+    return {variant: part for variant, part in parts.items() if variant not in _warm}
+
+
+@printing_to_stderr()
+def _try_out(learner: Learner, on_compile: Callable[[str], None]) -> None:
+    table, y = _tiny_table(CLASSIFICATION in learner.kinds)
+    # A learner that fails here fails again in its cell, where the reason is kept.
+    with event.install_listener("numba:compile", _OnCompile(on_compile)), suppress(Exception):
+        clone(learner).fit(table, y).predict_output(table)
 
 
 def _tiny_table(has_classes: bool) -> tuple[Table, np.ndarray]:

@@ -11,9 +11,9 @@ import numpy as np
 
 from openmeta.data.task import Split, Task
 from openmeta.errors import OpenMetaError
-from openmeta.fit_cache import counting_savings
 from openmeta.learners.prepared import as_learner
 from openmeta.memo import pack, unpack
+from openmeta.reuse import counting_savings
 from openmeta.runner.messages import Failure
 from openmeta.runner.trials import trials_of
 
@@ -63,20 +63,22 @@ def reason_for(error: BaseException) -> str:
 def _fold(task: Task, estimator: Any, position: int) -> FoldResult:
     dataset, split = task.dataset, task.splits.folds[position]
     rows = split.train[dataset.labelled[split.train]]
-    X, y = dataset.X.take(rows), dataset.y[rows]
+    key = task.hash, task.rule.kind, position
+    X, y = dataset.X.take(rows, (*key, "train")), dataset.y[rows]
     learner = as_learner(estimator)
     with warnings.catch_warnings(record=True) as caught, counting_savings() as saved:
         started = time.process_time()
         learner.fit(X, y)
-        fitted = time.process_time()
+        fitted, saved_in_fit = time.process_time(), saved.in_memory
         del X  # Fitting is the peak of memory, so the test rows are copied only now.
-        unseen = dataset.X.take(split.test)
+        unseen = dataset.X.take(split.test, (*key, "test"))
         resumed = time.process_time()
         output = learner.predict_output(unseen)
         ended = time.process_time()
     said = tuple({str(each.message).strip().partition("\n")[0] for each in caught})
-    # Work that the memo answered counts as well, or a flow's cost would depend on what ran before it.
-    seconds = fitted - started + saved.seconds, ended - resumed
+    # Reused work counts as well, or a flow's cost would depend on what ran before it.
+    saved_in_predict = saved.in_memory - saved_in_fit
+    seconds = fitted - started + saved.seconds - saved_in_predict, ended - resumed + saved_in_predict
     trials = trials_of(learner, task.splits, position)
     return FoldResult(position, _checked(output, task, split), *seconds, trials, said)
 

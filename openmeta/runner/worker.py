@@ -8,13 +8,13 @@ import pickle
 import sys
 import threading
 import time
-from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any
 
 from openmeta.data.task import Task
 from openmeta.errors import OpenMetaError
 from openmeta.learners.isolation import isolated
+from openmeta.reuse import reusing
 from openmeta.runner.fold_memo import fold_memo
 from openmeta.runner.messages import Failure, FoldDone, JobEnded, JobStarted, MemoEntries, Message, Request, WorkerError
 from openmeta.runner.serialisation import unpack_estimator
@@ -50,7 +50,7 @@ class _Channel:
 
 def main() -> None:
     channel = _Channel()
-    with isolated():
+    with isolated(), reusing():
         _serve(channel)
 
 
@@ -59,10 +59,7 @@ def _serve(channel: _Channel) -> None:
     task: Any = None  # The first request brings one, and a later one only if it changes.
     while True:
         request, new_task = channel.requests.get()
-        task = new_task or task
-        if isinstance(task, Path):
-            with task.open("rb") as file:
-                task = pickle.load(file)
+        task = pickle.loads(new_task) if isinstance(new_task, bytes) else new_task or task
         _handle(request, task, channel)
         channel.send(JobEnded())
 

@@ -15,8 +15,9 @@ from openmeta.errors import InputError
 from openmeta.filtering import AFilter, Cleanlab, GFilter, Relabel, Vote, Weighted
 from openmeta.filtering.filters import survivors
 from openmeta.filtering.members import member_names
-from openmeta.fit_cache import Sample, counting_savings, remembered
+from openmeta.fit_cache import Sample, remembered
 from openmeta.memo import remembering
+from openmeta.reuse import counting_savings
 from tests.filtering.toys import Near, Reads, blobs, dataset_of, fits, fits_of, judges, task_of
 
 # Four members' verdicts on six rows, of which they miss 0, 1, 2, 3, 4 and 0.

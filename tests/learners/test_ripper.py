@@ -88,3 +88,12 @@ def test_unpruned_rules_are_those_of_weka():
     lines = str(Ripper(prune=False).fit(vote.X, vote.y)).splitlines()
     weights = ["76/0", "50/0", "12/0", "9/0", "5/0", "2/0", "3/0", "3/0", "5/2", "270/5"]
     assert [line.rpartition("(")[2][:-1] for line in lines] == weights
+
+
+@pytest.mark.parametrize(
+    ("lengths", "wrong", "right", "printed"),
+    [([], 0, 0, 151.9916627499115), ([4], 0, 33, 95.93775064626274), ([4, 2], 1, 46, 64.34320595909514)],
+)
+def test_description_lengths_are_those_that_weka_prints_for_iris(lengths, wrong, right, printed):
+    theory = sum(rule_bits(float(length), 246.0) for length in lengths)
+    assert theory + error_bits(100.0, 50.0, float(wrong), float(right), 1 / 3) == pytest.approx(printed)

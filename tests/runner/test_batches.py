@@ -1,8 +1,6 @@
-import math
 from types import SimpleNamespace
 
 from openmeta.runner.batches import Batcher
-from openmeta.runner.cluster_workers import DaskWorker
 
 
 def job(flow="j48", planned=1.0, scope=None):
@@ -37,17 +35,8 @@ def test_a_batch_has_one_task_and_no_job_that_shares_work_beside_another():
 
 
 def test_a_flow_that_proved_slow_in_a_batch_goes_singly_from_then_on():
-    for was_slow, later in ((True, [1, 1]), (False, [2])):
-        batcher, jobs = knowing_j48(), [job(), job()]
-        sizes(batcher, jobs)
-        batcher.take_back(batcher.waiting.pop(), was_slow)
-        assert [id(batch.jobs[0]) for batch in batcher.waiting] == list(map(id, jobs))
-        assert sizes(batcher, [job(), job()]) == [1, 1, *later]
-
-
-def test_a_batch_waits_on_a_worker_behind_quick_work_only():
-    def has_room(*seconds):
-        return DaskWorker("a", 1, "machine", 1, set(), slots=1, batches=dict(enumerate(seconds))).has_room
-
-    assert has_room() and has_room(0.5)
-    assert not (has_room(60) or has_room(math.inf) or has_room(0.5, 0.5))
+    batcher, jobs = knowing_j48(), [job(), job(), job()]
+    sizes(batcher, jobs)
+    batcher.take_back(batcher.waiting.pop(), done=1)
+    assert [id(batch.jobs[0]) for batch in batcher.waiting] == list(map(id, jobs[1:]))
+    assert sizes(batcher, [job(), job()]) == [1, 1, 1, 1]

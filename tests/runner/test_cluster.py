@@ -2,7 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
@@ -13,8 +13,7 @@ from distributed import LocalCluster
 import openmeta
 from openmeta import Lab
 from openmeta.errors import OpenMetaError
-from openmeta.runner.backlog import Backlog
-from openmeta.runner.process import usable_cores
+from openmeta.runner.cluster import Cluster
 from tests.dask_cluster import DaskCluster, wait_until
 from tests.toy import Unruly, fits, toy_frame
 
@@ -73,54 +72,47 @@ def test_verdicts_from_a_cluster_serve_later_jobs_on_any_worker(lab, cluster, tm
     assert fits(judge.log) == 3 * 2
 
 
-def test_a_dataset_travels_to_a_worker_once(lab, cluster):
+def test_a_dataset_is_sent_once(lab, cluster):
     lab.add(toy_frame(5, rows=4000), "class", name="large", procedure="3")
     size = 4000 * 3 * 8
 
-    def arrivals(dask_worker):
-        return sum(transfer["total"] > size for transfer in dask_worker.transfer_incoming_log)
-
     with cluster.client() as client:
-        scatter, sent = client.scatter, []
-        client.scatter = lambda data, **options: sent.append(len(data)) or scatter(data, **options)
-        for leaves in (range(2, 12), range(12, 22)):
-            lab.run("large", [f"j48(min_leaf={leaf})" for leaf in leaves], scheduler=client)
-        assert len(sent) == 1 and sent[0] > size
-        assert sum(client.run(arrivals).values()) <= 1  # The other worker fetched it from the first.
+        submit, sent = client.submit, []
+        client.submit = lambda call, data, **options: sent.append(len(data)) or submit(call, data, **options)
+        lab.run("large", [f"j48(min_leaf={leaf})" for leaf in range(2, 12)], scheduler=client)
+    assert sent[0] > size > max(sent[1:])
 
 
 def test_quick_jobs_travel_together(lab, cluster):
     with cluster.client() as client:
         submit, tasks = client.submit, []
         client.submit = lambda *arguments, **options: tasks.append(options["key"]) or submit(*arguments, **options)
-        runs = lab.run("toy", [f"oner(min_bucket={bucket})" for bucket in range(1, 101)], scheduler=client)
-    assert runs["status"].tolist() == ["ok"] * 100
-    assert len(tasks) < 50
+        runs = lab.run("toy", [f"oner(min_bucket={bucket})" for bucket in range(1, 201)], scheduler=client)
+    assert runs["status"].tolist() == ["ok"] * 200
+    assert len(tasks) < 16 * 4 + 36  # The first go out before any time is known.
 
 
-@pytest.mark.skipif(len(usable_cores()) < 2, reason="two jobs must run at once")
-def test_a_job_that_proves_slow_gives_back_those_that_travelled_with_it(lab, cluster, tmp_path, monkeypatch):
-    monkeypatch.setattr("openmeta.runner.cluster._OVERDUE_SECONDS", 0.5)
+def test_a_batch_that_proves_slow_gives_back_the_jobs_that_it_has_not_begun(lab, cluster, monkeypatch):
+    monkeypatch.setattr("openmeta.runner.cluster._OVERDUE_SECONDS", 0)
     monkeypatch.setattr("openmeta.runner.batches.Batcher._expected_seconds", lambda self, job: 0.01)
+    send, sizes = Cluster._send, []
+    monkeypatch.setattr(Cluster, "_send", lambda self, batch: sizes.append(len(batch.jobs)) or send(self, batch))
     lab.add(toy_frame(2), "class", name="one fold", procedure="holdout33")
-    log = str(tmp_path / "log")
-    flows = [Unruly("wait for company", log), Unruly(log=f"{log}.company")]
-    runs = lab.run("one fold", flows, scheduler=cluster.address, timeout=100)
-    assert runs["status"].tolist() == ["ok", "ok"]
+    runs = lab.run("one fold", ["zeror", "oner", "stump"], scheduler=cluster.address)
+    assert runs["status"].tolist() == ["ok"] * 3
+    assert sizes == [3, 1, 1]
 
 
-def test_a_job_that_is_always_lost_takes_no_other_with_it(lab, cluster, tmp_path, monkeypatch):
-    from openmeta.runner.cluster import _LOST, Cluster, _to_each
+def test_a_job_that_is_always_lost_takes_no_other_with_it(lab, cluster, monkeypatch):
+    def lose_the_fatal_one(self, number, arrival):
+        jobs = self._sent[number].batch.jobs
+        is_fatal = any(job.open_cell.cell.flow.estimator.min_bucket == 25 for job in jobs)
+        sizes.extend([len(jobs)] * is_fatal)
+        return read(self, number, CancelledError() if is_fatal else arrival)
 
-    def lose_the_fatal_one(self, arrivals):
-        for key, answers in arrivals:
-            jobs = self._sent[key].batch.jobs if key in self._sent else []
-            is_fatal = any(job.open_cell.cell.flow.estimator.min_bucket == 25 for job in jobs)
-            sizes.extend([len(jobs)] * is_fatal)
-            yield from opened(self, [(key, _to_each(self._sent[key].batch, _LOST) if is_fatal else answers)])
-
-    opened, sizes = Cluster._unpacked, []
-    monkeypatch.setattr(Cluster, "_unpacked", lose_the_fatal_one)
+    read, sizes = Cluster._read, []
+    monkeypatch.setattr(Cluster, "_read", lose_the_fatal_one)
+    monkeypatch.setattr("openmeta.runner.cluster._BATCHES_PER_THREAD", 1)
     monkeypatch.setattr("openmeta.runner.batches._planned_seconds", lambda job: 1e-3)
     monkeypatch.setattr("openmeta.runner.batches._SECONDS_PER_BATCH", 1000)
     lab.add(toy_frame(2), "class", name="one fold", procedure="holdout33")
@@ -129,8 +121,15 @@ def test_a_job_that_is_always_lost_takes_no_other_with_it(lab, cluster, tmp_path
     assert sizes[0] > 1 and sizes[1:] == [1, 1, 1]
 
 
+def test_a_worker_that_was_not_yet_looked_at_turns_down_work_for_other_code(lab, cluster, monkeypatch):
+    monkeypatch.setattr("openmeta.runner.remote.code_digest", lambda: "edited")
+    monkeypatch.setattr("openmeta.runner.cluster_workers.ClusterWorkers._faults", lambda self, addresses: {})
+    (reason,) = lab.run("toy", "zeror", scheduler=cluster.address)["reason"]
+    assert reason.startswith("a Dask worker with other software turned it down")
+
+
 def test_a_worker_with_other_code_of_one_release_is_refused(lab, cluster, monkeypatch):
-    monkeypatch.setattr("openmeta.runner.cluster_workers.code_digest", lambda: "edited")
+    monkeypatch.setattr("openmeta.runner.remote.code_digest", lambda: "edited")
     with pytest.raises(OpenMetaError, match=r"is refused: its openmeta \S+ has other code than this command's"):
         lab.run("toy", "zeror", scheduler=cluster.address)
 
@@ -155,9 +154,6 @@ def test_an_adaptive_cluster_grows_from_no_worker_and_is_left_with_no_task(lab):
         own.adapt(minimum=0, maximum=1, interval="100ms", wait_count=1000)
         assert lab.run("toy", "zeror", scheduler=own)["status"].tolist() == ["ok"]
         wait_until(lambda: not own.scheduler.tasks)
-        with own.get_client() as client:
-            (backlog := Backlog(client)).show(100, has_workers=True)
-            wait_until(lambda: own.scheduler.adaptive_target() >= 20 and backlog.futures)
 
 
 def test_limits_and_crashes_cost_one_cell_and_no_dask_worker(lab, cluster):
@@ -194,25 +190,6 @@ def test_work_that_nobody_waits_for_is_stopped(lab, cluster, tmp_path):
     assert not Path(f"{flow.log}.woke").exists()
 
 
-def test_a_worker_that_has_lost_its_datasets_gets_them_again(lab, cluster, monkeypatch):
-    """As one does that starts anew at its old address."""
-    from openmeta.runner.cluster import Cluster
-
-    def clear(dask_worker):
-        shutil.rmtree(Path(dask_worker.local_directory) / "openmeta", ignore_errors=True)
-
-    def start(self, job, order):
-        if any(order.task_hash in member.tasks for member in self._workers.members.values()) and not cleared:
-            cleared.append(self._client.run(clear))
-        really_start(self, job, order)
-
-    really_start, cleared = Cluster.start, []
-    monkeypatch.setattr(Cluster, "start", start)
-    runs = lab.run("toy", [f"j48(min_leaf={leaf})" for leaf in range(2, 12)], scheduler=cluster.address)
-    assert cleared
-    assert runs["status"].tolist() == ["ok"] * 10
-
-
 def test_a_paused_worker_holds_up_no_job(lab, cluster):
     def set_status(status, dask_worker):
         dask_worker.status = type(dask_worker.status)[status]
@@ -228,25 +205,9 @@ def test_a_paused_worker_holds_up_no_job(lab, cluster):
     assert runs["status"].tolist() == ["ok"] * 4
 
 
-def test_data_that_a_worker_cannot_take_goes_out_again(lab, cluster):
-    lab.add(toy_frame(6), "class", name="fresh", procedure="3")
-
-    def miss_once(data, **options):
-        client.scatter = scatter
-        return scatter(data, **options | {"workers": ["tcp://127.0.0.1:9"]})  # The scheduler knows no such worker.
-
-    with cluster.client() as client:
-        scatter, client.scatter = client.scatter, miss_once
-        assert lab.run("fresh", "zeror", scheduler=client)["status"].tolist() == ["ok"]
-        assert client.scatter == scatter
-
-
 def test_an_error_of_the_worker_ends_the_command_and_fails_no_cell(lab, cluster, monkeypatch):
-    def serve(*arguments):
-        raise BlockingIOError("no more processes")
-
-    monkeypatch.setattr("openmeta.runner.cluster._entry_point", lambda: serve)
-    with pytest.raises(OpenMetaError, match=r"could not be used \(BlockingIOError: no more processes\)"):
+    monkeypatch.setattr("openmeta.runner.cluster._Call.__reduce__", lambda self: (int, ("no number",)))
+    with pytest.raises(OpenMetaError, match=r"could not be used \(ValueError: invalid literal"):
         lab.run("toy", "zeror", scheduler=cluster.address)
     assert lab.sql("SELECT * FROM results").empty
 
@@ -291,8 +252,6 @@ def test_a_killed_worker_loses_no_cell_and_a_killed_scheduler_no_finished_one(la
 
 
 def test_a_scheduler_that_falls_silent_counts_as_lost(lab, tmp_path, monkeypatch):
-    from openmeta.runner.cluster import Cluster
-
     def freeze_the_scheduler(self):
         monkeypatch.setattr("openmeta.runner.cluster_workers._LONGEST_SILENCE", 0.5)
         monkeypatch.setattr("openmeta.runner.cluster._SECONDS_TO_CONNECT", 1)

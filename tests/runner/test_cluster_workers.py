@@ -1,4 +1,4 @@
-"""Workers that come, pause and return, as a scheduler would tell of them."""
+"""Workers that come and return, as a scheduler would tell of them."""
 
 import platform
 from types import SimpleNamespace
@@ -8,7 +8,7 @@ import pytest
 from openmeta import __version__
 from openmeta.errors import OpenMetaError
 from openmeta.runner.cluster_workers import ClusterWorkers
-from openmeta.runner.code_digest import code_digest
+from openmeta.runner.remote import software
 
 
 class Told:
@@ -29,39 +29,24 @@ class Told:
         if function is platform.python_version_tuple:
             return {name: self.workers[name]["python"] for name in workers}
         self.introduced += workers
-        about = {"cores": 1, "tasks": [], "code": code_digest()}
-        return {
-            name: about | {"machine": name, "versions": {"openmeta": self.workers[name]["version"]}} for name in workers
-        }
+        return {name: dict(software([]), openmeta=self.workers[name]["version"]) for name in workers}
 
 
 def test_a_worker_that_returns_at_its_address_is_vetted_again():
     told = Told("a", "b")
-    registry = ClusterWorkers(told, {})
+    registry = ClusterWorkers(told, [])
     registry.refresh()
     told.start("a", "second", version="0.0.1")
     registry.refresh()
-    assert list(registry.members) == ["b"]
+    assert list(registry.threads) == ["b"] and registry.has_refused
     told.start("a", "third")
     registry.refresh()
-    assert list(registry.members) == ["b", "a"]
-
-
-def test_a_paused_worker_gets_no_job_and_in_the_end_counts_as_gone():
-    told = Told("a")
-    registry = ClusterWorkers(told, {})
-    for status in ("running", "paused", "running", "closing_gracefully"):
-        told.workers["a"]["status"] = status
-        registry.refresh()
-        assert registry.members["a"].has_room == (status == "running")
-    registry.members["a"].paused_since -= 31
-    registry.refresh()
-    assert not registry.members
+    assert list(registry.threads) == ["a", "b"] and not registry.has_refused
 
 
 def test_another_python_is_refused_before_it_gets_any_of_our_code():
     told = Told()
     told.start("a", python=("3", "9", "1"))
     with pytest.raises(OpenMetaError, match=r"a is refused: it has Python 3\.9, and this command has Python 3"):
-        ClusterWorkers(told, {}).refresh()
+        ClusterWorkers(told, []).refresh()
     assert not told.introduced

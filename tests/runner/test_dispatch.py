@@ -1,13 +1,11 @@
 """The order and the amount of work that goes out, seen by workers that only take notes."""
 
-import math
 from collections import deque
 
 import numpy as np
 import pytest
 
 from openmeta.flows.resolve import resolve
-from openmeta.runner.cluster_workers import ClusterWorkers, DaskWorker
 from openmeta.runner.dispatch import dispatch
 from openmeta.runner.messages import FoldDone, JobEnded, Limits
 from openmeta.runner.plan import Cell, largest_first
@@ -77,22 +75,6 @@ def test_a_timeout_counts_all_folds_of_a_cell(run):
 @pytest.mark.parametrize(("losses", "status"), [(3, "ok"), (99, "failed")])
 def test_a_lost_job_goes_out_again_but_not_for_ever(run, losses, status):
     assert run(Clerks(1, losses=losses), {"zeror": 0})["status"].tolist() == [status]
-
-
-def test_workers_on_one_machine_share_its_cores():
-    registry = ClusterWorkers(None, {})
-    shapes = {"a": (8, "big", 8), "b": (8, "big", 8), "c": (1, "big", 8), "d": (16, "small", 2), "e": (2, "idle", 64)}
-    registry.members = {name: DaskWorker(name, *shape, set()) for name, shape in shapes.items()}
-    registry._share_cores()
-    assert [member.slots for member in registry.members.values()] == [4, 3, 1, 2, 2]
-
-
-@pytest.mark.parametrize(("seconds", "most"), [(math.inf, 2), (30, 2), (0.001, 4)])
-def test_the_scheduler_holds_two_batches_per_core_at_most(seconds, most):
-    member = DaskWorker("a", 2, "machine", 2, set(), slots=2)
-    while member.has_room:
-        member.batches[str(len(member.batches))] = seconds
-    assert len(member.batches) == most
 
 
 def test_folds_that_came_before_a_loss_count_once_and_are_not_done_again(run):

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -104,8 +103,10 @@ def find_crossings(lines: pd.DataFrame, margin: float) -> list[tuple[float, str,
     """The size at which the lead changes hands, by linear interpolation, with the flows that lead before and after."""
     found, sizes, values = [], lines.index.to_numpy(float), lines.to_numpy()
     names = lines.columns.tolist()
-    for a, b in combinations(range(lines.shape[1]), 2):
-        leads = np.round(values[:, a] - values[:, b], 7)
+    all_leads = np.round(values[:, :, None] - values[:, None, :], 7)
+    ever_leads = (all_leads > margin).any(axis=0)
+    for a, b in np.argwhere(np.triu(ever_leads & ever_leads.T)).tolist():
+        leads = all_leads[:, a, b]
         x, leads = sizes[~np.isnan(leads)], leads[~np.isnan(leads)]
         clear = np.flatnonzero(np.abs(leads) > margin)
         for change in np.flatnonzero(np.diff(np.sign(leads[clear]))):

@@ -136,7 +136,7 @@ def main(kind: str, folder: Path) -> None:
         confine(folder)
         logging.getLogger("openmeta").setLevel(logging.INFO)
         logging.getLogger("openmeta").addHandler(_Progress(replies, folder))
-    reply: dict[str, Any] = {"pid": os.getpid()}  # The first says that the process is ready.
+    reply: dict[str, Any] = {"started": True}  # The first says that the process is ready.
     while True:
         print(json.dumps(reply), file=replies, flush=True)
         reply = _reply(_answer_query if kind == "query" else _answer_analysis, folder, json.loads(orders.get()))
