@@ -24,7 +24,13 @@ class Validator:
             self._blocks[test] = number
         for number, (train, _) in enumerate(folds):
             self._trains_on[number, self._blocks[train]] = 1
-        self._sorted = tuple(np.empty(len(y), kind) for kind in (np.uint32, float, np.int32, float, bool))
+        self._sorted = (
+            np.empty(len(y), np.uint32),
+            np.empty(len(y)),
+            np.empty(len(y), np.int32),
+            np.empty(len(y)),
+            np.empty(len(y), bool),
+        )
 
     def errors(self, weights: np.ndarray) -> float:
         """Return the misclassified weight. Rows of weight 0 are left out; too few for the folds all count as wrong."""

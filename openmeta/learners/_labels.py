@@ -48,8 +48,9 @@ class Labels:
                 f"the pairs of {self.count:,} labels in {classes:,} classes need over {MOST_COUNTS:,} counts; "
                 "drop nominal attributes with very many labels"
             )
-        counts = np.zeros((self.count, self.count, classes))
-        _count_pairs(self(table), y, weights, counts)
+        by_class = np.zeros((classes, self.count + 1, self.count + 1))  # The last label stands for missing values.
+        counts = np.empty((self.count, self.count, classes))
+        _count_pairs(self(table).view(np.uintp), y, weights, by_class, counts)
         return counts
 
     def mutual_information(self, pairs: np.ndarray) -> np.ndarray:
@@ -70,28 +71,34 @@ def pair_sums(labels: np.ndarray, terms: np.ndarray) -> Iterator[tuple[slice, np
     for start in range(0, len(labels), step):
         rows = slice(start, start + step)
         sums = np.zeros((*labels[rows].shape, terms.shape[2]))
-        _sum_pairs(labels[rows], writable(terms), sums)
+        _sum_pairs(labels[rows].view(np.uintp), writable(terms), sums)
         yield rows, sums
 
 
 @kernel
-def _count_pairs(labels: np.ndarray, y: np.ndarray, weights: np.ndarray, counts: np.ndarray) -> None:
+def _count_pairs(
+    labels: np.ndarray, y: np.ndarray, weights: np.ndarray, by_class: np.ndarray, counts: np.ndarray
+) -> None:
     for row in range(len(labels)):
-        for i in range(labels.shape[1]):
-            for j in range(i + 1 if labels[row, i] < len(counts) else 0):
-                if labels[row, j] < len(counts):
-                    counts[np.uint32(labels[row, i]), np.uint32(labels[row, j]), np.uint32(y[row])] += weights[row]
+        own, weight = labels[row], weights[row]
+        for i in range(len(own)):
+            line = by_class[y[row], own[i]]
+            for j in range(i + 1):
+                line[own[j]] += weight
     for first in range(len(counts)):
-        for second in range(first):
+        for second in range(first + 1):
             for position in range(counts.shape[2]):
-                counts[second, first, position] = counts[first, second, position]
+                counts[first, second, position] = counts[second, first, position] = by_class[position, first, second]
 
 
 @kernel
 def _sum_pairs(labels: np.ndarray, terms: np.ndarray, sums: np.ndarray) -> None:
+    missing = np.uintp(len(terms))
     for row in range(len(labels)):
-        for i in range(labels.shape[1]):
-            for j in range(labels.shape[1] if labels[row, i] < len(terms) else 0):
-                if labels[row, j] < len(terms):
-                    for position in range(terms.shape[2]):
-                        sums[row, i, position] += terms[labels[row, i], labels[row, j], position]
+        own = labels[row]
+        for i in range(len(own)):
+            for position in range(terms.shape[2] if own[i] < missing else 0):
+                line, total = terms[own[i]], 0.0
+                for j in range(len(own)):
+                    total += line[own[j], position] if own[j] < missing else 0.0
+                sums[row, i, position] = total

@@ -1,12 +1,13 @@
 """Classification by voting feature intervals."""
 
+import math
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import entr
 
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
+from openmeta.learners._kernel import kernel, writable
 from openmeta.learners._options import Number, Option, Switch, linear
 
 # Every count starts at this, as Weka's probabilities for an interval of one class show. No entropy is then zero.
@@ -41,43 +42,98 @@ class VFI(Learner):
         self.bias = bias
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
-        self.present_, y = np.unique(y, return_inverse=True)
-        classes, numbers = len(self.present_), table.values[:, table.cardinalities == 0]
-        ends = [extreme.reduce(numbers[y == each]) for each in range(classes) for extreme in (np.fmin, np.fmax)]
-        self.cuts_ = [np.unique(each) for each in np.transpose(ends)]
-        sizes = table.cardinalities.astype(np.intp)
-        sizes[sizes == 0] = [len(each) + 1 for each in self.cuts_]
-        self.starts_ = np.concatenate([[0], sizes.cumsum()])
-        cells, halves = (self.starts_[-1] + 1) * classes, np.tile(weights / 2, len(sizes))
-        counts = sum(np.bincount((side * classes + y).ravel(), halves, cells) for side in self._intervals(table))
-        self.shares_ = (np.reshape(counts, (-1, classes)) + _EMPTY_COUNT) / np.bincount(y, weights)
+        totals, sizes = np.bincount(y, weights), table.cardinalities
+        self.present_ = totals.nonzero()[0]
+        classes, y = len(self.present_), self.present_.searchsorted(y)
+        # Equal cuts have an interval between them that nothing falls into.
+        self.cuts_ = np.full((len(sizes), 2 * classes), np.nan)
+        _find_ends(table.columns, sizes, y, self.cuts_)
+        self.cuts_.sort(axis=1)
+        intervals = np.where(sizes, sizes, 2 * classes + 1)
+        self.starts_, counts = intervals.cumsum() - intervals, np.zeros((intervals.sum(), classes))
+        _count(table.columns, sizes, self.cuts_, self.starts_, y, weights, counts)
+        self.shares_ = (counts + _EMPTY_COUNT) / totals[self.present_]
 
     def _predict_proba(self, table: Table) -> np.ndarray:
-        probabilities = np.zeros((len(table), len(self.classes_)))
-        below, above = self._intervals(table)
-        step = max(2**20 // max(len(below) * len(self.present_), 1), 1)
-        for start in range(0, len(table), step):
-            rows = slice(start, start + step)
-            probabilities[rows, self.present_] = self._votes(below[:, rows], above[:, rows])
-        return probabilities / probabilities.sum(axis=1, keepdims=True)
-
-    def _votes(self, below: np.ndarray, above: np.ndarray) -> np.ndarray:
-        """Return `[row, present class]` from the rows' intervals."""
-        votes = self.shares_[below] + self.shares_[above]
-        votes /= votes.sum(axis=2, keepdims=True)
-        if self.weigh_votes:
-            votes *= np.maximum(entr(votes).sum(axis=2, keepdims=True), 1e-20) ** -float(self.bias)
-        votes[below == self.starts_[-1]] = 0
-        sums = votes.sum(axis=0)
+        sums, probabilities = np.zeros((len(table), len(self.present_))), np.zeros((len(table), len(self.classes_)))
+        cuts, starts, shares = map(writable, (self.cuts_, self.starts_, self.shares_))
+        bias, vote = float(self.bias * self.weigh_votes), np.empty(len(self.present_))
+        _vote(table.columns, table.cardinalities, cuts, starts, shares, bias, vote, sums)
         sums[~sums.any(axis=1)] = 1
-        return sums
+        probabilities[:, self.present_] = sums / sums.sum(axis=1, keepdims=True)
+        return probabilities
 
-    def _intervals(self, table: Table) -> np.ndarray:
-        """Return `[side, attribute, row]`: the interval on each side of a value. Missing values share a spare one."""
-        sides = np.stack([table.columns] * 2)
-        for attribute, cuts in zip(np.flatnonzero(table.cardinalities == 0), self.cuts_, strict=True):
-            column = table.columns[attribute]
-            sides[0, attribute], sides[1, attribute] = cuts.searchsorted(column), cuts.searchsorted(column, "right")
-        sides += self.starts_[:-1, None]
-        sides[:, np.isnan(table.columns)] = self.starts_[-1]
-        return sides.astype(np.intp)
+
+@kernel
+def _find_ends(columns: np.ndarray, sizes: np.ndarray, y: np.ndarray, ends: np.ndarray) -> None:
+    """Write each class's lowest and highest value of each numeric attribute over the NaNs in `ends`."""
+    for attribute in range(len(sizes)):
+        own = ends[attribute]
+        for row in range(0 if sizes[attribute] else len(y)):
+            value, place = columns[attribute, row], np.uintp(2 * y[row])
+            if not (own[place] <= value <= own[place + np.uintp(1)] or np.isnan(value)):
+                own[place] = own[place] if own[place] < value else value
+                own[place + np.uintp(1)] = own[place + np.uintp(1)] if own[place + np.uintp(1)] > value else value
+
+
+@kernel
+def _sides(value: float, is_label: bool, cuts: np.ndarray) -> tuple[int, int]:
+    """Return the interval on each side of a value."""
+    if is_label:
+        return int(value), int(value)
+    below = above = 0
+    for place in range(len(cuts)):
+        below += cuts[place] < value
+        above += cuts[place] <= value
+    return below, above
+
+
+@kernel
+def _count(
+    columns: np.ndarray,
+    sizes: np.ndarray,
+    cuts: np.ndarray,
+    starts: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    for attribute in range(len(sizes)):
+        own, own_cuts = counts[starts[attribute] :], cuts[attribute]
+        for row in range(len(y)):
+            if not np.isnan(columns[attribute, row]):
+                below, above = _sides(columns[attribute, row], sizes[attribute] > 0, own_cuts)
+                own[np.uintp(below), np.uintp(y[row])] += weights[row] / 2
+                own[np.uintp(above), np.uintp(y[row])] += weights[row] / 2
+
+
+@kernel
+def _vote(
+    columns: np.ndarray,
+    sizes: np.ndarray,
+    cuts: np.ndarray,
+    starts: np.ndarray,
+    shares: np.ndarray,
+    bias: float,
+    vote: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    for attribute in range(len(sizes)):
+        own, latest = shares[starts[attribute] :], (-1, -1)
+        for row in range(len(sums)):
+            if np.isnan(columns[attribute, row]):
+                continue
+            below, above = _sides(columns[attribute, row], sizes[attribute] > 0, cuts[attribute])
+            if below != latest[0] or above != latest[1]:
+                latest, total, entropy = (below, above), 0.0, 0.0
+                for position in range(len(vote)):
+                    vote[position] = own[below, position] + own[above, position]
+                    total += vote[position]
+                for position in range(len(vote)):
+                    vote[position] /= total
+                    entropy -= vote[position] * math.log(vote[position]) if vote[position] else 0.0
+                sureness = max(entropy, 1e-20) ** -bias
+                for position in range(len(vote)):
+                    vote[position] *= sureness
+            for position in range(len(vote)):
+                sums[row, position] += vote[position]
