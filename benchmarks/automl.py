@@ -33,6 +33,7 @@ from openmeta.store.store import Store
 RESULTS = Path(__file__).with_name("results") / "automl.csv"
 PORTFOLIOS = RESULTS.with_name("automl-portfolios.json.gz")
 PARTS = 5
+MOST_BUDGETS = 10  # CatBoost has no budget, and can take an hour.
 SYSTEMS = ("openmeta", "flaml", "autogluon", "autogluon_best", "catboost")
 
 
@@ -79,7 +80,13 @@ def portfolio_without(name: str) -> str:
 def measure(system: str, python: str, folder: Path, seconds: float, dataset: Dataset, y: np.ndarray) -> dict:
     line = [python, Path(__file__).with_name("automl_peers.py"), system, folder, str(seconds)]
     environment = os.environ | dict.fromkeys(THREAD_VARIABLES, "1")
-    done = subprocess.run(line, env=environment, stdout=sys.stderr, stderr=subprocess.PIPE, text=True)
+    limit = MOST_BUDGETS * seconds
+    try:
+        done = subprocess.run(
+            line, env=environment, stdout=sys.stderr, stderr=subprocess.PIPE, text=True, timeout=limit
+        )
+    except subprocess.TimeoutExpired:
+        return {"error": f"stopped after {limit:g} s"}
     if done.returncode:
         return {"error": done.stderr.strip().splitlines()[-1][:100].replace(str(folder), "")}
     loss = MEASURES["log_loss" if dataset.target.is_nominal else "rmse"]

@@ -188,8 +188,16 @@ LEFT_OUT = (
     *("kdd_synthetic_control", "car", "monks-problems-1_test", "monks-problems-2_test", "monks-problems-3_test"),
     *("anneal.ORIG", "colic.ORIG", "heart-h", "solar-flare_2", "mfeat-morphological"),
 )
+ANSWER = """\
+No one setup does: by log loss, 57 different ones are best on 78 classification datasets, and none on more than four. The
+lowest mean log loss, 0.341, is that of a CatBoost that takes 0.85 s. A LightGBM gets within 0.001 of it (95% interval -0.004
+to 0.007) in 0.12 s. Logistic regression on binned numbers takes 0.05 s, and is 0.027 behind (0.013 to 0.042). Each is the
+best of many settings on these same datasets, so all three are flattered a little.
+"""
 HEAD = f"""# Written by design.py.
 title = "Which setups belong in a portfolio?"
+answer = \"\"\"
+{ANSWER}\"\"\"
 description = "Boosters, networks, kernels, forests, linear models, neighbours and classic learners at random settings."
 note = "A dataset of 15,000 rows or more is cut to 15,000, and any other to at most 4,500. A third of that is held out."
 suite = "portfolio"

@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator
 from openmeta import AutoClassifier, AutoRegressor, InputError
 from openmeta.automl.agenda import Agenda
 from openmeta.automl.estimators import FitContext, within
-from openmeta.automl.layout import Layout
+from openmeta.automl.layout import REFIT, Layout
 from openmeta.data.readers import read_dataset
 from openmeta.flows.resolve import resolve
 from openmeta.memo import MemoryMemo
@@ -209,3 +209,18 @@ def test_a_resumed_search_fits_its_members_before_it_tries_others(quick):
     ):
         AutoClassifier(**quick | {"setups": 3}).fit(X, y)
     assert all(tried[-1][setup] for setup in first) and len(tried[-1]) == 4
+
+
+def test_importance_is_given_though_the_model_keeps_no_fold_model(tmp_path, monkeypatch):
+    monkeypatch.setattr("openmeta.automl.finish._models", lambda search, pick: {REFIT: pick.candidate.models[REFIT]})
+    model = AutoClassifier(portfolio=portfolio_of(tmp_path, [LINEAR]), setups=1, budget=AMPLE).fit(*mixed_table(2))
+    assert not any(model.ensemble_.fold_models)
+    assert model.importance_["attribute"][0] == "signal"
+
+
+def test_many_classes_of_random_labels_cost_about_what_guessing_does(tmp_path):
+    random, setups = np.random.default_rng(0), [QUICK[5], "knn(k=3)"]
+    X, y = random.normal(size=(2300, 4)), np.arange(2300) % 100
+    model = AutoClassifier(portfolio=portfolio_of(tmp_path, setups), setups=2, budget=AMPLE).fit(X[:300], y[:300])
+    assert log_loss(y[300:], model.predict_proba(X[300:])) == pytest.approx(np.log(100), rel=0.05)
+    assert model.estimate_ == pytest.approx(np.log(100), rel=0.1)
