@@ -189,10 +189,10 @@ LEFT_OUT = (
     *("anneal.ORIG", "colic.ORIG", "heart-h", "solar-flare_2", "mfeat-morphological"),
 )
 ANSWER = """\
-No one setup does: by log loss, 57 different ones are best on 78 classification datasets, and none on more than four. The
-lowest mean log loss, 0.341, is that of a CatBoost that takes 0.85 s. A LightGBM gets within 0.001 of it (95% interval -0.004
-to 0.007) in 0.12 s. Logistic regression on binned numbers takes 0.05 s, and is 0.027 behind (0.013 to 0.042). Each is the
-best of many settings on these same datasets, so all three are flattered a little.
+No one setup does: by log loss, 57 different ones are best on 78 classification datasets, and none on more than four.
+The lowest mean log loss, 0.341, is that of a CatBoost that takes 0.85 s. A LightGBM gets within 0.001 of it (95%
+interval -0.004 to 0.007) in 0.12 s. Logistic regression on binned numbers takes 0.05 s, and is 0.027 behind (0.013 to
+0.042). Each is the best of many settings on these same datasets, so all three are flattered a little.
 """
 HEAD = f"""# Written by design.py.
 title = "Which setups belong in a portfolio?"

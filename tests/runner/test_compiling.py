@@ -12,7 +12,7 @@ from openmeta.runner.warmup import uncompiled
 
 learners = [HNB(), Stump(), ZeroR()]
 print([[type(each).__name__ for each in group] for group in uncompiled(learners)])
-with event.install_recorder("numba:compile") as recorder:
+with event.install_recorder("numba:run_pass") as recorder:
     compile_all(learners, cores=2)
 print(len(recorder.buffer), uncompiled(learners))
 """
