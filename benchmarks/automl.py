@@ -91,7 +91,10 @@ def measure(system: str, python: str, folder: Path, seconds: float, dataset: Dat
         return {"error": done.stderr.strip().splitlines()[-1][:100].replace(str(folder), "")}
     loss = MEASURES["log_loss" if dataset.target.is_nominal else "rmse"]
     figures = json.loads((folder / "figures.json").read_text())
-    return {"loss": value_of(loss, y, np.load(folder / "output.npy"), dataset.target)} | figures
+    output, labels = np.load(folder / "output.npy"), dataset.target.labels
+    if output.shape != ((len(y), len(labels)) if labels else y.shape):
+        return {"error": f"its predictions have the shape {output.shape}"} | figures
+    return {"loss": value_of(loss, y, output, dataset.target)} | figures
 
 
 def summary(results: pd.DataFrame) -> pd.DataFrame:

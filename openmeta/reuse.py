@@ -58,6 +58,9 @@ class _Series:
     item_bytes: float = 0.0
     bytes: float = 0.0
 
+    def cost(self, count: int) -> float:
+        return self.seconds[min(count, len(self.seconds) - 1)]
+
 
 class _Shelf:
     """The latest series, up to a size. One that is in use is off the shelf, so an error in it is not kept."""
@@ -102,14 +105,16 @@ def first(count: int, source: Iterator[_Item], key: Hashable, source_bytes: int 
     if key is None or (shelf := _shelf.get()) is None:
         return list(islice(source, count))
     series, savings = shelf.take(key) or _Series(source), current_savings()
-    saved = max(series.seconds[min(count, len(series.items))] - savings.counted.get(key, 0.0), 0.0)
+    saved = max(series.cost(count) - savings.counted.get(key, 0.0), 0.0)
     savings.seconds += saved
     savings.in_memory += saved
     origin = savings.clock() - series.seconds[-1]
     for item in islice(series.source, max(count - len(series.items), 0)):
         series.items.append(item)
         series.seconds.append(savings.clock() - origin)
-    savings.counted[key] = max(series.seconds[min(count, len(series.items))], savings.counted.get(key, 0.0))
+    if len(series.seconds) - 1 == len(series.items) < count:  # Finding that there are no more was work too.
+        series.seconds.append(savings.clock() - origin)
+    savings.counted[key] = max(series.cost(count), savings.counted.get(key, 0.0))
     series.item_bytes = series.item_bytes or _bytes_of(series.items[:1])
     series.bytes = source_bytes + series.item_bytes * max(len(series.items), 1)
     items = series.items[:count]

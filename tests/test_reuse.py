@@ -71,6 +71,23 @@ def test_reused_items_are_charged_once_at_what_they_took(monkeypatch):
     assert (nothing.seconds, some.seconds) == (0, 3)
 
 
+def test_the_work_that_ended_a_series_is_charged_too(monkeypatch):
+    now = [0]
+    monkeypatch.setattr(reuse.time, "process_time", lambda: now[0])
+
+    def items():
+        now[0] += 1
+        yield "only"
+        now[0] += 10
+
+    with reusing():
+        first(5, items(), "key")
+        for count, seconds in ((1, 1), (2, 11), (9, 11)):
+            with counting_savings() as savings:
+                assert first(count, items(), "key") == ["only"]
+            assert savings.seconds == seconds
+
+
 def test_errors_and_what_is_too_much_are_not_kept(monkeypatch):
     monkeypatch.setattr(reuse, "_MOST_BYTES", 25_000)
     with reusing():

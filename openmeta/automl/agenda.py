@@ -13,7 +13,7 @@ from openmeta.learners.identity import estimators_in
 
 _UNTRIED_SHARE = 0.3
 _LEAST_SHARE = 0.12
-_MOST_DENSE_CELLS = 60_000_000
+_MOST_DENSE_CELLS = 25_000_000
 _MOST_INDICATORS = 50
 
 

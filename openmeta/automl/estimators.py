@@ -37,7 +37,8 @@ from openmeta.learners.isolation import isolated
 from openmeta.measures.catalogue import Measure, find_measure
 from openmeta.memo import Memo
 
-_CELLS_PER_SECOND, _MOST_CELLS = 400_000, 32_000_000
+# With more, no booster has time for its rounds, and the models on dense copies need over 2 GB.
+_CELLS_PER_SECOND, _MOST_CELLS = 100_000, 16_000_000
 _CLEARLY_WORSE = 0.1  # than guessing, as a share of its score
 _TRACE = ["seconds", "setup", "alone", "ensemble"]
 _TEN_FOLDS_FROM = 100_000

@@ -28,5 +28,5 @@ def test_classes_that_can_be_separated_are():
 def test_the_solver_for_many_coefficients_finds_the_same_optimum(monkeypatch):
     X, y = mixed_frame()
     expected = Logistic(ridge=0.1).fit(X, y).predict_proba(X)
-    monkeypatch.setattr(_logit, "_MOST_DENSE_COEFFICIENTS", 0)
+    monkeypatch.setattr(_logit.fit_logit, "__defaults__", (0,))
     np.testing.assert_allclose(Logistic(ridge=0.1).fit(X, y).predict_proba(X), expected, atol=1e-3)
