@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.weka_peer import print_markdown
-from openmeta import load_model
+from openmeta import AutoClassifier, load_model
 
 
 def table(rows: int) -> pd.DataFrame:
@@ -50,13 +50,14 @@ def main() -> None:
             out = ["--out", f"{rows}.model"] * (verb == "fit")
             seconds, peak = command(folder, verb, f"{rows}.parquet", "--budget", budget, *out)
             line = {"command": verb, "rows": f"{rows:,}", "s": f"{seconds - start_up:.1f}", "MiB": f"{peak:.0f}"}
-            lines.append(line | {"one row, ms": f"{one_row(folder / out[1]):.0f}" if out else ""})
+            model = load_model(folder / out[1]) if out else None
+            lines.append(line | {"one row, ms": f"{one_row(model):.0f}" if model else ""})
     print(f"A budget of {budget:g} s, after {start_up:.1f} s of start-up.\n")
     print_markdown(lines)
 
 
-def one_row(path: Path) -> float:
-    model, row, times = load_model(path), table(1), []
+def one_row(model: AutoClassifier) -> float:
+    row, times = table(1), []
     for _ in range(11):
         started = time.monotonic()
         model.predict_proba(row)

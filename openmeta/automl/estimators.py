@@ -37,7 +37,7 @@ from openmeta.learners.isolation import isolated
 from openmeta.measures.catalogue import Measure, find_measure
 from openmeta.memo import Memo
 
-# With more, no booster has time for its rounds, and the models on dense copies need over 2 GB.
+# With more, a linear model can take all the time before a booster has its turn.
 _CELLS_PER_SECOND, _MOST_CELLS = 100_000, 16_000_000
 _CLEARLY_WORSE = 0.1  # than guessing, as a share of its score
 _TRACE = ["seconds", "setup", "alone", "ensemble"]

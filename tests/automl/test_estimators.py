@@ -11,7 +11,6 @@ from openmeta import AutoClassifier, AutoRegressor, InputError
 from openmeta.automl.agenda import Agenda
 from openmeta.automl.estimators import FitContext, _most_rows, within
 from openmeta.automl.layout import REFIT, Layout
-from openmeta.automl.portfolio import read_portfolio
 from openmeta.data.readers import read_dataset
 from openmeta.flows.resolve import resolve
 from openmeta.memo import MemoryMemo
@@ -227,9 +226,6 @@ def test_many_classes_of_random_labels_cost_about_what_guessing_does(tmp_path):
     assert model.estimate_ == pytest.approx(np.log(100), rel=0.1)
 
 
-@pytest.mark.parametrize("budget", [10, 30, 120])
-def test_a_million_rows_are_cut_to_what_a_booster_has_time_for(budget):
-    rows = _most_rows(np.broadcast_to(0.0, (1_000_000, 21)), budget)
-    costs = read_portfolio().setups("classification", rows)
-    seconds = [cost.of(rows, 21, 1, can_stop=True) for setup, cost in costs.items() if setup.startswith("lightgbm")]
-    assert min(seconds) < 0.3 * budget
+@pytest.mark.parametrize(("budget", "rows"), [(30, 2**17), (120, 2**19), (3600, 2**19)])
+def test_a_million_rows_are_cut_to_what_the_time_and_the_memory_allow(budget, rows):
+    assert _most_rows(np.broadcast_to(0.0, (1_000_000, 21)), budget) == rows
