@@ -45,7 +45,7 @@ def main() -> None:
         folder = Path(name)
         for rows in (100, 10_000, 1_000_000):
             table(rows).to_parquet(folder / f"{rows}.parquet")
-        start_up, _ = command(folder, "fit", "100.parquet", "--out", "none.model", "--budget", 0.01)
+        start_up = min(command(folder, "fit", "100.parquet", "--out", each, "--budget", 0.01)[0] for each in "ab")
         for verb, rows in (("fit", 100), ("fit", 1_000_000), ("advise", 10_000)):
             out = ["--out", f"{rows}.model"] * (verb == "fit")
             seconds, peak = command(folder, verb, f"{rows}.parquet", "--budget", budget, *out)
