@@ -44,4 +44,4 @@ def test_a_notebook_without_widgets_gets_no_warning(monkeypatch):
     monkeypatch.setitem(sys.modules, "ipywidgets", None)
     with warnings.catch_warnings(action="error"), Progress(2, 1.0) as progress:
         progress.advance(0.5, 1)
-    assert progress.seconds_left() == 0.5
+    assert progress._describe().startswith("1 of 2 cells")
