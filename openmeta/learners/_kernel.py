@@ -13,7 +13,7 @@ import numpy as np
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _SIBLING_IMPORT = re.compile(r"^from openmeta\.learners\.(\w+) import", re.MULTILINE)
-_COMPILES = re.compile(r"^(@(allocating_)?kernel|from numba|import numba)", re.MULTILINE)
+_COMPILES = re.compile(r"^(@(allocating_|summing_)?kernel|from numba|import numba)", re.MULTILINE)
 
 
 def kernel(function: _Function) -> _Function:
@@ -29,11 +29,16 @@ def allocating_kernel(function: _Function) -> _Function:
     return _compiled(function, allocates=True)
 
 
-def _compiled(function: _Function, allocates: bool) -> _Function:
+def summing_kernel(function: _Function) -> _Function:
+    """A `kernel` that may add in any order, and so several numbers at once. Last digits depend on the processor."""
+    return _compiled(function, allocates=False, fastmath={"reassoc", "contract"})
+
+
+def _compiled(function: _Function, allocates: bool, **options: object) -> _Function:
     # numba notices a change to a kernel's own file, but not to a kernel that it calls. It files compiled code by
     # name, so with this suffix an upgrade never runs what the release before it left behind.
     function.__qualname__ += "_" + source_digest(Path(function.__code__.co_filename))
-    compiler = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=allocates)
+    compiler = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=allocates, **options)
     try:
         return cast(_Function, compiler(cache=True)(function))
     except RuntimeError:

@@ -179,7 +179,9 @@ class _Shrunk(BaseEstimator):
 
     def fit(self, X: np.ndarray) -> "_Shrunk":
         spread = empirical_covariance(X)
-        self.covariance_ = (1 - self.shrinkage) * spread + self.shrinkage * np.eye(X.shape[1])
+        # LAPACK can fail on hundreds of equal eigenvalues, which unused labels would give.
+        ridge = self.shrinkage * np.linspace(1, 1 + 1e-9, X.shape[1])
+        self.covariance_ = (1 - self.shrinkage) * spread + np.diag(ridge)
         return self
 
 

@@ -149,6 +149,9 @@ class SMO(Learner):
     def _solve(self, rows: np.ndarray, y: np.ndarray, weights: np.ndarray, **kernel: Any) -> SVC:
         machine = SVC(C=self.C, max_iter=_MOST_ITERATIONS, random_state=0, **kernel)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            warnings.filterwarnings(
+                "ignore", "The number of unique classes"
+            )  # The task has said that they are classes.
             machine.fit(rows, y, sample_weight=weights)
         if machine.fit_status_:
             logger.warning("SMO stopped before it had converged; scale the inputs or lower C")

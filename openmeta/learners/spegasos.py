@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 import numpy as np
+from scipy import sparse
 from scipy.special import log_expit, softmax
 from sklearn.linear_model import SGDClassifier
 
@@ -12,6 +13,7 @@ from openmeta.learners._numeric_inputs import NumericInputs
 from openmeta.learners._options import SEED, Choice, Integer, Number, Option, geometric, whole
 
 _LOSSES = {"hinge": "hinge", "log": "log_loss"}
+_SPARSE_BELOW = 0.5  # With fewer inputs set, skipping the others is faster.
 
 
 class SPegasos(UnweightedLearner):
@@ -63,7 +65,9 @@ class SPegasos(UnweightedLearner):
                 power_t=1,
                 random_state=self.random_state,
             )
-            found = descent.fit(np.column_stack([self.inputs_(table), np.ones(len(y))]), y).coef_
+            inputs = np.column_stack([self.inputs_(table), np.ones(len(y))])
+            is_sparse = np.count_nonzero(inputs) < _SPARSE_BELOW * inputs.size
+            found = descent.fit(sparse.csr_matrix(inputs) if is_sparse else inputs, y).coef_
             self.coefficients_ = (np.vstack([-found, found]) if len(self.present_) == 2 else found).T
 
     def _predict_proba(self, table: Table) -> np.ndarray:

@@ -4,7 +4,9 @@ from sklearn.datasets import load_iris
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 
+from openmeta.data.splits import make_splits
 from openmeta.learners import LDA, QDA, ExtraTrees, HistGradientBoosting
+from tests.shared_files import shared_dataset
 
 
 @pytest.mark.parametrize(
@@ -22,6 +24,13 @@ from openmeta.learners import LDA, QDA, ExtraTrees, HistGradientBoosting
 def test_numeric_data_gets_the_answers_of_scikit_learn(ours, theirs):
     X, y = load_iris(return_X_y=True)
     np.testing.assert_allclose(ours.fit(X, y).predict_proba(X), theirs.fit(X, y).predict_proba(X), atol=1e-4)
+
+
+def test_qda_takes_hundreds_of_labels_that_a_class_lacks():
+    dataset = shared_dataset("cylinder-bands")
+    split = make_splits(dataset).folds[0]
+    model = QDA().fit(dataset.X.take(split.train), dataset.y[split.train])
+    assert model.score(dataset.X.take(split.test), dataset.y[split.test]) > 0.7
 
 
 @pytest.mark.parametrize("learner", [LDA, QDA])
