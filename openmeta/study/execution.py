@@ -32,6 +32,7 @@ from openmeta.study.validation import check_names
 
 logger = logging.getLogger(__name__)
 _SECONDS_BETWEEN_SAVES = 20
+_MOST_SHARE_FOR_SAVING = 0.03  # of the time: each save writes the whole table
 
 
 @dataclass
@@ -54,7 +55,7 @@ class StudyRunner:
         self._home = self.out or (path.parent if is_ours_to_write else Path(path.resolve().parent.name))
         self._report_folder = self.out or (self._home / f"{stem}report" if stem else self._home)
         self._saved = SavedResults(self.store, path.parent, self._home, stem)
-        self._last_save = time.monotonic()
+        self._next_save = time.monotonic() + _SECONDS_BETWEEN_SAVES
         self._sources: dict[int, tuple[int, Experiment]] = {}  # of derived tasks that were restored without data
         self._underivable: set[int] = set()  # derived tasks whose source the server failed to give
 
@@ -82,7 +83,7 @@ class StudyRunner:
         if self._fetch_data(self._own_cells(designs), options.retry_failed):
             designs = self._designs(data=True)  # Saved runs go by hashes, which come with the data.
         try:
-            self._saved.note_runs(cells.stored_runs(store, designs))
+            self._saved.note_runs(cells.stored_runs(store, designs), study.saved_measures)
             run_ids = cells.complete(store, self.client, self._own_cells(designs), options, self._save_now_and_then)
             designs = self._designs(data=True)  # Data may have arrived, with qualities and new ids.
         finally:
@@ -198,10 +199,11 @@ class StudyRunner:
         self._saved.note_tasks(task_ids)
 
     def _save_now_and_then(self, run_id: int) -> None:
-        self._saved.note_runs([run_id])
-        if time.monotonic() - self._last_save > _SECONDS_BETWEEN_SAVES:
+        self._saved.note_runs([run_id], self.study.saved_measures)
+        if (started := time.monotonic()) > self._next_save:
             self._saved.write()
-            self._last_save = time.monotonic()
+            ended = time.monotonic()
+            self._next_save = ended + max(_SECONDS_BETWEEN_SAVES, (ended - started) / _MOST_SHARE_FOR_SAVING)
 
     def _answer(
         self, question: Question, tasks: list[str], setups: list[str], ran: pd.DataFrame, stand_ins: StandIns | None

@@ -14,6 +14,7 @@ from openmeta.errors import InputError, unknown
 from openmeta.flows.designs import DESIGNS
 from openmeta.flows.resolve import Flow, resolve
 from openmeta.qualities.on_request import find_groups
+from openmeta.store.schema import MEASURE_COLUMNS
 from openmeta.study.schema import AnalysisTable, DesignTable, FindingTable, StudyTable, check
 from openmeta.study.upgrade import upgraded
 
@@ -71,6 +72,7 @@ class Study:
     timeout: float | None
     memory: float | None
     reuse_pulled: bool  # pulled runs may fill its cells
+    saved_measures: tuple[str, ...]  # the columns of measures that its saved results fill
 
 
 def study_folders() -> list[Path]:
@@ -124,6 +126,9 @@ def _study(path: Path, profile: str | None, content: dict[str, Any]) -> Study:
     main = _experiment(content)
     with located("qualities"):
         qualities = tuple(group.name for group in find_groups(content.get("qualities", ())))
+    saved_measures = tuple(content.get("saved_measures", MEASURE_COLUMNS))
+    for name in (each for each in saved_measures if each not in MEASURE_COLUMNS):
+        raise unknown("measure", name, MEASURE_COLUMNS, "in saved_measures")
     inherited = {key: content[key] for key in ("procedure", "max_rows") if key in content}
     experiments, questions = [], []
     for place, table in _tables(content, "experiments"):
@@ -155,6 +160,7 @@ def _study(path: Path, profile: str | None, content: dict[str, Any]) -> Study:
         timeout=content.get("timeout"),
         memory=content.get("memory"),
         reuse_pulled=content.get("reuse_pulled", False),
+        saved_measures=saved_measures,
     )
 
 

@@ -93,9 +93,10 @@ class SavedResults:
         _add_tasks(self._tasks, rows)
         self._new_tasks += rows
 
-    def note_runs(self, run_ids: Iterable[int]) -> None:
-        """Keep runs for the next `write`."""
-        self._new_runs += portable_rows(self._store, RunQuery(runs=list(run_ids)))
+    def note_runs(self, run_ids: Iterable[int], measures: Sequence[str] = MEASURE_COLUMNS) -> None:
+        """Keep runs for the next `write`, with these of the measures that have a column."""
+        left_out = dict.fromkeys({*MEASURE_COLUMNS} - {*measures})
+        self._new_runs += (row | left_out for row in portable_rows(self._store, RunQuery(runs=list(run_ids))))
 
     def write(self) -> None:
         """Merge what was noted into the tables as they are now. A table that would not change is left alone."""

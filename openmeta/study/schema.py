@@ -79,6 +79,7 @@ class ProfileTable(CellsTable, total=False):
     timeout: float
     memory: float
     reuse_pulled: bool
+    saved_measures: list[str]
 
 
 @with_config(_STRICT)

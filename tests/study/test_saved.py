@@ -75,6 +75,18 @@ def test_writers_at_one_moment_lose_no_row(lab, study):
     assert len(saved(study.parent)) == 8 and len(pd.read_csv(study.parent / "tasks.csv.gz")) == 2
 
 
+def test_only_the_measures_that_a_study_names_are_saved(lab, study, tmp_path):
+    study.write_text(f'saved_measures = ["accuracy"]\n{STUDY}')
+    lab.study(study, jobs=1)
+    query = "SELECT count(accuracy), count(kappa) FROM results"
+    with Lab(tmp_path / "fresh") as fresh:
+        assert fresh.study(study, dry_run=True).empty
+        assert fresh.sql(query).values.tolist() == [[2, 0]] and lab.sql(query).values.tolist() == [[2, 2]]
+    study.write_text(f'saved_measures = ["acuracy"]\n{STUDY}')
+    with pytest.raises(InputError, match=r"'acuracy' in saved_measures.*accuracy"):
+        lab.study(study)
+
+
 def test_a_failure_elsewhere_replaces_no_saved_result_and_added_columns_stay(lab, study):
     lab.study(study, jobs=1)
     path = study.parent / "results.csv.gz"
