@@ -4,6 +4,7 @@ import numpy as np
 
 from openmeta.data.table import Table
 from openmeta.learners._base import Properties, UnweightedLearner
+from openmeta.learners._kernel import kernel, writable
 
 
 class HyperPipes(UnweightedLearner):
@@ -20,26 +21,42 @@ class HyperPipes(UnweightedLearner):
     properties = Properties("baseline")
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
-        numbers = table.values[:, table.cardinalities == 0]
-        self.low_, self.high_ = np.full((2, len(self.classes_), numbers.shape[1]), np.nan)
-        for present in np.unique(y):
-            own = numbers[y == present]
-            self.low_[present], self.high_[present] = np.fmin.reduce(own), np.fmax.reduce(own)
-        self.seen_ = np.zeros((len(self.classes_), table.cardinalities.sum() + 1), dtype=bool)
-        self.seen_[y[:, None], _label_positions(table)] = True
-        self.seen_[:, -1] = False
+        # A line per class, with a place for each label, and two for the ends of each numeric range.
+        self.starts_ = np.cumsum([0, *(size or 2 for size in table.cardinalities.tolist())])
+        self.boxes_ = np.full((len(self.classes_), self.starts_[-1]), np.nan)
+        _widen(table.values, table.cardinalities, self.starts_, y, self.boxes_)
 
     def _predict_proba(self, table: Table) -> np.ndarray:
-        numbers, labels = table.values[:, table.cardinalities == 0], _label_positions(table)
-        held = np.empty((len(table), len(self.classes_)))
-        for position, (low, high, seen) in enumerate(zip(self.low_, self.high_, self.seen_, strict=True)):
-            held[:, position] = ((low <= numbers) & (numbers <= high)).sum(axis=1) + seen[labels].sum(axis=1)
+        held = np.zeros((len(table), len(self.classes_)))
+        _count_held(table.values, table.cardinalities, writable(self.starts_), writable(self.boxes_), held)
         held[~held.any(axis=1)] = 1
         return held / held.sum(axis=1, keepdims=True)
 
 
-def _label_positions(table: Table) -> np.ndarray:
-    """Each nominal value's position among the labels of all attributes, or -1 if it is missing."""
-    nominal = table.cardinalities > 0
-    starts = (table.cardinalities.cumsum() - table.cardinalities)[nominal]
-    return np.fmax(table.values[:, nominal] + starts, -1).astype(np.intp)
+@kernel
+def _widen(values: np.ndarray, sizes: np.ndarray, starts: np.ndarray, y: np.ndarray, boxes: np.ndarray) -> None:
+    for row in range(len(y)):
+        box = boxes[y[row]]
+        for attribute in range(len(sizes)):
+            value, start = values[row, attribute], starts[attribute]
+            if np.isnan(value):
+                continue
+            if sizes[attribute]:
+                box[np.uint64(start + int(value))] = 1
+                continue
+            if not value >= box[np.uint64(start)]:  # Also where the end is still NaN.
+                box[start] = value
+            if not value <= box[np.uint64(start + 1)]:
+                box[start + 1] = value
+
+
+@kernel
+def _count_held(values: np.ndarray, sizes: np.ndarray, starts: np.ndarray, boxes: np.ndarray, held: np.ndarray) -> None:
+    for row in range(len(values)):
+        for attribute in range(len(sizes)):
+            value, start = values[row, attribute], starts[attribute]
+            for position in range(0 if np.isnan(value) else len(boxes)):
+                if sizes[attribute]:
+                    held[row, position] += boxes[position, start + int(value)] == 1
+                else:
+                    held[row, position] += (boxes[position, start] <= value) & (value <= boxes[position, start + 1])
