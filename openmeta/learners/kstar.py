@@ -97,10 +97,12 @@ def _number_rates(distances: np.ndarray, counts: np.ndarray, wanted: np.ndarray)
     # Bisection of the rate's log, from where all rows count alike to where only ties do.
     low, high = np.log(1e-3), np.log(10 / _TIE)
     log_rates, step = np.full(len(wanted), (low + high) / 2), (high - low) / 4
+    # Single precision is finer than the last step, and its exponential is several times as fast.
+    distances, counts = distances.astype(np.float32), counts.astype(np.float32)
     terms = np.empty_like(distances)
     for _ in range(_HALVINGS):
-        np.multiply(distances, -np.exp(log_rates)[:, None], out=terms)
-        np.exp(np.maximum(terms, -300, out=terms), out=terms)  # Denormal numbers are slow.
+        np.multiply(distances, -np.exp(log_rates, dtype=np.float32)[:, None], out=terms)
+        np.exp(np.maximum(terms, -40, out=terms), out=terms)  # Denormal numbers are slow.
         sums = terms @ counts
         terms *= terms
         log_rates += np.where(sums * sums > wanted * (terms @ counts), step, -step)
