@@ -114,6 +114,7 @@ class StudyRunner:
             runs=store.results(RunQuery(runs=sorted({*run_ids, *reuse.run_ids, *used}))),
             reused=reused.drop(columns="flow") if len(reused) else None,
             findings=study.findings,
+            differences=study.differences,
         )
         path = write_report(report, self._report_folder, self.pdf, self.force)
         if unanswered := [section for section in sections if section.result is None]:

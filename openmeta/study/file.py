@@ -15,7 +15,7 @@ from openmeta.flows.designs import DESIGNS
 from openmeta.flows.resolve import Flow, resolve
 from openmeta.qualities.on_request import find_groups
 from openmeta.store.schema import MEASURE_COLUMNS
-from openmeta.study.schema import AnalysisTable, DesignTable, FindingTable, StudyTable, check
+from openmeta.study.schema import AnalysisTable, DesignTable, DifferenceTable, FindingTable, StudyTable, check
 from openmeta.study.upgrade import upgraded
 
 _VERDICTS = ("holds", "differs", "cannot tell", "could not be tested")
@@ -68,6 +68,7 @@ class Study:
     pulls: tuple[Mapping[str, Any], ...]
     questions: tuple[Question, ...]
     findings: tuple[Finding, ...]
+    differences: tuple[DifferenceTable, ...]  # where its design is not the paper's
     qualities: tuple[str, ...]  # groups to compute beside the usual ones
     timeout: float | None
     memory: float | None
@@ -156,6 +157,7 @@ def _study(path: Path, profile: str | None, content: dict[str, Any]) -> Study:
         pulls=tuple(content.get("pull", ())),
         questions=tuple(questions),
         findings=tuple(findings),
+        differences=tuple(content.get("differences", ())),
         qualities=qualities,
         timeout=content.get("timeout"),
         memory=content.get("memory"),

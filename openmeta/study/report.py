@@ -16,6 +16,7 @@ from openmeta.analysis.result import Result
 from openmeta.analysis.tables import format_table, html_prose, id_ranges, markdown_text, printable
 from openmeta.store.outputs import Outputs, is_our_pdf, written_together
 from openmeta.study.file import Finding, Study
+from openmeta.study.schema import DifferenceTable
 
 _ROWS_SHOWN = 30
 _PAGES = ("report.md", "report.html")
@@ -43,6 +44,7 @@ class Report:
     sections: Sequence[Section]
     runs: pd.DataFrame  # their rows of `results`
     findings: Sequence[Finding] = ()
+    differences: Sequence[DifferenceTable] = ()
     reused: pd.DataFrame | None = None  # the cells that pulled runs fill
 
 
@@ -79,6 +81,7 @@ def write_report(report: Report, folder: Path, pdf: bool = False, force: bool = 
     context = {
         "report": report,
         "findings": findings,
+        "differences": pd.DataFrame(report.differences, columns=list(DifferenceTable.__annotations__)),
         "sections": (parts := list(zip(stems, report.sections, figures, strict=True))),
         "lead": next((part for part in parts[report.lead :][:1] if part[1].result), None),
         "provenance": _provenance(report.runs),

@@ -67,6 +67,12 @@ class FindingTable(TypedDict, total=False):
     why: str
 
 
+class DifferenceTable(TypedDict):
+    part: str
+    paper: str
+    ours: str
+
+
 class ProfileTable(CellsTable, total=False):
     description: str
     answer: str
@@ -76,6 +82,7 @@ class ProfileTable(CellsTable, total=False):
     pull: list[PullTable]
     analyses: list[AnalysisTable]
     findings: list[FindingTable]
+    differences: list[DifferenceTable]
     timeout: float
     memory: float
     reuse_pulled: bool
@@ -106,6 +113,8 @@ def _explained(errors: list[Any], table: Any) -> InputError:
         table, key = inner, steps.pop(0)
     if first["type"] == "extra_forbidden":
         return InputError(f"{''.join(places)}{unknown('key', key, table.__annotations__)}")
+    if first["type"] == "missing":
+        return InputError(f"{''.join(places)}it needs the key {key}")
     # A value that may have one of several types fails once for each.
     alike = [each for each in errors if each["loc"][:-1] == first["loc"][:-1] and each["input"] is first["input"]]
     wanted = " or ".join(dict.fromkeys(_WANTED.get(each["type"], each["msg"]) for each in alike))

@@ -46,6 +46,17 @@ def test_a_faulty_finding_is_refused_with_its_place(tmp_path, rest, message):
         read_study(path)
 
 
+def test_differences_from_the_paper_are_a_table_of_the_report(lab, tmp_path):
+    path, start = tmp_path / "study.toml", STUDY + 'verdict = "holds"\n[[differences]]\nours = "<i>2"\npart = "folds"\n'
+    path.write_text(start)
+    with pytest.raises(InputError, match=r"differences\[1\]: it needs the key paper"):
+        read_study(path)
+    path.write_text(start + 'paper = "10"')
+    lab.add(toy_frame(0), "class", name="toy", procedure="2")
+    assert "&lt;i&gt;2" in lab.study(path, jobs=1).read_text()
+    assert "|folds|10|&lt;i&gt;2|" in (tmp_path / "report.md").read_text().replace(" ", "")
+
+
 def test_a_table_can_be_withheld_and_a_ranking_gets_the_studys_flows(lab, tmp_path):
     path = tmp_path / "study.toml"
     path.write_text(
