@@ -190,7 +190,8 @@ class Lab:
         run_ids = self._run_ids(runs, tasks, suite, flows)
         planned = plan_publication(self._store, self._client.begin(), run_ids, datasets, respell)
         if dry_run:
-            logger.info("%s", planned.describe())
+            for line in planned.describe().splitlines():
+                logger.info("%s", line)
             return self._store.results(RunQuery(runs=planned.run_ids))
         if confirm and self._client.is_public and (planned.run_ids or datasets):
             self._client.require_key()
@@ -264,12 +265,20 @@ class Lab:
         return fit(self._store, source, target, out, force, reading, settings)
 
     def predict(
-        self, model: AutoClassifier | str | Path, source: str | Path | pd.DataFrame, *, proba: bool = False
+        self,
+        model: AutoClassifier | str | Path,
+        source: str | Path | pd.DataFrame,
+        *,
+        proba: bool = False,
+        copy: Sequence[str] = (),
     ) -> pd.DataFrame:
-        """Return what a model, or its file, predicts for each row; with `proba`, also each class's probability."""
+        """Return what a model, or its file, predicts for each row; with `proba`, also each class's probability.
+
+        The columns `copy`, such as an id, come first.
+        """
         from openmeta.experiments.models import predict
 
-        return predict(model, source, proba)
+        return predict(model, source, proba, [copy] if isinstance(copy, str) else copy)
 
     def portfolio(
         self,

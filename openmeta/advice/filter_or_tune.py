@@ -69,9 +69,9 @@ class Gains:
                 answer, gain = treatment, gains[treatment]
         figures = ", ".join(f"{name} {gains[name]:+.1f} ({low[name]:+.1f} to {high[name]:+.1f})" for name in TREATMENTS)
         return answer, (
-            f"{_VERDICTS[answer]} likely to pay. That is the general answer, from {len(self.points)} known datasets "
-            f"and L = {', '.join(self.learners)}. The mean gains over plain L, in points of accuracy with 95% "
-            f"intervals, are: {figures}."
+            f"{_VERDICTS[answer]} likely to pay for L = {', '.join(self.learners)}. That comes from "
+            f"{len(self.points)} other datasets, and is no test of this one or of other learners. The mean gains "
+            f"over plain L, in points of accuracy with 95% intervals, are: {figures}."
         )
 
 

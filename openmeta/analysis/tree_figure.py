@@ -18,13 +18,13 @@ if TYPE_CHECKING:
     from openmeta.learners._tree import Node
 
 # All in inches, which are the units of the axes too.
-_LEVEL, _HEADER, _MARGIN, _GAP, _LEAST_WIDTH = 0.95, 0.95, 0.2, 0.3, 5
+_LEVEL, _HEADER, _MARGIN, _GAP, _LEAST_WIDTH = 0.95, 1.1, 0.2, 0.3, 5
 _FONT_SIZE = 9
 _LEAF_CHARACTERS = 18
 
 
 def draw_tree(
-    figure: Figure, nodes: Sequence[Node], classes: Sequence[str], colours: Sequence[str], title: str
+    figure: Figure, nodes: Sequence[Node], classes: Sequence[str], colours: Sequence[str], title: str, caution: str
 ) -> None:
     """Draw `nodes`, given in pre-order. A node's first branch is the one on which its test holds."""
     children = {node.index: [each for each in nodes if each.parent == node.index] for node in nodes}
@@ -40,9 +40,8 @@ def draw_tree(
     axes = figure.add_axes((0, 0, 1, 1), xlim=(start, start + width), ylim=(height, 0))
     axes.set_axis_off()
     axes.text(start + _MARGIN, 0.12, title, size=11, va="top")
-    axes.text(
-        start + _MARGIN, 0.36, "A leaf counts the datasets with its outcome, of all that reach it.", size=8, va="top"
-    )
+    words = f"A leaf counts the datasets with its outcome, of all that reach it.\n{caution}"
+    axes.text(start + _MARGIN, 0.36, words, size=8, va="top")
     for node in nodes:
         x, y = places[node.index], _HEADER + node.depth * _LEVEL
         for child, answer in zip(children[node.index], ("yes", "no"), strict=False):

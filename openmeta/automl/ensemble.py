@@ -18,6 +18,7 @@ from openmeta.learners.isolation import isolated
 from openmeta.learners.rounds import staged_part
 
 _CELLS_AT_ONCE = 1_000_000
+_ROWS_FOR_MEDIANS = 2000
 _POWER = Number(0.1, 10)
 
 
@@ -43,6 +44,8 @@ _PER_MEMBER: dict[str, tuple[Option, Any]] = {
 
 class Ensemble(UnweightedLearner):
     """The weighted mean of `members`, each of which may itself be the mean of several models.
+
+    A missing number of an attribute that had no gap in training takes the training median.
 
     Parameters
     ----------
@@ -136,7 +139,10 @@ class Ensemble(UnweightedLearner):
         self._keep(layout, models)
 
     def _keep(self, layout: Layout, models: list[dict[int, Learner]]) -> None:
-        self.models_ = models
+        self.models_, values = models, layout.table.values
+        # No member has learned what such a gap means. LightGBM would read it as zero, and CatBoost as the least value.
+        is_whole = (layout.table.cardinalities == 0) & ~np.isnan(values).any(axis=0)
+        self.fills_ = np.where(is_whole, np.median(values[:: len(values) // _ROWS_FOR_MEDIANS + 1], axis=0), np.nan)
         self.class_counts_ = np.empty(0) if self.regresses_ else np.bincount(layout.y, minlength=len(self.classes_))
         for own, rounds in zip(models, self._each("rounds"), strict=True):
             for fold, staged in ((fold, staged_part(model)) for fold, model in own.items()):
@@ -148,6 +154,9 @@ class Ensemble(UnweightedLearner):
         return np.concatenate([self._predict_block(table.take(rows)) for rows in blocks if len(rows)])
 
     def _predict_block(self, table: Table) -> np.ndarray:
+        if (gaps := np.isnan(table.values) & ~np.isnan(self.fills_)).any():
+            values = np.where(gaps, self.fills_, table.values)
+            table = Table(values, table.attributes, table.target, rule=table.rule, unencoded=table.unencoded)
         members = zip(self.models_, self._each("powers"), strict=True)
         outputs = [sharpened(bagged(models, table), power) for models, power in members]
         return mixed(outputs, self._each("weights"), self.power, self.balance, self.class_counts_, self.floor)

@@ -87,8 +87,9 @@ class _Recipe(Option):
 class AutoClassifier(UnweightedLearner):
     """Tries a portfolio of setups for `budget` seconds, and keeps the weighted ensemble that predicts best out of fold.
 
-    After `fit`: `estimate_` and `baseline_` (the measure, of it and of guessing), `setups_`, `trace_`, `importance_`,
-    and `recipe_`, the expression of a flow that makes the same model. Ctrl-C leaves it fitted.
+    After `fit`: `estimate_` and `baseline_` (the measure, of it and of guessing), `margin_` (half the estimate's
+    95% interval), `setups_`, `trace_`, `importance_`, and `recipe_`, the expression of a flow that makes the same
+    model. Ctrl-C leaves it fitted.
 
     Parameters
     ----------
@@ -177,11 +178,12 @@ class AutoClassifier(UnweightedLearner):
     def _conclude(self, search: Search) -> None:
         selector, budget, (selection, among) = search.selector, search.budget, finish.usable_selection(search)
         self.lost_members_ = selection is not search.selection
-        self.baseline_ = selector.estimate([search.baseline])
+        guess = selector.estimate_with_margin([search.baseline])
         is_guess = all(pick.candidate is search.baseline for pick in selection.picks)
-        self.estimate_ = self.baseline_ if is_guess else selector.estimate(among)
-        if selector.measure.sign * (self.baseline_ - self.estimate_) > _CLEARLY_WORSE * abs(self.baseline_):
-            selection, self.estimate_ = selector.alone(search.baseline), self.baseline_
+        self.baseline_, found = guess[0], guess if is_guess else selector.estimate_with_margin(among)
+        if selector.measure.sign * (self.baseline_ - found[0]) > _CLEARLY_WORSE * abs(self.baseline_):
+            selection, found = selector.alone(search.baseline), guess
+        self.estimate_, self.margin_ = found
         self.ensemble_: Ensemble = finish.build_ensemble(search, selection)
         until = 0 if self.was_interrupted_ else min(budget.at(0.995), time.monotonic() + 0.03 * self.budget)
         self.importance_ = permutation_importance(search, selection, until)
@@ -198,7 +200,7 @@ class AutoClassifier(UnweightedLearner):
         ).assign(
             score=np.nan, seconds=np.nan, dropped=None, setup=[describe(each).expression for each in ensemble.members]
         )
-        self.recipe_, self.estimate_, self.baseline_ = recipe, np.nan, np.nan
+        self.recipe_, self.estimate_, self.margin_, self.baseline_ = recipe, np.nan, np.nan, np.nan
         self.rows_, self.scored_rows_ = min(len(y), ensemble.rows or len(y)), 0
         self.trace_, self.importance_ = pd.DataFrame(columns=_TRACE), pd.DataFrame(columns=["attribute", "importance"])
 
@@ -251,7 +253,7 @@ def _setups(search: Search, selection: Selection) -> pd.DataFrame:
     """Return a row for each setup that was considered: members first, then the others by their score."""
     weights = {pick.candidate: pick.weight for pick in selection.picks}
     scores = {setup: alone for _, setup, alone, _ in search.trace}
-    untried = "it was not its turn" if search.budget.setups else "no time was left for it"
+    untried = "beyond the number of setups" if search.budget.setups else "no time left"
     rows = [
         {
             "learner": each.family if each.estimator is not None else None,
@@ -260,7 +262,7 @@ def _setups(search: Search, selection: Selection) -> pd.DataFrame:
             "seconds": each.seconds,
             "dropped": None
             if each in weights
-            else each.reason or ("it adds nothing" if each.setup in scores else untried),
+            else each.reason or ("no gain for the ensemble" if each.setup in scores else untried),
             "setup": each.setup,
         }
         for each in (*search.tried, *search.agenda.waiting, *search.agenda.unusable)

@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from scipy.special import stdtrit
 
 from openmeta.automl.blend import mixed, sharpened, smoothing
 from openmeta.automl.candidates import Candidate
@@ -21,6 +22,7 @@ _MEMBER_POWERS = (0.75, 1, 1.25, 1.6, 2.2)
 _POWERS = (1, 0.9, 1.1, 1.25)
 _BALANCES = (0, 0.25, 0.5, 0.75, 1)
 _PARTS = 5
+_BLOCKS = 10
 
 Loss = Callable[[np.ndarray], np.ndarray]  # from lines of predictions, a column per row, to each line's mean loss
 
@@ -156,10 +158,24 @@ class Selector:
 
     def estimate(self, among: Collection[Candidate]) -> float:
         """Return the measure over rows that were each predicted by a selection made without them and their like."""
+        return self.value(*self._held_out(among)) if self.parts else np.nan
+
+    def estimate_with_margin(self, among: Collection[Candidate]) -> tuple[float, float]:
+        """Return `estimate` and half its 95% interval, by a jackknife over blocks of rows, of groups or of time."""
         if not self.parts:
-            return np.nan
+            return np.nan, np.nan
+        output, rows = self._held_out(among)
+        units = np.unique(rows if self.rule.is_by_row else self.rule.keys[rows], return_inverse=True)[1]
+        count = min(_BLOCKS, units.max() + 1)
+        if count < 2:
+            return self.value(output, rows), np.nan
+        blocks = units * count // (units.max() + 1) if self.rule.kind == "time" else units % count
+        values = [self.value(output[blocks != each], rows[blocks != each]) for each in range(count)]
+        return self.value(output, rows), float(stdtrit(count - 1, 0.975) * np.sqrt((count - 1) * np.var(values)))
+
+    def _held_out(self, among: Collection[Candidate]) -> tuple[np.ndarray, np.ndarray]:
         output = np.concatenate([self.output(self.select(among, train), test) for train, test in self.parts])
-        return self.value(output, np.concatenate([test for _, test in self.parts]))
+        return output, np.concatenate([test for _, test in self.parts])
 
     def _output(self, pick: Pick, rows: Any = slice(None)) -> np.ndarray:
         return sharpened(self._outputs[pick.candidate][pick.rounds][rows], pick.power)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
-from openmeta.cli.common import Format, open_lab, print_table
+from openmeta.cli.common import Format, open_lab, print_table, with_flags_repeated
 from openmeta.errors import InputError
 
 app = typer.Typer()
@@ -71,7 +71,12 @@ def describe_analysis(name: str) -> str:
 
 def _parse(name: str, words: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
     """Return the analysis's own arguments, and the options that were given."""
-    context = _command(name).make_context(f"openmeta analyze {name}", list(words))
+    from openmeta.analysis.catalogue import find_analysis
+
+    command = _command(name)
+    context = command.make_context(f"openmeta analyze {name}", list(words))
+    if len(context.args) > len(find_analysis(name).arguments):
+        context = command.make_context(f"openmeta analyze {name}", with_flags_repeated(words))
     return context.args, {key: value for key, value in context.params.items() if value not in (None, (), [])}
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -55,3 +56,16 @@ def print_results(results: pd.DataFrame, format: str) -> None:
         results = results[list(dict.fromkeys([*_MAIN_COLUMNS, *measures, "cpu_seconds", *reason]))]
         results = results.replace({"setup": {r"warm_start=\[\{.*?\}\]": "warm_start=[…]"}}, regex=True)
     print_table(results, format)
+
+
+def with_flags_repeated(words: Sequence[str]) -> list[str]:
+    """Return `--flow j48 --flow oner` for `--flow j48 oner`, and likewise for tasks and runs."""
+    repeated: list[str] = []
+    flag = None
+    for word in words:
+        if word.startswith("-"):
+            flag = word if word in ("--task", "--flow", "--run") else None
+        elif flag and repeated[-1] != flag:
+            repeated.append(flag)
+        repeated.append(word)
+    return repeated

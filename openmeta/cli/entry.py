@@ -12,7 +12,7 @@ from typer.core import TyperGroup
 
 from openmeta._version import __version__
 from openmeta.cli import advice, analyses, browsing, experiments, hardness, models, qualities, sharing, upkeep
-from openmeta.cli.common import Settings
+from openmeta.cli.common import Settings, with_flags_repeated
 from openmeta.errors import OpenMetaError
 
 
@@ -35,7 +35,6 @@ for commands in (experiments, analyses, models, advice, hardness, qualities, bro
 _GLOBAL_OPTIONS = ("--cache", "--server")
 # Commands without arguments of their own, where `--flow j48 oner` can only mean two flows.
 _LIST_COMMANDS = (["run"], ["publish"], ["delete"], ["export"], ["pull", "runs"], ["list", "runs"], ["list", "tasks"])
-_LIST_OPTIONS = ("--task", "--flow", "--run")
 
 
 @app.callback(invoke_without_command=True)
@@ -125,13 +124,5 @@ def _rearranged(arguments: Sequence[str]) -> list[str]:
             first += [word] if "=" in word else [word, next(words, "")]
         else:
             rest.append(word)
-    if not any(rest[: len(command)] == command for command in _LIST_COMMANDS):
-        return first + rest
-    flag = None
-    for word in rest:
-        if word.startswith("-"):
-            flag = word if word in _LIST_OPTIONS else None
-        elif flag and first[-1] != flag:
-            first.append(flag)
-        first.append(word)
-    return first
+    takes_lists = any(rest[: len(command)] == command for command in _LIST_COMMANDS)
+    return first + (with_flags_repeated(rest) if takes_lists else rest)

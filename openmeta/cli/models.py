@@ -61,10 +61,13 @@ def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `openmeta fit`.")],
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A table with the model's columns, in any order.")],
     proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability.")] = False,
+    copy: Annotated[
+        list[str] | None, typer.Option(metavar="COL", help="Copy a column, such as an id; may be repeated.")
+    ] = None,
     format: Format = "csv",
 ) -> None:
     """Print a model's prediction for each row of a table."""
-    print_table(open_lab(context).predict(model, file, proba=proba), format)
+    print_table(open_lab(context).predict(model, file, proba=proba, copy=copy or ()), format)
 
 
 @app.command()

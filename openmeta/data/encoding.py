@@ -87,7 +87,9 @@ def _encode(attribute: Attribute, column: pd.Series) -> np.ndarray:
         try:
             return column.to_numpy(dtype=np.float64, na_value=np.nan)
         except (TypeError, ValueError) as error:
-            raise InputError(f"column {attribute.name!r} should be numeric: {error}") from None
+            rows = np.flatnonzero(pd.to_numeric(column.map(str), errors="coerce").isna() & column.notna())
+            cause = f", but data row {rows[0] + 1} has {column.iloc[rows[0]]!r:.40}" if len(rows) else f": {error}"
+            raise InputError(f"column {attribute.name!r} should be numeric{cause}") from None
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes, distinct = column.array.codes, column.array.categories
     else:

@@ -156,7 +156,8 @@ def _why_refused(store: Store, client: Client, run_id: int, named_tasks: set[int
     if run.task_id not in named_tasks and remote_id_of(store, client, "task", run.task_id) is None:
         name = store.tasks.name(run.task_id)
         return (
-            f"{client.name} does not have the task {name}; pull it from there, or upload its data with --dataset {name}"
+            f"{client.name} does not have the task {name}; pull it from there, or upload its data with "
+            f"--dataset {name} or with `openmeta publish-suite`"
         )
     return None
 

@@ -107,7 +107,7 @@ def advise(
         table=table,
         text=text,
         draw=partial(_draw, title, table, measure.name),
-        notes=_notes(shortlist),
+        notes=_notes(shortlist, not {*(runs or order[:_LISTED])} <= {*shortlist.scored}),
         run_ids=run_ids,
         sql=RunQuery(runs=run_ids).select("run_id, task, setup, origin, cpu_seconds"),
         flow=flow,
@@ -233,13 +233,14 @@ def _outcome(
     )
 
 
-def _notes(shortlist: Shortlist) -> tuple[str, ...]:
+def _notes(shortlist: Shortlist, has_unscored: bool) -> tuple[str, ...]:
     search = shortlist.search
     rows, rule = len(search.layout.y), search.layout.table.rule
     return (
         f"{counted(len(shortlist.scored), 'setup')} of the portfolio predicted {len(search.selector.y):,} rows out of "
         f"fold{'' if rule.is_by_row else f', split by {rule.column}'}; each learner's best comes first. Low to high is "
         f"an {INTERVAL:.0%} interval from those rows. Seconds are CPU time for ten folds on all rows.",
+        *["A setup with no expected score was not reached by that search."] * has_unscored,
         *[f"A sample of {rows:,} rows was used; with all, scores will mostly be better."] * (rows < shortlist.all_rows),
     )
 

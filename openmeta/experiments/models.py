@@ -27,7 +27,7 @@ from openmeta.automl.search import Search
 from openmeta.data.encoding import label_text
 from openmeta.data.readers import is_frame, read_dataset, read_frame
 from openmeta.data.task import Dataset
-from openmeta.errors import InputError
+from openmeta.errors import InputError, unknown
 from openmeta.flows.resolve import resolve
 from openmeta.measures.catalogue import find_measure
 from openmeta.runner.progress import progress_console
@@ -119,13 +119,19 @@ def _only_guesses(model: AutoClassifier) -> bool:
     return model.setups_.query("weight > 0 and learner != 'zeror'").empty
 
 
-def predict(model: AutoClassifier | str | Path, source: str | Path | pd.DataFrame, proba: bool) -> pd.DataFrame:
-    """Return a row for each of the table's: the prediction, and with `proba` each class's probability."""
+def predict(
+    model: AutoClassifier | str | Path, source: str | Path | pd.DataFrame, proba: bool, copy: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Return a row for each of the table's: the columns `copy`, the prediction, and with `proba` each probability."""
     model = model if isinstance(model, AutoClassifier) else load_model(model)
     if proba and model.regresses_:
         raise InputError("the model predicts a number, so it has no probabilities; leave out --proba")
     nominal = {each.name: each.labels for each in model.attributes_ if each.labels is not None}
-    frame = read_frame(source, as_text=nominal.__contains__, keep_empty=True)
+    numeric = {each.name for each in model.attributes_} - nominal.keys()
+    frame = read_frame(source, as_text=({*nominal, *copy} - numeric).__contains__, keep_empty=True)
+    for name in (each for each in copy if each not in frame):
+        raise unknown("column", name, frame.columns)
+    copied = frame[list(dict.fromkeys(copy))].reset_index(drop=True)
     frame = frame.assign(
         **{name: _as_trained(frame[name], labels) for name, labels in nominal.items() if name in frame}
     )
@@ -133,9 +139,14 @@ def predict(model: AutoClassifier | str | Path, source: str | Path | pd.DataFram
         output = model.predict_output(frame)
     except InputError as error:
         raise InputError(f"{'the table' if is_frame(source) else source}: {error}") from None
+    for attribute, fill in zip(model.attributes_, model.ensemble_.fills_, strict=True):
+        if not np.isnan(fill) and attribute.name in frame and (gaps := frame[attribute.name].isna().sum()):
+            words = "the column %r is empty in %s, as it never was in training; its median, %g, stands in"
+            logger.warning(words, attribute.name, counted(gaps, "row"), fill)
     table = pd.DataFrame({"prediction": output if model.regresses_ else model.classes_[output.argmax(axis=1)]})
     if proba:
         table[[f"probability_{label}" for label in model.classes_]] = output
+    table = pd.concat([copied, table], axis=1)
     return table.set_axis(source.index) if isinstance(source, pd.DataFrame) else table
 
 
@@ -146,7 +157,9 @@ def _as_trained(column: pd.Series, labels: tuple[str, ...]) -> pd.Series:
     found = [each if each in known else re.sub(r"^(-?\d+)\.0+$", r"\1", each) for each in texts]
     if new := [each for each in found if each not in known]:
         shown = f"{counted(len(new), 'label')} that training lacked, such as {new[0]!r:.40}"
-        logger.warning("the column %r has %s; they count as missing", column.name, shown)
+        rows = counted(np.isin(codes, [code for code, each in enumerate(found) if each not in known]).sum(), "row")
+        alike = "".join(f" (it had {each!r:.40})" for each in known if each.casefold() == new[0].strip().casefold())
+        logger.warning("the column %r has %s%s, so it counts as missing in %s", column.name, shown, alike, rows)
     return pd.Series(np.array([*found, None], dtype=object)[codes], column.index)
 
 
@@ -205,22 +218,24 @@ def _progress(seconds: float) -> Iterator[Any]:
         yield report
 
 
-def _expectation(measure: str, estimate: float, baseline: float) -> str:
+def _expectation(model: AutoClassifier) -> str:
+    measure, estimate, baseline = model.measure_, model.estimate_, model.baseline_
     if np.isnan(estimate):
         return f"The {measure} is undefined here, as when a class is never predicted; try a macro measure or log_loss."
     guessing = "" if np.isnan(baseline) else f"; guessing gives {baseline:.4g}"
-    return f"Expect {measure} {estimate:.4g} on new data{guessing}."
+    margin = f" ± {float(f'{model.margin_:.2g}'):g} (95% interval)" if model.margin_ > 0 else ""
+    return f"Expect {measure} {estimate:.4g}{margin} on new data{guessing}."
 
 
 def _explained(model: AutoClassifier, dataset: Dataset, seconds: float) -> Fitted:
     setups, measure = model.setups_, model.measure_
     members = setups[setups["weight"] > 0].drop(columns="dropped").rename(columns={"score": measure})
-    title = f"The model for {dataset.target.name} of {dataset.name}"
+    title = f"The model that predicts {dataset.target.name!r} in {dataset.name}"
     if model.recipe:
         summary = f"The recipe was fitted in {seconds:.0f} s."
         return Fitted(title, summary, members[["learner", "weight", "setup"]], lambda _: None, (), (), "", model=model)
     summary = (
-        f"{_expectation(measure, model.estimate_, model.baseline_)} The model has {len(members)} of the "
+        f"{_expectation(model)} The model has {len(members)} of the "
         f"{len(model.trace_)} setups that were scored in {seconds:.0f} s."
     )
     if _only_guesses(model):
@@ -231,7 +246,7 @@ def _explained(model: AutoClassifier, dataset: Dataset, seconds: float) -> Fitte
         f"use it{'' if rule.is_by_row else f', split by {rule.column}'}. A member's own score helped to choose it.",
         *[f"A sample of {model.rows_:,} rows was used; a larger budget takes more."]
         * (model.ensemble_.rows is not None),
-        *(f"Dropped: {counted(count, 'setup')}, as {why}." for why, count in setups["dropped"].value_counts().items()),
+        *(f"Dropped {counted(count, 'setup')}: {why}." for why, count in setups["dropped"].value_counts().items()),
     ]
     text = None
     if len(importance := model.importance_):
@@ -253,6 +268,7 @@ def _draw(title: str, model: AutoClassifier, seconds: float, figure: Figure) -> 
     axes.plot(trace["seconds"], trace["alone"], "o", color=GREY, markersize=4, label="a setup alone")
     scores = [*trace["ensemble"], trace["ensemble"].iloc[-1]]
     axes.step(times, scores, where="post", color=BLUE, label="the ensemble, on the rows that chose it")
-    axes.plot(seconds, model.estimate_, "D", color=VERMILLION, label="the estimate for new data")
+    margin, label = np.nan_to_num(model.margin_), "the estimate for new data"
+    axes.errorbar(seconds, model.estimate_, margin, fmt="D", color=VERMILLION, linewidth=1, label=label)
     axes.grid(True, linewidth=0.5)
     figure.legend(loc="outside lower center", ncols=3)

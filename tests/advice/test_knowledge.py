@@ -98,7 +98,7 @@ def treated(store, advantage):
 def test_the_treatment_that_gained_most_is_the_answer(lab, advantage, answer):
     treatment, words = treated(lab._store, lambda number: advantage + 0.01 * (-1) ** number).advice()
     assert treatment == answer and f"filtering {100 * advantage + 1:+.1f} (" in words
-    assert "tuning +1.0 (+1.0 to +1.0)" in words and "the general answer, from 16 known datasets" in words
+    assert "tuning +1.0 (+1.0 to +1.0)" in words and "comes from 16 other datasets" in words
 
 
 def test_the_learners_behind_the_answer_are_named_with_their_settings(lab):

@@ -120,7 +120,15 @@ def test_every_row_of_a_file_gets_a_prediction_and_codes_keep_their_meaning(file
     (files / "codes.csv").write_text("code,x\n,\n3.0,1\n,\n\n2.0,2\n4.0,3\n,\n")
     predicted = lab.predict(model, files / "codes.csv")["prediction"]
     assert len(predicted) == 5 and predicted.iloc[[1, 3]].tolist() == ["c", "b"]
-    assert "'code' has 1 label that training lacked, such as '4'" in caplog.text
+    assert "'code' has 1 label that training lacked, such as '4', so it counts as missing in 1 row" in caplog.text
+    assert "'x' is empty in 2 rows, as it never was in training; its median, 3, stands in" in caplog.text
+    (files / "codes.csv").write_text("id,code,x\n007,1,1\n008,2,unknown\n")
+    with pytest.raises(InputError, match="'x' should be numeric, but data row 2 has 'unknown'"):
+        lab.predict(model, files / "codes.csv")
+    (files / "codes.csv").write_text("id,code,x\n007,1,1\n")
+    assert lab.predict(model, files / "codes.csv", copy="id").values.tolist() == [["007", "a"]]
+    with pytest.raises(InputError, match="unknown column 'ID'; did you mean 'id'"):
+        lab.predict(model, files / "codes.csv", copy=["ID"])
 
 
 def test_ctrl_c_before_a_model_is_ready_leaves_the_earlier_file(files, lab, linear, monkeypatch):

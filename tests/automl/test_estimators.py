@@ -229,3 +229,21 @@ def test_many_classes_of_random_labels_cost_about_what_guessing_does(tmp_path):
 @pytest.mark.parametrize(("budget", "rows"), [(30, 2**17), (120, 2**19), (3600, 2**19)])
 def test_a_million_rows_are_cut_to_what_the_time_and_the_memory_allow(budget, rows):
     assert _most_rows(np.broadcast_to(0.0, (1_000_000, 21)), budget) == rows
+
+
+def test_a_gap_where_training_had_none_takes_the_median_and_not_zero():
+    X = pd.DataFrame({"whole": np.arange(100.0, 201.0), "gappy": np.where(np.arange(101) % 2, 1.0, np.nan)})
+    y = X["whole"] + 50 * X["gappy"].isna()
+    model = AutoRegressor(recipe="ensemble(lightgbm(min_child_samples=2))").fit(X, y)
+    gap, median, both = model.predict(pd.DataFrame({"whole": [np.nan, 150, np.nan], "gappy": [1, 1, np.nan]}))
+    assert gap == median == pytest.approx(150, abs=3) and both == pytest.approx(200, abs=3)
+
+
+def test_the_estimates_margin_is_its_sampling_error_and_wider_for_groups(tmp_path):
+    random, settings = np.random.default_rng(0), {"portfolio": portfolio_of(tmp_path, [LINEAR]), "setups": 1}
+    frame = pd.DataFrame({"x": random.normal(size=2000), "y": random.normal(size=2000)})
+    by_row = AutoRegressor(**settings, budget=AMPLE).fit(frame[["x"]], frame["y"])
+    assert by_row.margin_ == pytest.approx(2.26 / np.sqrt(2 * 2000), rel=0.5)
+    frame = frame.assign(y=np.repeat(frame["y"][:20], 100).to_numpy(), subject=np.arange(2000) // 100)
+    grouped = read_dataset(frame, "y", name="data", group="subject")
+    assert AutoRegressor(**settings, budget=AMPLE).fit(grouped.X, grouped.y).margin_ > 4 * by_row.margin_

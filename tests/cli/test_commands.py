@@ -48,6 +48,7 @@ def test_analyze_takes_the_options_of_its_analysis(cache, command, tmp_path):
     assert status == 0 and "SELECT" in out and "Runs: 1-2." in out
     assert (tmp_path / "figures" / "versus.svg").exists()
     assert len(json.loads(command("analyze", "versus", "j48", "zeror", "--measure=kappa", "--format", "json").out)) == 1
+    assert len(json.loads(command("analyze", "ranking", "--flow", "j48", "zeror", "--format", "json").out)) == 2
     assert "--pick default|best|median" in command("analyze", "versus", "--help").out
 
 

@@ -88,7 +88,7 @@ def meta_tree(
             {"predicted_when_held_out": np.take(outcomes.labels, held_out)}
             | ({root: meta.qualities[root].to_numpy()} if root else {})
         ),
-        draw=partial(_draw, model, outcomes),
+        draw=partial(_draw, model, outcomes, held_out),
         text=str(model.tree_),
         notes=tuple(notes),
         run_ids=meta.run_ids,
@@ -144,10 +144,13 @@ def _first_cut(model: J48) -> float:
     return next(float(node.condition.split()[1]) for node in model.tree_.nodes() if node.parent is not None)
 
 
-def _draw(model: J48, outcomes: Outcomes, figure: Figure) -> None:
+def _draw(model: J48, outcomes: Outcomes, held_out: np.ndarray, figure: Figure) -> None:
     from openmeta.analysis.style import OUTCOME_COLOURS, shortened
     from openmeta.analysis.tree_figure import draw_tree
 
     pair = f"{shortened(outcomes.a, 30)} against {shortened(outcomes.b, 30)}"
     title = f"{pair} by {outcomes.measure}, on {outcomes.selection.count()}"
-    draw_tree(figure, list(model.tree_.nodes()), [shortened(each) for each in outcomes.labels], OUTCOME_COLOURS, title)
+    right, guessed = np.mean(held_out == outcomes.codes), np.bincount(outcomes.codes).max() / len(held_out)
+    caution = f"It is right for {right:.0%} of held-out datasets, and the commonest outcome for {guessed:.0%}."
+    labels = [shortened(each) for each in outcomes.labels]
+    draw_tree(figure, list(model.tree_.nodes()), labels, OUTCOME_COLOURS, title, caution)

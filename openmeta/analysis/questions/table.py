@@ -177,7 +177,7 @@ def _legend(cells: Grid, numbers: pd.DataFrame, label: str, alpha: float) -> str
     parts += [f"{OPTIMISTIC} Optimistic: test labels influenced it."] * bool(numbers["is_optimistic"].any())
     parts += [f"{MISSING} No result; ranked with the worst of its row."] * (len(scored) < len(numbers))
     is_tied = numbers["is_best"].sum() > len(cells.scores)
-    return " ".join(parts + ["A tie for the best is a win for each."] * bool(is_tied))
+    return " ".join([*parts, f"Wins: the rows in which it is the best{'; a tie is a win for each' * bool(is_tied)}."])
 
 
 def _notes(numbers: pd.DataFrame, datasets: list[str]) -> list[str]:
