@@ -151,6 +151,6 @@ def _draw(model: J48, outcomes: Outcomes, held_out: np.ndarray, figure: Figure) 
     pair = f"{shortened(outcomes.a, 30)} against {shortened(outcomes.b, 30)}"
     title = f"{pair} by {outcomes.measure}, on {outcomes.selection.count()}"
     right, guessed = np.mean(held_out == outcomes.codes), np.bincount(outcomes.codes).max() / len(held_out)
-    caution = f"It is right for {right:.0%} of held-out datasets, and the commonest outcome for {guessed:.0%}."
+    caution = f"The tree is right for {right:.0%} of held-out datasets, the commonest outcome for {guessed:.0%}."
     labels = [shortened(each) for each in outcomes.labels]
     draw_tree(figure, list(model.tree_.nodes()), labels, OUTCOME_COLOURS, title, caution)
