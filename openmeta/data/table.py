@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from openmeta.data.kinds import CLASSIFICATION, REGRESSION
+from openmeta.data.sorting import sorted_rows
 from openmeta.data.split_rules import BY_ROW, SplitRule
 from openmeta.reuse import reused
 
@@ -100,15 +101,11 @@ class Table:
         return reused(self.key and (self.key, "order"), self._sorted_rows)
 
     def _sorted_rows(self) -> np.ndarray:
-        order = np.empty(self.columns.shape, dtype=np.int32)
-        order[:] = np.arange(len(self), dtype=np.int32)
-        for attribute in (self.cardinalities == 0).nonzero()[0].tolist():
-            order[attribute] = self.columns[attribute].argsort()
-        return order
+        return sorted_rows(self.columns, (self.cardinalities == 0).nonzero()[0])
 
     def take(self, rows: np.ndarray, key: Hashable = None) -> Table:
         """The rows at these positions, or under this mask, in that order. A `key` stands for just this table."""
-        source, unencoded = (each and each.take(rows) for each in (self.source, self.unencoded))
+        source, unencoded = self.source and self.source.take(rows), self.unencoded and self.unencoded.take(rows)
         if not (source or unencoded) and len(rows) * len(self.attributes) > _CELLS_COPIED_AT_ONCE:
             return _TakenRows(self, rows)
         values = self.values[rows] if np.asarray(rows).dtype == bool else self.values.take(rows, axis=0)

@@ -197,9 +197,7 @@ class Learner(ClassifierMixin, BaseEstimator):
             self.classes_ = np.arange(len(table.target.labels or ()))
             codes = np.asarray(y)
             # Kernels index by these codes without bounds checks.
-            if codes.ndim != 1 or (
-                len(codes) and (codes.dtype.kind not in "iu" or codes.min() < 0 or codes.max() >= len(self.classes_))
-            ):
+            if codes.ndim != 1 or (len(codes) and not _are_positions(codes, len(self.classes_))):
                 raise InputError(f"y must hold positions among the classes of {table.target.name!r}")
             return table, kernel_array(codes, np.int32)
         name = getattr(y, "name", None) or "class"
@@ -230,6 +228,11 @@ def kinds_of(estimator: Any) -> tuple[str, ...]:
     if isinstance(estimator, Learner):
         return estimator.kinds
     return (REGRESSION,) if kind_of(estimator) == "regressor" else (CLASSIFICATION,)
+
+
+def _are_positions(codes: np.ndarray, count: int) -> bool:
+    # For a few hundred rows, `min` and `max` would take several times as long.
+    return codes.dtype.kind in "iu" and codes[codes.argmin()] >= 0 and codes[codes.argmax()] < count
 
 
 def _encode_values(table: Table, y: Any) -> tuple[Table, np.ndarray]:

@@ -1,13 +1,16 @@
 """Axis-parallel boxes, with an interval per numeric attribute and a bit set of labels per nominal one."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from openmeta.data.table import Table
 from openmeta.learners._kernel import kernel
+from openmeta.learners._strips import WIDTH, any_of, filled, has_any, load, where
 
-TILE = 64
+TILE = 4 * WIDTH
+_LANES = np.arange(float(WIDTH))
+_CHECK_EVERY = 4
 
 
 class Points(NamedTuple):
@@ -19,11 +22,11 @@ class Points(NamedTuple):
 
     @classmethod
     def of(cls, table: Table) -> "Points":
-        nominal = table.cardinalities > 0
-        sizes = table.cardinalities[nominal]
-        first_word = np.cumsum([0, *(sizes // 64 + 1)], dtype=np.int64)
-        labels = np.fmin(table.values[:, nominal], sizes).astype(np.int64) + 64 * first_word[:-1]
-        return cls(np.ascontiguousarray(table.values[:, ~nominal] / 2), np.ascontiguousarray(labels), first_word)
+        numeric, nominal = (table.cardinalities == 0).nonzero()[0], table.cardinalities.nonzero()[0]
+        sizes, first_word = table.cardinalities[nominal], np.zeros(len(nominal) + 1, np.int64)
+        first_word[1:] = (sizes // 64 + 1).cumsum()
+        labels = np.fmin(table.values.take(nominal, axis=1), sizes).astype(np.int64) + 64 * first_word[:-1]
+        return cls(table.values.take(numeric, axis=1) / 2, labels, first_word)
 
 
 class Boxes(NamedTuple):
@@ -82,63 +85,52 @@ def holds(drafts: Boxes, draft: int, points: Points, row: int) -> bool:
 
 
 @kernel
-def meets_another(
-    drafts: Boxes, draft: int, boxes: Boxes, count: int, own: int, first_word: np.ndarray, scratch: np.ndarray
-) -> bool:
-    """Whether a draft overlaps any of the first `count` boxes but `own`. `scratch` is int64 `[2, TILE]`."""
+def meets_another(drafts: Boxes, draft: int, boxes: Boxes, count: int, own: int, first_word: np.ndarray) -> bool:
+    """Whether a draft overlaps any of the first `count` boxes but `own`."""
     low, high, bits = boxes
-    width = low.shape[2]
-    meeting, shared = scratch[0], scratch[1]
-    for tile in range((count + TILE - 1) // TILE):
-        for lane in range(width):
-            meeting[lane] = (tile * TILE + lane < count) & (tile * TILE + lane != own)
-        left = 1
+    lanes = load(_LANES, (0,))
+    for first in range(0, count, WIDTH):
+        tile, lane = divmod(first, TILE)
+        meeting = (lanes < count - first) & (lanes != own - first)
         for attribute in range(low.shape[1]):
             least, most = drafts.low[draft, attribute, 0], drafts.high[draft, attribute, 0]
-            left = 0
-            for lane in range(width):
-                meeting[lane] &= (low[tile, attribute, lane] <= most) & (least <= high[tile, attribute, lane])
-                left |= meeting[lane]
-            if not left:
+            place = tile, attribute, lane
+            meeting = meeting & (load(low, place) <= most) & (least <= load(high, place))
+            if not any_of(meeting):
                 break
         for attribute in range(len(first_word) - 1):
-            if not left:
+            if not any_of(meeting):
                 break
-            last = first_word[attribute + 1] - 1
-            for word in range(first_word[attribute], last):
-                labels = drafts.bits[draft, word, 0]
-                for lane in range(width):
-                    shared[lane] |= bits[tile, np.uintp(word), lane] & labels
-            labels, left = drafts.bits[draft, last, 0], 0
-            for lane in range(width):
-                meeting[lane] &= (shared[lane] | (bits[tile, np.uintp(last), lane] & labels)) != 0
-                shared[lane] = 0
-                left |= meeting[lane]
-        if left:
+            start = first_word[attribute]
+            sharing = has_any(bits, (tile, start, lane), drafts.bits[draft, start, 0])
+            for word in range(start + 1, first_word[attribute + 1]):
+                sharing = sharing | has_any(bits, (tile, word, lane), drafts.bits[draft, word, 0])
+            meeting = meeting & sharing
+        if any_of(meeting):
             return True
     return False
 
 
 @kernel
-def measure(boxes: Boxes, count: int, points: Points, row: int, scales: np.ndarray, distances: np.ndarray) -> None:
-    """Squared distances from a row to whole tiles of boxes, leaving out NaN and negative labels."""
+def measure(boxes: Boxes, first: int, points: Points, row: int, scales: np.ndarray, limits: Any) -> Any:
+    """Squared distances from a row to the strip of boxes from `first` on, leaving out NaN and negative labels.
+
+    It stops early if all of them are past their `limits`.
+    """
     low, high, bits = boxes
-    numeric, width = low.shape[1], low.shape[2]
-    for tile in range((count + TILE - 1) // TILE):
-        sums = distances[tile * TILE :]
-        for lane in range(width):
-            sums[lane] = 0.0
-        for attribute in range(numeric):
-            value, scale = points.numbers[row, attribute], scales[attribute]
-            if np.isnan(value) or scale == 0:
-                continue
-            for lane in range(width):
-                gap = max(low[tile, attribute, lane] - value, value - high[tile, attribute, lane], 0.0) * scale
-                sums[lane] += gap * gap
-        for attribute in range(points.labels.shape[1]):
-            label, scale = points.labels[row, attribute], scales[numeric + attribute]
-            if label < 0:
-                continue
-            word, bit = np.uintp(label >> 6), 1 << (label & 63)
-            for lane in range(width):
-                sums[lane] += 0.0 if bits[tile, word, lane] & bit else scale * scale
+    tile, lane = divmod(first, TILE)
+    numeric, sums = low.shape[1], filled(0.0)
+    for attribute in range(len(scales)):
+        scale = scales[attribute]
+        if attribute >= numeric:
+            label = points.labels[row, np.uintp(attribute - numeric)]
+            if label >= 0:
+                sums = sums + where(has_any(bits, (tile, label >> 6, lane), 1 << (label & 63)), 0.0, scale * scale)
+        elif scale != 0 and not np.isnan(points.numbers[row, attribute]):
+            value, place = points.numbers[row, attribute], (tile, attribute, lane)
+            nearest = where(value < load(low, place), load(low, place), value)
+            gaps = (where(load(high, place) < nearest, load(high, place), nearest) - value) * scale
+            sums = sums + gaps * gaps
+        if (attribute + 1) % _CHECK_EVERY == 0 and not any_of(sums <= limits):
+            break
+    return sums

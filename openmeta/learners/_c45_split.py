@@ -34,7 +34,7 @@ class Search(NamedTuple):
     binary_splits: bool
     mdl_correction: bool
     logs: np.ndarray
-    weight_of: np.ndarray  # per row, at the current node
+    by_row: np.ndarray  # two lines: the rows' weights at the current node, or else `_tabulate`'s
     present: np.ndarray  # the classes at the current node
     label_weights: np.ndarray  # [label, class]: every nominal attribute's labels in turn, each followed by "missing"
     sides: np.ndarray  # four lines with an entry per class
@@ -72,7 +72,7 @@ class Search(NamedTuple):
             bool(binary_splits),
             bool(mdl_correction),
             xlogx_table(len(table)),
-            np.empty(len(table)),
+            np.empty((2, len(table))),
             np.empty(classes, np.int32),
             np.zeros((int(cardinalities.sum()) + len(nominal), classes)),
             np.empty((4, classes)),
@@ -112,18 +112,21 @@ def choose_test(
             candidates[attribute],
         )
         first = end
-    unweighted = True
+    unweighted = np.bool_(True)  # A plain constant would compile the callee twice.
     for place in range(len(rows)):
         unweighted &= weights[place] == 1
     for place in range(0 if unweighted else len(rows)):
-        search.weight_of[rows[place]] = weights[place]
+        search.by_row[0, rows[place]] = weights[place]
+    is_tabulated = np.bool_(False)
     for line in range(len(search.numeric)):
         attribute = search.numeric[line]
-        _rate_cuts(
+        is_tabulated = _rate_cuts(
             lists[line + 1, start:stop],
             search.columns[attribute],
             search.y,
-            search.weight_of[: 0 if unweighted else len(search.y)],
+            search.by_row,
+            unweighted,
+            is_tabulated,
             class_weights,
             present,
             total,
@@ -225,7 +228,9 @@ def _rate_cuts(
     rows: np.ndarray,
     column: np.ndarray,
     y: np.ndarray,
-    weight_of: np.ndarray,
+    by_row: np.ndarray,
+    unweighted: bool,
+    is_tabulated: bool,
     class_weights: np.ndarray,
     present: np.ndarray,
     total: float,
@@ -234,32 +239,41 @@ def _rate_cuts(
     logs: np.ndarray,
     sides: np.ndarray,
     candidate: np.ndarray,
-) -> None:
-    """Rate the cut of highest gain in `rows`, which are sorted by `column`. `weight_of` is empty if all weigh 1."""
-    known_weights, below = sides[0], sides[1]
+) -> bool:
+    """Rate the cut of highest gain in `rows`, which are sorted by `column`.
+
+    Return whether `by_row` is now tabulated for all of the node's rows, and so serves the next attribute too.
+    """
+    known_weights, below, weight_of = sides[0], sides[1], by_row[0]
     candidate[_GAIN], candidate[_RATIO] = -1.0, 0.0
     if column[rows[0]] == column[rows[len(rows) - 1]]:
-        return
+        return is_tabulated
     for position in present:
         known_weights[position], below[position] = class_weights[position], 0.0
     known, end = total, len(rows)
     while end and np.isnan(column[rows[end - 1]]):
         end -= 1
-        weight = weight_of[rows[end]] if len(weight_of) else 1.0
+        weight = 1.0 if unweighted else weight_of[rows[end]]
         known_weights[y[rows[end]]] -= weight
         known -= weight
     demanded = 0.1 * known / len(class_weights)
     demanded = (min_leaf if demanded < min_leaf + TOLERANCE else min(demanded, _MOST_DEMANDED)) - TOLERANCE
     if end < 2 or known < 2 * demanded:
-        return
+        return is_tabulated
     margin = TOLERANCE * total
-    if len(weight_of):
-        found = _weighted_cut(rows[:end], column, y, weight_of, present, known, demanded, margin, logs, sides)
+    if unweighted:
+        if end < len(rows) or not is_tabulated:
+            _tabulate(known_weights, present, end, logs, by_row)
+        is_tabulated, nexts, first = end == len(rows), below.view(np.uint64), 0
+        for position in present:
+            nexts[position] = first
+            first += int(known_weights[position] + 0.5)
+        found = _counted_cut(rows[:end], column, y, math.ceil(demanded), margin, by_row, nexts)
     else:
-        found = _counted_cut(rows[:end], column, y, math.ceil(demanded), margin, logs, known_weights, below)
+        found = _weighted_cut(rows[:end], column, y, weight_of, present, known, demanded, margin, logs, sides)
     best, best_saved, best_low, cuts = found
     if best < 0:
-        return
+        return is_tabulated
     if mdl_correction:
         best_saved -= math.log2(cuts)
     if best_saved >= margin:
@@ -268,6 +282,20 @@ def _rate_cuts(
         halfway = last_low / 2 + first_high / 2 + TOLERANCE
         candidate[_GAIN], candidate[_RATIO] = best_saved / total, best_saved / split_impurity
         candidate[_THRESHOLD] = halfway if halfway < first_high else last_low
+    return is_tabulated
+
+
+@kernel
+def _tabulate(counts: np.ndarray, present: np.ndarray, rows: int, logs: np.ndarray, by_row: np.ndarray) -> None:
+    """Write what each row of one class after another adds to the impurity saved as it passes below a cut, and what
+    the sizes of the two sides add at each place."""
+    place = 0
+    for position in present:
+        count = int(counts[position] + 0.5)
+        for low in range(count):
+            by_row[0, place] = (logs[low + 1] - logs[low]) + (logs[count - low - 1] - logs[count - low])
+            by_row[1, place] = logs[rows] - logs[place + 1] - logs[rows - place - 1]
+            place += 1
 
 
 @kernel
@@ -277,26 +305,22 @@ def _counted_cut(
     y: np.ndarray,
     demanded: int,
     margin: float,
-    logs: np.ndarray,
-    known_weights: np.ndarray,
-    below: np.ndarray,
+    by_row: np.ndarray,
+    nexts: np.ndarray,
 ) -> tuple[int, float, float, int]:
-    """`_weighted_cut` for rows that all weigh 1. Every logarithm is looked up, and only a new best cut jumps."""
-    counts = below.view(np.int64)  # zero in either type
-    one, count = np.uint64(1), np.uint64(len(rows))
+    """`_weighted_cut` for rows that all weigh 1. `nexts` has each class's first place in `by_row`."""
     cuts, best, best_saved, class_change = 0, -1, 0.0, 0.0
-    value = column[rows[0]]
+    value, to_beat = column[rows[0]], margin
     for place in range(len(rows) - demanded):
         moved = np.uint32(y[np.uint32(rows[place])])
-        low, high = np.uint64(counts[moved]), np.uint64(np.int64(known_weights[moved] + 0.5) - counts[moved])
-        counts[moved] += 1
-        class_change += (logs[low + one] - logs[low]) + (logs[high - one] - logs[high])
-        previous, value, passed = value, column[np.uint32(rows[place + 1])], np.uint64(place + 1)
+        class_change += by_row[0, nexts[moved]]
+        nexts[moved] += np.uint64(1)
+        previous, value = value, column[np.uint32(rows[place + 1])]
         is_cut = (previous + _SMALLEST_GAP < value) & (place + 1 >= demanded)
         cuts += is_cut
-        saved = class_change + (logs[count] - logs[passed] - logs[count - passed])
-        if saved * is_cut > best_saved + margin:
-            best, best_saved = place, saved
+        saved = class_change + by_row[1, place]
+        if (saved > to_beat) & is_cut:
+            best, best_saved, to_beat = place, saved, saved + margin
     return best, best_saved, best + 1.0, cuts
 
 

@@ -1,16 +1,18 @@
 """The distance between rows that the lazy learners share, in blocks of bounded size."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from openmeta.data.table import Table
 from openmeta.learners._kernel import allocating_kernel, kernel, writable
+from openmeta.learners._strips import WIDTH, any_of, filled, first_of, load, store, where
 
-_TILE_ROWS = 128  # One tile of every attribute stays in the processor's cache while a block of queries passes.
+_TILE_ROWS = 8 * WIDTH
 _BLOCK_DISTANCES = 2**17
-_LEAST_BLOCK_ROWS = 8
 _FARTHEST = 1e100
+_BYTE = 255
 
 
 class Distances:
@@ -32,16 +34,19 @@ class Distances:
     def blocks(self, queries: Table) -> Iterator[tuple[slice, np.ndarray]]:
         """Consecutive rows of `queries`, and their squared distances: C-contiguous float64 `[query, row]`.
 
-        The caller may write to a block, but not keep it: the next one takes its place.
+        All blocks but the last have a multiple of `WIDTH` queries. The caller may write to a block, but not keep it:
+        the next one takes its place.
         """
         scaled = self._scale(queries)
-        step = max(_BLOCK_DISTANCES // self.rows, _LEAST_BLOCK_ROWS)
+        step = WIDTH * max(_BLOCK_DISTANCES // WIDTH // self.rows, 1)
         buffer = np.empty((min(step, len(scaled)), self.rows))
-        tiles = writable(self.tiles)
+        tiles, labels = writable(self.tiles), np.empty((0, 0), np.uint8)
+        if self.nominal.all() and max([len(self.nominal), *queries.cardinalities.tolist()]) < _BYTE:
+            labels = np.fmin(np.concatenate(tiles, axis=1), _BYTE).astype(np.uint8)
         for start in range(0, len(scaled), step):
             rows = slice(start, min(start + step, len(scaled)))
             block = buffer[: rows.stop - start]
-            _measure(scaled[rows], tiles, self.nominal.copy(), block)
+            _measure(scaled[rows], tiles, labels, self.nominal.copy(), block)
             yield rows, block
 
     def _scale(self, table: Table) -> np.ndarray:
@@ -96,42 +101,91 @@ def _fill_tiles(scaled: np.ndarray, tiles: np.ndarray) -> None:
 
 
 @allocating_kernel
-def _measure(queries: np.ndarray, tiles: np.ndarray, nominal: np.ndarray, block: np.ndarray) -> None:
-    sums = np.empty(_TILE_ROWS)
-    for tile in range(len(tiles)):
-        first = tile * _TILE_ROWS
+def _measure(
+    queries: np.ndarray, tiles: np.ndarray, labels: np.ndarray, nominal: np.ndarray, block: np.ndarray
+) -> None:
+    """`labels` is empty, or else all of `tiles` as bytes `[attribute, row]`."""
+    if len(labels):
+        _count_differences(queries, labels, np.empty(labels.shape[1], np.uint8), block)
+        return
+    strips, last = np.empty((len(nominal), WIDTH)), np.empty(WIDTH)
+    is_plain = np.empty(len(queries), np.bool_)  # Numbers alone, and all within the range.
+    for query in range(len(queries)):
+        is_plain[query] = True
+        for attribute in range(len(nominal)):
+            is_plain[query] &= (not nominal[attribute]) & (0 <= queries[query, attribute] <= 1)
+    for first in range(0, block.shape[1], WIDTH):
+        tile, lane = divmod(first, _TILE_ROWS)
+        total = filled(0.0)
+        for attribute in range(len(nominal)):  # Side by side, they stay in the cache while the queries pass.
+            store(strips, (attribute, 0), load(tiles, (tile, attribute, lane)))
+            total = total + load(strips, (attribute, 0))
+        has_gaps = any_of(total != total)
         for query in range(len(queries)):
-            for row in range(len(sums)):
-                sums[row] = 0.0
-            for attribute in range(len(nominal)):
-                value = queries[query, attribute]
-                if nominal[attribute]:
-                    for row in range(tiles.shape[2]):
-                        sums[row] += 0.0 if tiles[tile, attribute, row] == value else 1.0
-                elif np.isnan(value):
-                    for row in range(tiles.shape[2]):
-                        other = tiles[tile, attribute, row]
-                        gap = other if other > 0.5 else 1.0 - other
-                        sums[row] += 1.0 if np.isnan(other) else gap * gap
-                else:
-                    shrink = 1.0 / (max(value, 1.0) - min(value, 0.0))
-                    farthest = min(max(value, 1.0 - value), 1.0)
-                    for row in range(tiles.shape[2]):
-                        gap = (tiles[tile, attribute, row] - value) * shrink
-                        sums[row] += farthest * farthest if np.isnan(gap) else gap * gap
-            for row in range(min(_TILE_ROWS, block.shape[1] - first)):
-                block[query, np.uintp(first + row)] = sums[row]
+            sums = filled(0.0)
+            if is_plain[query] and not has_gaps:
+                for attribute in range(len(nominal)):
+                    gaps = queries[query, attribute] - load(strips, (attribute, 0))
+                    sums = sums + gaps * gaps
+            else:
+                for attribute in range(len(nominal)):
+                    sums = sums + _squares(queries[query, attribute], load(strips, (attribute, 0)), nominal[attribute])
+            if first + WIDTH <= block.shape[1]:
+                store(block, (query, first), sums)
+                continue
+            store(last, (0,), sums)
+            for row in range(first, block.shape[1]):
+                block[query, row] = last[row - first]
+
+
+@kernel
+def _squares(value: float, others: Any, is_nominal: bool) -> Any:
+    """What one attribute adds to a query's squared distances from a strip of rows."""
+    if is_nominal:
+        return where(others == value, 0.0, 1.0)
+    if 0 <= value <= 1:
+        gaps, farthest = value - others, value if value > 0.5 else 1.0 - value
+    elif np.isnan(value):
+        gaps, farthest = where(others <= 0.5, 1.0 - others, others), 1.0
+    else:
+        gaps, farthest = (value - others) * (1.0 / (value if value > 1 else 1.0 - value)), 1.0
+    return where(gaps * gaps < farthest * farthest, gaps * gaps, farthest * farthest)  # The latter for NaN.
+
+
+@kernel
+def _count_differences(queries: np.ndarray, labels: np.ndarray, counts: np.ndarray, block: np.ndarray) -> None:
+    """With bytes, an instruction serves eight times as many rows."""
+    for query in range(len(queries)):
+        counts.fill(0)
+        for attribute in range(len(labels)):
+            # A missing label differs from a missing one too.
+            label = np.uint8(_BYTE - 1 if np.isnan(queries[query, attribute]) else queries[query, attribute])
+            for row in range(len(counts)):
+                counts[row] += labels[attribute, row] != label
+        for row in range(block.shape[1]):
+            block[query, row] = counts[row]
+
+
+@kernel
+def next_within(block: np.ndarray, query: int, row: int, limit: float) -> int:
+    """The first row from this one on that is no farther from the query than `limit`, or the number of rows."""
+    while row + WIDTH <= block.shape[1]:
+        lane = first_of(load(block, (query, row)) <= limit)
+        if lane < WIDTH:
+            return row + lane
+        row += WIDTH
+    while row < block.shape[1] and block[query, row] > limit:
+        row += 1
+    return row
 
 
 @kernel
 def _keep_smallest(block: np.ndarray, heaps: np.ndarray) -> None:
     size = heaps.shape[1]
     for query in range(len(block)):
-        largest = np.inf
-        for row in range(block.shape[1]):
+        row = np.int64(0)
+        while row < block.shape[1]:
             distance = block[query, row]
-            if distance >= largest:
-                continue
             hole = 0
             while 2 * hole + 1 < size:
                 child = 2 * hole + 1
@@ -142,4 +196,4 @@ def _keep_smallest(block: np.ndarray, heaps: np.ndarray) -> None:
                 heaps[query, hole] = heaps[query, child]
                 hole = child
             heaps[query, hole] = distance
-            largest = heaps[query, 0]
+            row = next_within(block, query, row + 1, heaps[query, 0])

@@ -7,6 +7,7 @@ import numpy as np
 from openmeta.learners._boxes import TILE, Boxes, Points, clear, copy_box, extend, holds, measure, meets_another
 from openmeta.learners._kernel import kernel
 from openmeta.learners._relevance import Relevance, observe
+from openmeta.learners._strips import WIDTH, first_of, load, store, where
 
 # The columns of an exemplar's record. Its rows form a chain from FIRST to LAST.
 CLASS, LAST_USED, SIZE, FIRST, LAST = range(5)
@@ -15,13 +16,14 @@ _EXEMPLARS, _USES = range(2)  # The counters: the exemplars there are, and the u
 _UPPER, _LOWER, _TRIAL = cast(list[int], np.arange(3, dtype=np.int64))
 
 
-class _Store(NamedTuple):
+class _Model(NamedTuple):
     boxes: Boxes
     records: np.ndarray
     next_row: np.ndarray
     drafts: Boxes
     draft_records: np.ndarray
     counters: np.ndarray
+    classes: np.ndarray  # as in the records, but in strips
 
 
 def learn_exemplars(
@@ -29,20 +31,21 @@ def learn_exemplars(
 ) -> tuple[Boxes, np.ndarray, np.ndarray]:
     """The boxes, their records and the attributes' scales. No number in `points` may be missing."""
     rows, tiles = len(y), len(y) // TILE + 1
-    store = _Store(
+    model = _Model(
         Boxes.zeros(points, tiles, TILE),
         np.empty((rows, 5), dtype=np.int64),
         np.empty(rows, dtype=np.int64),
         Boxes.zeros(points, 3, 1),
         np.empty((3, 5), dtype=np.int64),
         np.zeros(2, dtype=np.int64),
+        np.zeros(tiles * TILE),
     )
     relevance = Relevance.empty(points, classes, bins)
     nearest = np.empty(min(attempts, rows) + 1, dtype=np.int64)
-    _learn(points, y, store, relevance, nearest, np.empty(tiles * TILE), np.zeros((2, TILE), dtype=np.int64))
-    count = store.counters[_EXEMPLARS]
-    boxes = Boxes(*(array[: count // TILE + 1].copy() for array in store.boxes))
-    return boxes, store.records[:count].copy(), relevance.scales
+    _learn(points, y, model, relevance, nearest, np.empty(tiles * TILE))
+    count = model.counters[_EXEMPLARS]
+    boxes = Boxes(*(array[: count // TILE + 1].copy() for array in model.boxes))
+    return boxes, model.records[:count].copy(), relevance.scales
 
 
 @kernel
@@ -56,32 +59,35 @@ def is_nearer(one: int, other: int, distances: np.ndarray, records: np.ndarray) 
 def _learn(
     points: Points,
     y: np.ndarray,
-    store: _Store,
+    model: _Model,
     relevance: Relevance,
     nearest: np.ndarray,
     distances: np.ndarray,
-    scratch: np.ndarray,
 ) -> None:
-    boxes, records, next_row, drafts, draft_records, counters = store
+    boxes, records, next_row, drafts, draft_records, counters, classes = model
     attempts = len(nearest) - 1
     for row in range(len(y)):
         observe(relevance, points, y, row)
-        measure(boxes, counters[_EXEMPLARS], points, row, relevance.scales, distances)
         found, touching, reach = 0, int(np.int64(-1)), np.inf
-        for exemplar in range(counters[_EXEMPLARS]):
-            if distances[exemplar] > reach:
-                continue
-            if distances[exemplar] == 0 and (touching < 0 or is_nearer(exemplar, touching, distances, records)):
-                touching = exemplar
-            if records[exemplar, CLASS] == y[row]:
-                place = found
-                while place and is_nearer(exemplar, nearest[place - 1], distances, records):
-                    nearest[place] = nearest[place - 1]
-                    place -= 1
-                nearest[place] = exemplar
-                found = min(found + 1, attempts)
-                if found == attempts:
-                    reach = distances[nearest[found - 1]]
+        for first in range(0, counters[_EXEMPLARS], WIDTH):
+            # An exemplar of another class matters only if it touches the row.
+            limits = where(load(classes, (first,)) == y[row], reach, 0.0)
+            strip = measure(boxes, first, points, row, relevance.scales, limits)
+            store(distances, (first,), strip)
+            for exemplar in range(first + first_of(strip <= limits), min(first + WIDTH, counters[_EXEMPLARS])):
+                if distances[exemplar] > reach:
+                    continue
+                if distances[exemplar] == 0 and (touching < 0 or is_nearer(exemplar, touching, distances, records)):
+                    touching = exemplar
+                if records[exemplar, CLASS] == y[row]:
+                    place = found
+                    while place and is_nearer(exemplar, nearest[place - 1], distances, records):
+                        nearest[place] = nearest[place - 1]
+                        place -= 1
+                    nearest[place] = exemplar
+                    found = min(found + 1, attempts)
+                    if found == attempts:
+                        reach = distances[nearest[found - 1]]
 
         if touching >= 0 and records[touching, CLASS] != y[row]:
             copy_box(boxes, touching, drafts, _TRIAL)
@@ -91,14 +97,14 @@ def _learn(
                     if nearest[place] == counters[_EXEMPLARS] - 1:
                         nearest[place] = touching
                 cut = _choose_cut(drafts, records[touching], next_row, points, row, relevance.least, relevance.most)
-                _split(store, touching, cut, points, row)
+                _split(model, touching, cut, points, row)
 
         for exemplar in nearest[:found]:
             counters[_USES] += 1
             records[exemplar, LAST_USED] = counters[_USES]
             copy_box(boxes, exemplar, drafts, _TRIAL)
             extend(drafts, _TRIAL, points, row)
-            if not meets_another(drafts, _TRIAL, boxes, counters[_EXEMPLARS], exemplar, points.first_word, scratch):
+            if not meets_another(drafts, _TRIAL, boxes, counters[_EXEMPLARS], exemplar, points.first_word):
                 copy_box(drafts, _TRIAL, boxes, exemplar)
                 _enrol(records, exemplar, next_row, row)
                 break
@@ -107,7 +113,7 @@ def _learn(
             extend(drafts, _TRIAL, points, row)
             draft_records[_TRIAL, SIZE] = 0
             _enrol(draft_records, _TRIAL, next_row, row)
-            _add(store, _TRIAL, int(np.int64(y[row])))
+            _add(model, _TRIAL, int(np.int64(y[row])))
 
 
 @kernel
@@ -154,14 +160,15 @@ def _choose_cut(
 
 
 @kernel
-def _split(store: _Store, exemplar: int, attribute: int, points: Points, row: int) -> None:
+def _split(model: _Model, exemplar: int, attribute: int, points: Points, row: int) -> None:
     """Replace an exemplar by smaller ones that leave out a row of another class."""
-    boxes, records, next_row, drafts, draft_records, counters = store
+    boxes, records, next_row, drafts, draft_records, counters, classes = model
     label, size, following = records[exemplar, CLASS], records[exemplar, SIZE], records[exemplar, FIRST]
     counters[_EXEMPLARS] -= 1
     copy_box(boxes, counters[_EXEMPLARS], boxes, exemplar)
     for field in range(5):
         records[exemplar, field] = records[counters[_EXEMPLARS], field]
+    classes[exemplar] = records[exemplar, CLASS]
     if attribute < 0:  # Every row so far is the same.
         return
     for draft in range(3):
@@ -191,10 +198,10 @@ def _split(store: _Store, exemplar: int, attribute: int, points: Points, row: in
             if not holds(drafts, _TRIAL, points, row):
                 draft_records[_TRIAL, SIZE] = 0
                 _enrol(draft_records, _TRIAL, next_row, member)
-                _add(store, _TRIAL, label)
+                _add(model, _TRIAL, label)
     for half in range(2):
         if draft_records[half, SIZE]:
-            _add(store, half, label)
+            _add(model, half, label)
 
 
 @kernel
@@ -208,8 +215,8 @@ def _enrol(records: np.ndarray, exemplar: int, next_row: np.ndarray, row: int) -
 
 
 @kernel
-def _add(store: _Store, draft: int, label: int) -> None:
-    boxes, records, _, drafts, draft_records, counters = store
+def _add(model: _Model, draft: int, label: int) -> None:
+    boxes, records, _, drafts, draft_records, counters, classes = model
     exemplar = counters[_EXEMPLARS]
     counters[_EXEMPLARS] += 1
     counters[_USES] += 1
@@ -217,3 +224,4 @@ def _add(store: _Store, draft: int, label: int) -> None:
     for field in range(5):
         records[exemplar, field] = draft_records[draft, field]
     records[exemplar, CLASS], records[exemplar, LAST_USED] = label, counters[_USES]
+    classes[exemplar] = label

@@ -1,17 +1,42 @@
-"""Many of Java's random doubles at once."""
+"""Many of Java's random numbers at once."""
 
 import numpy as np
 
 from openmeta.data.java_random import _MASK, _MULTIPLIER, JavaRandom
-
-_INCREMENT = 11
+from openmeta.learners._kernel import kernel
 
 
 class JavaDoubles(JavaRandom):
     def next_doubles(self, count: int) -> np.ndarray:
-        """What `count` calls of `nextDouble` give, for a `count` of one or more."""
-        # The k-th state is a^k s + c (1 + a + ... + a^(k-1)); wrapping at 64 bits leaves the low 48 right.
-        powers = np.full(2 * count, _MULTIPLIER, dtype=np.uint64).cumprod()
-        states = (powers * self._state + (powers.cumsum() - powers + 1) * _INCREMENT) & _MASK
-        self._state = int(states[-1])
-        return ((states[::2] >> 22 << 27) + (states[1::2] >> 21)) / 2**53
+        """What `count` calls of `nextDouble` give."""
+        doubles = np.empty(count)
+        self._state = _draw_doubles(self._state, doubles)
+        return doubles
+
+    def permutation(self, count: int) -> np.ndarray:
+        """The order in which `shuffle` leaves so many items."""
+        order = np.arange(count)
+        self._state = _shuffle(self._state, order)
+        return order
+
+
+@kernel
+def _draw_doubles(state: int, doubles: np.ndarray) -> int:
+    for place in range(len(doubles)):
+        first = (state * _MULTIPLIER + 11) & _MASK
+        state = (first * _MULTIPLIER + 11) & _MASK
+        doubles[place] = ((first >> 22 << 27) + (state >> 21)) / 2**53
+    return state
+
+
+@kernel
+def _shuffle(state: int, order: np.ndarray) -> int:
+    size = len(order)
+    while size > 1:
+        state = (state * _MULTIPLIER + 11) & _MASK
+        bits = state >> 17
+        other = bits % size if size & (size - 1) else (size * bits) >> 31
+        if bits - bits % size + size - 1 < 2**31:  # Otherwise low numbers would be favoured, and Java draws again.
+            size -= 1
+            order[size], order[other] = order[other], order[size]
+    return state

@@ -1,22 +1,23 @@
 """The answers of many decision stumps on one table, each under its own weights, without building any.
 
-Each attribute's sorted rows are divided into a few dozen cells, and each cell into a group per class. The groups are
-weighed for a batch of queries at once. Cuts between cells then cost few logarithms, and they bound the entropy of the
-cuts within a cell so well that most cells need never be opened.
+Each attribute's sorted rows are divided into a few dozen cells, and each cell into a group per class. Every step is
+taken for a strip of queries at once. Cuts between cells cost few logarithms, and they bound the entropy of the cuts
+within a cell so well that most cells need never be opened.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from openmeta.data.sorting import sorted_rows
 from openmeta.data.table import Table
-from openmeta.learners._entropy import xlogx
-from openmeta.learners._kernel import kernel
+from openmeta.learners._kernel import allocating_kernel, kernel
+from openmeta.learners._strips import WIDTH, any_of, filled, load, log2, store, where
 from openmeta.learners.stump import TIE, midpoint
 
 _CELLS = 40
 _LEAST_CELL_ROWS = 16
-# The lines of a tally, which has a column per class and then their sum. A term is `xlogx` of a weight.
+# The lines of a tally, which has a strip per class and then their sum. A term is `_xlogx` of a weight.
 _KNOWN, _MISSING, _LOW, _LOW_TERMS, _HIGH_TERMS = range(5)
 
 
@@ -35,58 +36,83 @@ class LocalStumps(NamedTuple):
 
     @classmethod
     def of(cls, table: Table, y: np.ndarray) -> "LocalStumps":
-        size, nominal = len(table), table.cardinalities > 0
-        order = np.argsort(table.columns, axis=1)
-        values = np.take_along_axis(table.columns, order, axis=1)
-        is_new = np.ones(values.shape, dtype=np.bool_)
-        is_new[:, 1:] = (values[:, 1:] != values[:, :-1]) & ~np.isnan(values[:, :-1])
-        runs, cell_rows = np.flatnonzero(is_new), max(size // _CELLS, _LEAST_CELL_ROWS)
-        cells = runs[
-            (runs % size == 0)
-            | (np.diff(runs // cell_rows, prepend=0) > 0)
-            | (2 * np.diff(runs, append=values.size) > cell_rows)
-            | nominal[runs // size]
-            | np.isnan(values.flat[runs])
-        ]
-        rows = order.ravel().astype(np.uint32)
-        keys = np.repeat(np.arange(len(cells)) * (int(y.max()) + 1), np.diff(cells, append=values.size)) + y[rows]
-        # Rising rows within a group, so that their weights are read from memory in order.
-        keys = np.sort(keys << 32 | rows)
-        grouped_rows, groups = keys.astype(np.uint32), np.flatnonzero(np.diff(keys >> 32, prepend=-1))
-        return cls(
-            y,
-            nominal,
-            values.ravel(),
-            rows,
-            grouped_rows,
-            np.append(groups, values.size),
-            np.append(np.searchsorted(groups, cells), len(groups)),
-            np.searchsorted(cells, size * np.arange(len(nominal) + 1)),
-            y[grouped_rows[groups]],
-        )
+        nominal, size = table.cardinalities > 0, table.columns.size
+        rows = sorted_rows(table.columns, np.arange(len(nominal))).view(np.uint32).ravel()
+        first_position, first_group = np.empty((2, size + 1), np.int64)
+        first_cell, classes = np.empty(len(nominal) + 1, np.int64), np.empty(size + 1, np.int32)
+        filling = y, nominal, np.empty(size), rows, np.empty_like(rows)
+        roomy = cls(*filling, first_position, first_group, first_cell, classes)
+        _divide(roomy, table.columns, y.argsort(kind="stable"))
+        first_group = first_group[: first_cell[-1] + 1].copy()
+        groups = first_group[-1]
+        return cls(*filling, first_position[: groups + 1].copy(), first_group, first_cell, classes[:groups].copy())
 
     def class_weights(self, queries: np.ndarray, weights: np.ndarray, classes: int) -> np.ndarray:
-        """Per query, the class weights of its branch, or zeros if that is empty. `weights[row, query]` is above 0."""
-        sums = np.zeros((len(self.group_class), weights.shape[1]))
-        _weigh_groups(self.grouped_rows, self.first_position, weights, sums)
-        cuts, answers = np.empty(len(queries), dtype=np.int64), np.zeros((len(queries), classes))
-        _find_cuts(self, weights, sums, np.empty((5, classes + 1)), np.empty(len(self.first_group)), cuts)
-        _weigh_branches(self, queries, weights, sums, cuts, answers)
+        """Per query, the class weights of its branch, or zeros if that is empty. `weights[query, row]` is above 0."""
+        answers = np.zeros((len(queries), classes))
+        _answer(self, queries, weights, answers)
         return answers
+
+
+@allocating_kernel
+def _answer(stumps: LocalStumps, queries: np.ndarray, weights: np.ndarray, answers: np.ndarray) -> None:
+    by_row, sums = np.empty((len(stumps.y), WIDTH)), np.empty((len(stumps.group_class), WIDTH))
+    tally, bounds = np.empty((5, answers.shape[1] + 1, WIDTH)), np.empty((len(stumps.first_group), WIDTH))
+    cuts = np.empty(WIDTH)
+    for first in range(0, len(queries), WIDTH):
+        last = min(first + WIDTH, len(queries)) - 1
+        for row in range(len(by_row)):
+            for lane in range(WIDTH):
+                by_row[row, lane] = weights[np.uint64(min(first + lane, last)), row]
+        _weigh_groups(stumps.grouped_rows, stumps.first_position, by_row, sums)
+        _find_cuts(stumps, by_row, sums, tally, bounds, cuts)
+        _weigh_branches(stumps, queries[first : last + 1], by_row, sums, cuts, answers[first : last + 1])
+
+
+@allocating_kernel
+def _divide(stumps: LocalStumps, columns: np.ndarray, by_class: np.ndarray) -> None:
+    """Fill in all but `y`, `nominal` and `rows`. A label, a frequent value and the missing values are a cell each."""
+    y, nominal, values, rows, grouped_rows, first_position, first_group, first_cell, group_class = stumps
+    size, cells, groups = len(y), 0, 0
+    cell_of, ends, most = np.empty(size, np.uint32), np.empty(size, np.uint64), max(size // _CELLS, _LEAST_CELL_ROWS)
+    for attribute in range(len(columns)):
+        first_cell[attribute], start, stop, own = cells, attribute * size, (attribute + 1) * size, 0
+        for position in range(start, stop):
+            values[position] = columns[attribute, rows[position]]
+        position = start
+        while position < stop:
+            value, end = values[position], position + 1
+            while end < stop and (values[end] == value or np.isnan(value)):
+                end += 1
+            is_apart = nominal[attribute] or np.isnan(value) or 2 * (end - position) > most
+            if not own or is_apart or position - np.int64(ends[own - 1]) >= most:
+                ends[own] = position  # It reaches the cell's end as the rows are placed.
+                own += 1
+            for each in range(position, end):
+                cell_of[rows[each]] = own - 1
+            position = end
+        # Rising rows within a group, so that their weights are read from memory in order.
+        for row in by_class:
+            grouped_rows[ends[cell_of[row]]] = row
+            ends[cell_of[row]] += 1
+        for cell in range(own):
+            first_group[cells + cell], label = groups, -1
+            for position in range(start, np.int64(ends[cell])):
+                first_position[groups], group_class[groups] = position, y[grouped_rows[position]]
+                groups += y[grouped_rows[position]] != label
+                label = y[grouped_rows[position]]
+            start = np.int64(ends[cell])
+        cells += own
+    first_cell[len(columns)], first_group[cells], first_position[groups] = cells, groups, len(values)
 
 
 @kernel
 def _weigh_groups(rows: np.ndarray, first_position: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
     for group in range(len(sums)):
-        position, stop = first_position[group], first_position[group + 1]
-        while position + 4 <= stop:
-            a, b, c, d = rows[position], rows[position + 1], rows[position + 2], rows[position + 3]
-            for query in range(sums.shape[1]):
-                sums[group, query] += (weights[a, query] + weights[b, query]) + (weights[c, query] + weights[d, query])
-            position += 4
-        for row in rows[position:stop]:
-            for query in range(sums.shape[1]):
-                sums[group, query] += weights[row, query]
+        total = filled(0.0)
+        for position in range(first_position[group], first_position[group + 1]):
+            total = total + load(weights, (rows[position], 0))
+        store(sums, (group, 0), total)
 
 
 @kernel
@@ -95,89 +121,94 @@ def _find_cuts(
 ) -> None:
     """Per query, the first position above the best cut, or of the best label."""
     y, nominal, values, rows, _, first_position, first_group, first_cell, group_class = stumps
-    last = tally.shape[1] - 1
-    for query in range(len(cuts)):
-        least, best = np.inf, int(np.int64(0))
-        # The first sweep cuts between cells, and the second within those that might hold something better.
-        for sweep in range(2 * len(nominal)):
-            opening, attribute = divmod(sweep, len(nominal))
-            start, stop = first_cell[attribute], first_cell[attribute + 1]
-            if np.isnan(values[(attribute + 1) * len(y) - 1]):
-                stop -= 1
-            while opening and stop > start and bounds[stop - 1] > least:
-                stop -= 1
-            if stop == start:
-                continue
-            for line in range(len(tally)):
-                for label in range(last + 1):
-                    tally[line, label] = 0.0
-            for group in range(first_group[start], first_group[first_cell[attribute + 1]]):
-                line = _MISSING if np.isnan(values[first_position[group]]) else _KNOWN
-                tally[line, group_class[group]] += sums[group, query]
-                tally[line, last] += sums[group, query]
-            missing_entropy = xlogx(tally[_MISSING, last])
-            for label in range(last):
-                missing_entropy -= xlogx(tally[_MISSING, label])
-                tally[_HIGH_TERMS, label] = xlogx(tally[_KNOWN, label])
-                tally[_HIGH_TERMS, last] += tally[_HIGH_TERMS, label]
-            known = tally[_KNOWN, last]
-            tie = TIE * (known + tally[_MISSING, last])
-            low_entropy, high_entropy = 0.0, xlogx(known) - tally[_HIGH_TERMS, last]
+    last, least, best = tally.shape[1] - 1, filled(np.inf), filled(0.0)
+    # The first sweep cuts between cells, and the second within those that might hold something better.
+    for sweep in range(2 * len(nominal)):
+        opening, attribute = divmod(sweep, len(nominal))
+        start, stop = first_cell[attribute], first_cell[attribute + 1]
+        if np.isnan(values[(attribute + 1) * len(y) - 1]):
+            stop -= 1
+        while opening and stop > start and not any_of(load(bounds, (stop - 1, 0)) <= least):
+            stop -= 1
+        if stop == start:
+            continue
+        tally.fill(0.0)
+        for group in range(first_group[start], first_group[first_cell[attribute + 1]]):
+            line = _MISSING if np.isnan(values[first_position[group]]) else _KNOWN
+            _add(tally, line, group_class[group], load(sums, (group, 0)))
+        known, missing = load(tally, (_KNOWN, last, 0)), load(tally, (_MISSING, last, 0))
+        tie, missing_entropy = TIE * (known + missing), filled(0.0)
+        for label in range(last + 1 if any_of(missing != 0) else 0):
+            missing_entropy = missing_entropy + _xlogx(load(tally, (_MISSING, label, 0))) * (1 if label == last else -1)
+        for label in range(last):
+            _set_terms(tally, label)
+        low_entropy, high_entropy = _entropies(tally)
 
-            for cell in range(start, stop):
-                begin, end = first_position[first_group[cell]], first_position[first_group[cell + 1]]
-                bound = np.inf
-                if nominal[attribute]:
-                    entropy, low = missing_entropy - tally[_HIGH_TERMS, last], 0.0
-                    for group in range(first_group[cell], first_group[cell + 1]):
-                        weight, label = sums[group, query], group_class[group]
-                        entropy += tally[_HIGH_TERMS, label] - xlogx(weight) - xlogx(tally[_KNOWN, label] - weight)
-                        low += weight
-                    least, best = _better(least, best, entropy + xlogx(low) + xlogx(known - low), begin, tie)
-                else:
-                    least, best = _better(least, best, missing_entropy + low_entropy + high_entropy, begin, tie)
-                    low_before = low_entropy
-                    if opening and bounds[cell] <= least:
-                        for position in range(begin, end):
-                            if position > begin and values[position - 1] < values[position]:
-                                low_entropy, high_entropy = _entropies(tally)
-                                entropy = missing_entropy + low_entropy + high_entropy
-                                least, best = _better(least, best, entropy, position, tie)
-                            _move_low(tally, y[rows[position]], weights[rows[position], query])
-                    else:
-                        for group in range(first_group[cell], first_group[cell + 1]):
-                            _move_low(tally, group_class[group], sums[group, query])
+        for cell in range(start, stop):
+            begin, end = first_position[first_group[cell]], first_position[first_group[cell + 1]]
+            is_open, low_before = opening and any_of(load(bounds, (cell, 0)) <= least), low_entropy
+            if not (nominal[attribute] or opening):
+                least, best = _better(least, best, missing_entropy + low_entropy + high_entropy, begin, tie)
+            for position in range(begin, end if is_open else begin):
+                if position > begin and values[position - 1] < values[position]:
                     low_entropy, high_entropy = _entropies(tally)
-                    if values[begin] < values[end - 1]:
-                        # Entropy times weight never falls when a side gains rows.
-                        bound = missing_entropy + low_before + high_entropy - tie
-                bounds[cell] = bound
-        cuts[query] = best
+                    least, best = _better(least, best, missing_entropy + low_entropy + high_entropy, position, tie)
+                _move_low(tally, y[rows[position]], load(weights, (rows[position], 0)))
+            if is_open:
+                continue
+            for group in range(first_group[cell], first_group[cell + 1]):
+                _move_low(tally, group_class[group], load(sums, (group, 0)))
+            if opening:
+                continue
+            low_entropy, high_entropy = _entropies(tally)
+            # Entropy times weight never falls when a side gains rows.
+            bound = missing_entropy + low_before + high_entropy - tie
+            store(bounds, (cell, 0), bound if values[begin] < values[end - 1] else filled(np.inf))
+            if nominal[attribute]:
+                least, best = _better(least, best, missing_entropy + low_entropy + high_entropy, begin, tie)
+                for group in range(first_group[cell], first_group[cell + 1]):
+                    _move_low(tally, group_class[group], 0.0 - load(sums, (group, 0)))
+    store(cuts, (0,), best)
 
 
 @kernel
-def _better(least: float, best: int, entropy: float, position: int, tie: float) -> tuple[float, int]:
-    if entropy < least - tie or (entropy <= least + tie and position < best):
-        return entropy, position
-    return least, best
+def _better(least: Any, best: Any, entropy: Any, position: int, tie: Any) -> tuple[Any, Any]:
+    wins = (entropy < least - tie) | ((entropy <= least + tie) & (position < best))
+    return where(wins, entropy, least), where(wins, position, best)
 
 
 @kernel
-def _move_low(tally: np.ndarray, label: int, weight: float) -> None:
+def _xlogx(weights: Any) -> Any:
+    return where(weights <= 0, 0.0, weights * log2(weights))
+
+
+@kernel
+def _add(tally: np.ndarray, line: int, label: int, weights: Any) -> None:
+    for place in ((line, np.int64(label), 0), (line, tally.shape[1] - 1, 0)):
+        store(tally, place, load(tally, place) + weights)
+
+
+@kernel
+def _move_low(tally: np.ndarray, label: int, weights: Any) -> None:
+    _add(tally, np.int64(_LOW), label, weights)
+    _set_terms(tally, np.int64(label))
+
+
+@kernel
+def _set_terms(tally: np.ndarray, label: int) -> None:
+    last, low = tally.shape[1] - 1, load(tally, (_LOW, label, 0))
+    for line in (_LOW_TERMS, _HIGH_TERMS):
+        terms = _xlogx(low if line == _LOW_TERMS else load(tally, (_KNOWN, label, 0)) - low)
+        store(tally, (line, last, 0), load(tally, (line, last, 0)) + (terms - load(tally, (line, label, 0))))
+        store(tally, (line, label, 0), terms)
+
+
+@kernel
+def _entropies(tally: np.ndarray) -> tuple[Any, Any]:
     last = tally.shape[1] - 1
-    tally[_LOW, label] += weight
-    tally[_LOW, last] += weight
-    low, high = xlogx(tally[_LOW, label]), xlogx(tally[_KNOWN, label] - tally[_LOW, label])
-    tally[_LOW_TERMS, last] += low - tally[_LOW_TERMS, label]
-    tally[_HIGH_TERMS, last] += high - tally[_HIGH_TERMS, label]
-    tally[_LOW_TERMS, label], tally[_HIGH_TERMS, label] = low, high
-
-
-@kernel
-def _entropies(tally: np.ndarray) -> tuple[float, float]:
-    last = tally.shape[1] - 1
-    low, high = tally[_LOW, last], tally[_KNOWN, last] - tally[_LOW, last]
-    return xlogx(low) - tally[_LOW_TERMS, last], xlogx(high) - tally[_HIGH_TERMS, last]
+    low = load(tally, (_LOW, last, 0))
+    high = load(tally, (_KNOWN, last, 0)) - low
+    return _xlogx(low) - load(tally, (_LOW_TERMS, last, 0)), _xlogx(high) - load(tally, (_HIGH_TERMS, last, 0))
 
 
 @kernel
@@ -196,16 +227,17 @@ def _weigh_branches(
 ) -> None:
     y, nominal, values, rows, _, first_position, first_group, first_cell, group_class = stumps
     for query in range(len(queries)):
-        attribute, rank = divmod(cuts[query], len(y))
-        threshold, by_label = values[cuts[query]], nominal[attribute]
+        cut = int(cuts[query])
+        attribute, rank = divmod(cut, len(y))
+        threshold, by_label = values[cut], nominal[attribute]
         if not by_label:
-            threshold = midpoint(values[cuts[query] - 1], threshold) if rank else -np.inf
+            threshold = midpoint(values[cut - 1], threshold) if rank else -np.inf
         taken = _branch(queries[query, attribute], threshold, by_label)
         for cell in range(first_cell[attribute], first_cell[attribute + 1]):
             begin, end = first_position[first_group[cell]], first_position[first_group[cell + 1]]
-            if begin < cuts[query] < end:
+            if begin < cut < end:
                 for position in range(begin, end):
-                    if int(position >= cuts[query]) == taken:
+                    if int(position >= cut) == taken:
                         answers[query, y[rows[position]]] += weights[rows[position], query]
             elif _branch(values[begin], threshold, by_label) == taken:
                 for group in range(first_group[cell], first_group[cell + 1]):

@@ -34,7 +34,7 @@ class Relevance(NamedTuple):
             np.zeros(attributes),
             np.full(numeric, np.inf),
             np.full(numeric, -np.inf),
-            np.zeros((numeric * bins + 64 * points.first_word[-1], classes + 1), dtype=np.int32),
+            np.zeros((numeric * bins + 64 * points.first_word[-1], classes + 1), dtype=np.uint32),
             np.zeros((attributes, classes)),
             np.zeros(attributes),
             np.zeros(classes, dtype=np.int32),
@@ -48,7 +48,7 @@ class Relevance(NamedTuple):
 def observe(relevance: Relevance, points: Points, y: np.ndarray, row: int) -> None:
     """Take in the next row. A number whose range has grown is binned afresh."""
     scales, least, most, counts, entries, cell_terms, class_counts, class_bits, xlogx, bins = relevance
-    numeric, classes = len(least), len(class_counts)
+    numeric, classes, one = len(least), len(class_counts), np.uint64(1)
     class_counts[y[row]] += 1
     for label in range(classes):
         class_bits[label] = xlogx[row + 1] / (row + 1) - xlogx[class_counts[label]] / max(class_counts[label], 1)
@@ -67,19 +67,22 @@ def observe(relevance: Relevance, points: Points, y: np.ndarray, row: int) -> No
             width = most[attribute] - least[attribute]
             if width == 0:
                 continue
-        for seen in range(start, row + 1):
+        information = cell_terms[attribute]
+        for seen in range(np.uint64(start), np.uint64(row + 1)):
             if attribute < numeric:
                 place = (points.numbers[seen, attribute] - least[attribute]) / width * bins
-                first = attribute * bins + min(int(place - _ROUNDING), bins - 1)
-                last = attribute * bins + min(int(place + _ROUNDING), bins - 1)
+                cell = np.uint64(attribute * bins + min(int(place - _ROUNDING), bins - 1))
+                last = np.uint64(attribute * bins + min(int(place + _ROUNDING), bins - 1))
             else:
-                first = last = numeric * bins + points.labels[seen, attribute - numeric]
-            for cell in range(first, last + 1):
-                joint, total = counts[cell, y[seen]], counts[cell, classes]
-                counts[cell, y[seen]], counts[cell, classes] = joint + 1, total + 1
-                cell_terms[attribute] += (xlogx[joint + 1] - xlogx[joint]) - (xlogx[total + 1] - xlogx[total])
-                entries[attribute, y[seen]] += 1.0
-        information = cell_terms[attribute]
+                cell = last = np.uint64(numeric * bins + points.labels[seen, np.uint64(attribute - numeric)])
+            own = np.uint32(y[seen])
+            while cell <= last:
+                joint, total = counts[cell, own], counts[cell, classes]
+                counts[cell, own], counts[cell, classes] = joint + one, total + one
+                information += (xlogx[joint + one] - xlogx[joint]) - (xlogx[total + one] - xlogx[total])
+                entries[attribute, own] += 1.0
+                cell += one
+        cell_terms[attribute] = information
         for label in range(classes):
             information += entries[attribute, label] * class_bits[label]
         information = abs(information) / (row + 1)

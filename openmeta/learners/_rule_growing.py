@@ -8,6 +8,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from openmeta.data.table import Table
 from openmeta.learners._kernel import kernel
@@ -15,9 +16,6 @@ from openmeta.learners._rules import ATTRIBUTE, HIGH, LOW, keep_covered
 
 _TIE = 1e-9
 _MOST_ROWS_DEMANDED = 25.0  # With a twentieth of the rows below it, this is C4.5's rule for a cut between two classes.
-# Powers of two below 2**32 leave different remainders by 37, which gives the position of a word's lowest bit.
-_BIT_BY_REMAINDER = np.zeros(37, dtype=np.int64)
-_BIT_BY_REMAINDER[2 ** np.arange(32, dtype=np.int64) % 37] = np.arange(32)
 
 
 class Sample(NamedTuple):
@@ -32,6 +30,7 @@ class Sample(NamedTuple):
     histogram: np.ndarray  # [rank, positive]; this and the next are zero between uses
     rank_bits: np.ndarray
     ranks_met: np.ndarray
+    sorted_rows: np.ndarray  # [positive, place]: the rows that a growing rule covers
 
     @classmethod
     def of(cls, table: Table, weights: np.ndarray) -> "Sample":
@@ -47,8 +46,9 @@ class Sample(NamedTuple):
             table.cardinalities > 0,
             weights,
             np.zeros((most, 2)),
-            np.zeros(most // 32 + 1, dtype=np.int64),
+            np.zeros(most // 64 + 1, dtype=np.uint64),
             np.empty(most, dtype=np.uint32),
+            np.empty((2, len(table)), dtype=np.uint32),
         )
 
 
@@ -143,15 +143,19 @@ def grow(
     accuracies, cuts at a value that it covers, and demands `min_weight` of positive rows. Ridor cuts halfway, and
     demands that weight of any rows on both sides.
     """
-    columns, ranks, levels, first_level, nominal, weights, histogram, rank_bits, ranks_met = sample
+    columns, ranks, levels, first_level, nominal, weights, histogram, rank_bits, ranks_met, sorted_rows = sample
     prior = 0.0 if as_ridor else 1.0
     count = len(rows)
     for line in range(length):
         count = keep_covered(columns, rule, line, rows, count)
     while length < len(rule):
         negatives = positives = 0.0
+        negative_rows, is_weighted = 0, False
         for position in range(count):
             row = rows[position]
+            sorted_rows[0, np.uintp(negative_rows)] = sorted_rows[1, np.uintp(position - negative_rows)] = row
+            negative_rows += 1 - positive[row]
+            is_weighted |= weights[row] != 1
             negatives += weights[row] * (1 - positive[row])
             positives += weights[row] * positive[row]
         if negatives == 0 or positives == 0:
@@ -165,9 +169,11 @@ def grow(
                 break
             first = first_level[attribute]
             size = first_level[attribute + 1] - first
-            met = _fill_histogram(
-                ranks[attribute], size, positive, weights, rows[:count], histogram, rank_bits, ranks_met
-            )
+            for side in range(2):
+                for position in range(count - negative_rows if side else negative_rows):
+                    row = sorted_rows[side, position]
+                    histogram[ranks[attribute, row], side] += weights[row] if is_weighted else 1.0
+            met = _list_ranks(ranks[attribute], size, rows[:count], histogram, rank_bits, ranks_met)
             known_negatives, known_positives = negatives - histogram[size, 0], positives - histogram[size, 1]
             usable = known_positives * most_per_row > best_gain
             if usable and as_ridor and nominal[attribute]:
@@ -177,33 +183,33 @@ def grow(
                 # Weka overlooks an attribute whose first label covers negative rows only.
                 usable = heavy_labels > 1 and (histogram[0, 1] > 0 or histogram[0, 0] < min_weight)
             low_negatives = low_positives = 0.0
-            for step in range((met if nominal[attribute] else met - 1) if usable else 0):
+            by_label = nominal[attribute]
+            for step in range((met if by_label else met - 1) if usable else 0):
                 rank = ranks_met[step]
-                if nominal[attribute]:
-                    above = rank
+                if by_label:
                     low_negatives, low_positives = histogram[rank, 0], histogram[rank, 1]
                     high_negatives = high_positives = 0.0
                     if as_ridor and low_negatives + low_positives < min_weight:
                         continue
                 else:
-                    above = ranks_met[step + 1]
                     low_negatives += histogram[rank, 0]
                     low_positives += histogram[rank, 1]
                     high_negatives, high_positives = known_negatives - low_negatives, known_positives - low_positives
-                    if as_ridor and min(low_negatives + low_positives, high_negatives + high_positives) < least_side:
-                        continue
                 for upper in range(2):
                     gained = high_positives if upper else low_positives
                     total = gained + (high_negatives if upper else low_negatives) + prior
-                    # Two bounds spare nearly every logarithm: an accuracy is at most 1, and ln x <= x - 1.
-                    if (gained * most_per_row <= best_gain) | (
-                        gained * (gained + prior - accuracy * total) <= best_gain * accuracy * total
-                    ):
+                    # Two bounds spare nearly every logarithm: ln x <= x - 1, and an accuracy is at most 1.
+                    if gained * (gained + prior) <= accuracy * total * (best_gain + gained):
+                        continue
+                    if gained * most_per_row <= best_gain:
+                        continue
+                    lighter = min(low_negatives + low_positives, high_negatives + high_positives)
+                    if as_ridor and not by_label and lighter < least_side:
                         continue
                     gain = gained * (math.log((gained + prior) / total) + most_per_row)
                     if gain > best_gain + _TIE * positives:
                         best_gain, best_positives = gain, gained
-                        below_cut, above_cut = levels[first + rank], levels[first + above]
+                        below_cut, above_cut = levels[first + rank], levels[first + ranks_met[step + 1 - by_label]]
                         _write_condition(rule[length], attribute, below_cut, above_cut, upper, as_ridor)
             for step in range(met):
                 histogram[ranks_met[step], 0] = histogram[ranks_met[step], 1] = 0.0
@@ -216,22 +222,12 @@ def grow(
 
 
 @kernel
-def _fill_histogram(
-    ranks: np.ndarray,
-    size: int,
-    positive: np.ndarray,
-    weights: np.ndarray,
-    rows: np.ndarray,
-    histogram: np.ndarray,
-    rank_bits: np.ndarray,
-    ranks_met: np.ndarray,
+def _list_ranks(
+    ranks: np.ndarray, size: int, rows: np.ndarray, histogram: np.ndarray, rank_bits: np.ndarray, ranks_met: np.ndarray
 ) -> int:
-    """Add up the rows' weights, list the ranks of their known values in rising order, and count those."""
-    for position in range(len(rows)):
-        row = rows[position]
-        histogram[ranks[row], positive[row]] += weights[row]
-    met = 0
-    if size < 4 * len(rows):
+    """List the ranks of the rows' known values in rising order, and count them."""
+    met, one = 0, np.uint64(1)
+    if size < 2 * len(rows):
         for rank in range(size):
             ranks_met[np.uintp(met)] = rank
             met += histogram[rank, 0] + histogram[rank, 1] > 0
@@ -239,15 +235,14 @@ def _fill_histogram(
     # Few rows among many values: a bit set skips the gaps.
     for position in range(len(rows)):
         rank = ranks[rows[position]]
-        rank_bits[np.uintp(rank >> 5)] |= 1 << (rank & 31)
-    for word in range(size // 32 + 1):
-        bits = rank_bits[word]
-        rank_bits[word] = 0
+        rank_bits[np.uintp(rank >> 6)] |= one << np.uint64(rank & 63)
+    rank_bits[size >> 6] &= ~(one << np.uint64(size & 63))
+    for word in range((size >> 6) + 1):
+        bits, rank_bits[word] = rank_bits[word], 0
         while bits:
-            rank = 32 * word + _BIT_BY_REMAINDER[np.uint32(bits & -bits) % np.uint32(37)]
-            ranks_met[np.uintp(met)] = rank
-            met += rank < size
-            bits &= bits - 1
+            ranks_met[np.uintp(met)] = 64 * word + np.int64(trailing_zeros(bits))
+            met += 1
+            bits &= bits - one
     return met
 
 

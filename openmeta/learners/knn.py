@@ -8,7 +8,7 @@ import numpy as np
 from openmeta.data.kinds import TASK_KINDS
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
-from openmeta.learners._distance import Distances, smallest
+from openmeta.learners._distance import Distances, next_within, smallest
 from openmeta.learners._kernel import kernel, writable
 from openmeta.learners._options import Choice, Integer, Option, Switch, whole
 from openmeta.reuse import reused
@@ -126,11 +126,9 @@ def _vote(
 ) -> None:
     for query in range(len(block)):
         outermost = radii[query, radii.shape[1] - 1]
-        for row in range(len(y)):
-            squared = block[query, row]
-            if squared > outermost:
-                continue
-            ring = 0
+        row = next_within(block, query, np.int64(0), outermost)
+        while row < len(y):
+            squared, ring = block[query, row], 0
             while radii[query, ring] < squared:
                 ring += 1
             vote = weights[row]
@@ -139,3 +137,4 @@ def _vote(
             elif weighting == _SIMILARITY:
                 vote *= max(1.0 - np.sqrt(squared / attributes), 0.0)
             votes[query, ring, y[row]] += vote
+            row = next_within(block, query, row + 1, outermost)

@@ -25,7 +25,6 @@ _KERNELS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "inverse": lambda distance: 1 / (1 + distance),
     "gaussian": lambda distance: np.exp(-distance * distance),
 }
-_BATCH_ROWS = 32
 
 
 class LWL(Learner):
@@ -74,15 +73,11 @@ class LWL(Learner):
         stumps = LocalStumps(*map(writable, self.stumps_))
         classes = len(self.classes_)
         answers = np.empty((len(table), classes))
-        for start in range(0, len(table), _BATCH_ROWS):
-            batch = Table(table.values[start : start + _BATCH_ROWS], table.attributes)
-            weights = np.empty((len(self.y_), len(batch)))
-            for rows, block in self.distances_.blocks(batch):
-                weights[:, rows] = self._weigh(block, block.max(axis=1, keepdims=True), self.weights_).T
-            found = stumps.class_weights(batch.values, weights, classes)
-            for query in np.flatnonzero(~found.any(axis=1)):
-                found[query] = np.bincount(self.y_, weights[:, query], classes)
-            answers[start : start + _BATCH_ROWS] = found
+        for rows, block in self.distances_.blocks(table):
+            weights = self._weigh(block, block.max(axis=1, keepdims=True), self.weights_)
+            answers[rows] = stumps.class_weights(table.values[rows], weights, classes)
+            for query in (~answers[rows].any(axis=1)).nonzero()[0]:
+                answers[rows.start + query] = np.bincount(self.y_, weights[query], classes)
         return answers / answers.sum(axis=1, keepdims=True)
 
     def _fit_each(self, table: Table) -> np.ndarray:

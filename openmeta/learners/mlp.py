@@ -87,9 +87,7 @@ class MLP(Learner):
                 f"of {_MOST_WEIGHTS:,} weights; set hidden to a smaller number"
             )
         random = JavaDoubles(secrets.randbits(32) if self.random_state is None else int(self.random_state))
-        shuffled = list(range(len(table)))
-        random.shuffle(shuffled)
-        order = np.array(shuffled)
+        order = random.permutation(len(table))
         rows = SparseRows(block for _, block in self.inputs_.blocks(table.take(order)))
         rates = self.learning_rate / (np.arange(1, self.epochs + 1) if self.decay else np.ones(self.epochs))
         for restarts in range(_MOST_RESTARTS + 1 if self.restart else 1):

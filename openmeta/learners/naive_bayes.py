@@ -1,6 +1,7 @@
 """Naive Bayes."""
 
 import math
+from collections.abc import Iterable
 from typing import ClassVar
 
 import numpy as np
@@ -20,7 +21,8 @@ _MOST_STEPS = 1e100
 _GREATEST = float(np.finfo(float).max)
 _NEGLIGIBLE_TAIL = 15  # erfc of it is 1e-99, which leaves no trace beside the least likelihood.
 _SLOTS = 256
-_CELLS_AT_ONCE = 2**22
+_WEIGHT, _MEAN, _DEVIATION = range(3)
+_SCATTER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio: Knuth's multiplicative hash
 
 
 class NaiveBayes(Learner):
@@ -60,21 +62,16 @@ class NaiveBayes(Learner):
         _share_labels(table.values, table.cardinalities, y, weights, shares)
         self.log_likelihoods_ = np.log(shares)
         numeric = (table.cardinalities == 0).nonzero()[0]
-        self.precisions_, moments = np.empty(len(numeric)), np.zeros((2, len(numeric), classes))
-        width, kernels = max(_CELLS_AT_ONCE // len(table), 1), []
-        for block in (slice(first, first + width) for first in range(0, len(numeric), width)):
-            steps = np.ascontiguousarray(table.values.T[numeric[block]])
-            _round_to_steps(steps, np.sort(steps, axis=1), self.precisions_[block])
-            if self.numeric == "kernel":
-                kernels.append(_fit_kernels(steps, y, weights, classes))
-            else:
-                _moments(steps, y, weights, moments[0, block], moments[1, block])
+        self.precisions_ = np.empty(len(numeric))
+        _find_precisions(table.values, numeric, self.precisions_)
         # The bells of attribute a and class c are those from `starts_[a * classes + c]` up to the next start.
-        if kernels:
-            bells, self.centres_, self.shares_, deviations = map(np.concatenate, zip(*kernels, strict=True))
-            self.starts_ = np.concatenate([[0], bells.cumsum()])
+        if self.numeric == "kernel":
+            steps = map(_column_in_steps, (table.values[:, each].copy() for each in numeric), self.precisions_)
+            self.starts_, self.centres_, self.shares_, deviations = _fit_kernels(steps, y, weights, classes)
         else:
-            self.centres_, deviations = moments.reshape(2, -1)
+            moments = np.zeros((3, classes, len(numeric)))
+            _moments(table.values, numeric, self.precisions_, y, weights, moments)
+            self.centres_, deviations = moments[_MEAN].T.ravel(), moments[_DEVIATION].T.ravel()
             self.starts_, self.shares_ = np.arange(len(deviations) + 1), np.ones(len(deviations))
         self.deviations_ = np.maximum(deviations, _LEAST_DEVIATION)
 
@@ -89,7 +86,9 @@ class NaiveBayes(Learner):
         return likelihoods / likelihoods.sum(axis=1, keepdims=True)
 
 
-def _fit_kernels(steps: np.ndarray, y: np.ndarray, weights: np.ndarray, classes: int) -> tuple[np.ndarray, ...]:
+def _fit_kernels(
+    steps: Iterable[np.ndarray], y: np.ndarray, weights: np.ndarray, classes: int
+) -> tuple[np.ndarray, ...]:
     centres, shares, deviations = [np.empty(0)], [np.empty(0)], []
     members = [np.flatnonzero(y == label) for label in range(classes)]
     for column in steps:
@@ -105,8 +104,8 @@ def _fit_kernels(steps: np.ndarray, y: np.ndarray, weights: np.ndarray, classes:
                 centres.append(np.zeros(1))
                 shares.append(np.ones(1))
                 deviations.append(0.0)
-    bells = np.array([len(each) for each in centres[1:]], np.int64)
-    return bells, np.concatenate(centres), np.concatenate(shares), np.array(deviations)
+    starts = np.cumsum([len(each) for each in centres], dtype=np.int64)
+    return starts, np.concatenate(centres), np.concatenate(shares), np.array(deviations)
 
 
 @kernel
@@ -114,14 +113,17 @@ def _share_labels(
     values: np.ndarray, sizes: np.ndarray, y: np.ndarray, weights: np.ndarray, shares: np.ndarray
 ) -> None:
     """Fill in `[label, class]`: the label's share of the class, among all of its attribute."""
+    shares.fill(1.0)
+    for row in range(len(values) if len(shares) else 0):
+        start, position, weight = 0, np.uint32(y[row]), weights[row]
+        for attribute in range(len(sizes)):
+            if sizes[attribute] and not np.isnan(values[row, attribute]):
+                shares[np.uint32(start + int(values[row, attribute])), position] += weight
+            start += sizes[attribute]
     start = 0
     for attribute in range(len(sizes)):
         own = shares[start : start + sizes[attribute]]
         start += len(own)
-        own.fill(1.0)
-        for row in range(len(values) if len(own) else 0):
-            if not np.isnan(values[row, attribute]):
-                own[np.uint32(values[row, attribute]), np.uint32(y[row])] += weights[row]
         for position in range(shares.shape[1]):
             total = 0.0
             for label in range(len(own)):
@@ -154,39 +156,67 @@ def _steps(number: float, precision: float) -> float:
 
 
 @kernel
-def _round_to_steps(numbers: np.ndarray, ordered: np.ndarray, precisions: np.ndarray) -> None:
-    """Find each line's precision from its `ordered` copy, and turn its numbers into steps."""
-    for attribute in range(len(numbers)):
-        line, gaps, last = ordered[attribute], 0, numbers.shape[1] - 1
-        while last and np.isnan(line[last]):
-            last -= 1
-        for place in range(last):
-            gaps += line[place + 1] > line[place]
-        precision = min(line[last] - line[0], _GREATEST) / gaps if gaps else 0.0
-        precisions[attribute] = precision = precision if precision > 0 else _DEFAULT_PRECISION
-        for row in range(len(line)):
-            numbers[attribute, row] = _steps(numbers[attribute, row], precision)
+def _column_in_steps(column: np.ndarray, precision: float) -> np.ndarray:
+    for row in range(len(column)):
+        column[row] = _steps(column[row], precision)
+    return column
 
 
 @allocating_kernel
-def _moments(steps: np.ndarray, y: np.ndarray, weights: np.ndarray, means: np.ndarray, deviations: np.ndarray) -> None:
-    totals = np.empty(means.shape[1])
-    for attribute in range(len(steps)):
-        for label in range(len(totals)):
-            totals[label] = 0.0
+def _find_precisions(values: np.ndarray, numeric: np.ndarray, precisions: np.ndarray) -> None:
+    """The distinct values are counted in a hash table, which is several times as quick as sorting them."""
+    bits = 2
+    while 1 << bits < 3 * len(values):
+        bits += 1
+    slots, shift, mask = np.empty(1 << bits), np.uint64(64 - bits), np.uint64((1 << bits) - 1)
+    for number in range(len(numeric)):
+        slots.fill(np.nan)
+        least, most, gaps, attribute = np.inf, -np.inf, -1, np.uint64(numeric[number])
+        for row in range(len(values)):
+            value = values[row, attribute] + 0.0  # Without the sign of a negative zero.
+            if np.isnan(value):
+                continue
+            word = np.float64(value).view(np.uint64)
+            slot = ((word ^ (word >> np.uint64(32))) * _SCATTER) >> shift
+            while abs(slots[slot] - value) > 0:
+                slot = (slot + np.uint64(1)) & mask
+            gaps += np.isnan(slots[slot])
+            slots[slot] = value
+            least, most = value if value < least else least, value if value > most else most
+        precision = min(most - least, _GREATEST) / gaps if gaps > 0 else 0.0
+        precisions[number] = precision if precision > 0 else _DEFAULT_PRECISION
+
+
+@allocating_kernel
+def _moments(
+    values: np.ndarray,
+    numeric: np.ndarray,
+    precisions: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    moments: np.ndarray,
+) -> None:
+    """Fill in `[moment, class, numeric attribute]`, in steps."""
+    totals, means, deviations = moments[_WEIGHT], moments[_MEAN], moments[_DEVIATION]
+    numbers = np.empty(len(numeric))
+    for moment in range(_MEAN, _DEVIATION + 1 if len(numeric) else 0):
         for row in range(len(y)):
-            if not np.isnan(steps[attribute, row]):
-                totals[y[row]] += weights[row]
-                means[attribute, y[row]] += weights[row] * steps[attribute, row]
-        for label in range(len(totals)):
-            totals[label] = totals[label] if totals[label] else 1.0
-            means[attribute, label] /= totals[label]
-        for row in range(len(y)):
-            gap = steps[attribute, row] - means[attribute, y[row]]
-            if not np.isnan(gap):
-                deviations[attribute, y[row]] += weights[row] * gap * gap
-        for label in range(len(totals)):
-            deviations[attribute, label] = math.sqrt(deviations[attribute, label] / totals[label])
+            label, weight = np.uint32(y[row]), weights[row]
+            for number in range(len(numbers)):
+                numbers[number] = values[row, np.uint64(numeric[number])]
+            if moment == _MEAN:
+                for number in range(len(numbers)):
+                    steps = _steps(numbers[number], precisions[number])
+                    totals[label, number] += 0.0 if np.isnan(steps) else weight
+                    means[label, number] += 0.0 if np.isnan(steps) else weight * steps
+            else:
+                for number in range(len(numbers)):
+                    gap = _steps(numbers[number], precisions[number]) - means[label, number]
+                    deviations[label, number] += 0.0 if np.isnan(gap) else weight * gap * gap
+        for position in range(len(totals)):
+            for number in range(len(numbers)):
+                mean = moments[moment, position, number] / (totals[position, number] or 1.0)
+                moments[moment, position, number] = mean if moment == _MEAN else math.sqrt(mean)
 
 
 @kernel

@@ -11,6 +11,7 @@ from openmeta.learners._boxes import TILE, Boxes, Points, measure
 from openmeta.learners._exemplars import CLASS, LAST_USED, SIZE, is_nearer, learn_exemplars
 from openmeta.learners._kernel import kernel, writable
 from openmeta.learners._options import Integer, Option, whole
+from openmeta.learners._strips import WIDTH, filled, first_of, store
 
 
 class NNge(UnweightedLearner):
@@ -43,7 +44,7 @@ class NNge(UnweightedLearner):
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         points = Points.of(table)
-        np.nan_to_num(points.numbers, copy=False)
+        points.numbers[np.isnan(points.numbers)] = 0
         boxes, self.exemplars_, self.scales_ = learn_exemplars(points, y, len(self.classes_), self.attempts, self.bins)
         self.low_, self.high_, self.bits_ = boxes
         self.first_word_ = points.first_word
@@ -92,9 +93,12 @@ def _classify(
     probabilities: np.ndarray,
 ) -> None:
     for row in range(len(probabilities)):
-        measure(boxes, len(records), points, row, scales, distances)
-        nearest = int(np.int64(0))
-        for box in range(len(records)):
-            if distances[box] <= distances[nearest] and is_nearer(box, nearest, distances, records):
-                nearest = box
+        nearest, least = int(np.int64(0)), np.inf
+        for first in range(0, len(records), WIDTH):
+            strip = measure(boxes, first, points, row, scales, filled(least))
+            store(distances, (first,), strip)
+            for box in range(first + first_of(strip <= least), min(first + WIDTH, len(records))):
+                if distances[box] <= least and is_nearer(box, nearest, distances, records):
+                    nearest = box
+                least = distances[nearest]
         probabilities[row, records[nearest, CLASS]] = 1.0

@@ -1,7 +1,7 @@
 """Ridor: a default rule, its exceptions, and theirs in turn."""
 
 from dataclasses import replace
-from itertools import count, pairwise
+from itertools import pairwise
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -114,7 +114,7 @@ def _next_level(
 
 
 class _Workspace(NamedTuple):
-    """Room for the exceptions to one default."""
+    """Room for the exceptions to one default, and for those to the best so far."""
 
     positive: np.ndarray
     queue: np.ndarray
@@ -125,6 +125,9 @@ class _Workspace(NamedTuple):
     state: np.ndarray
     conditions: np.ndarray
     ends: np.ndarray  # of each rule's conditions, after a zero
+    best_conditions: np.ndarray
+    best_ends: np.ndarray
+    sizes: np.ndarray  # of the classes
     held: np.ndarray  # the rows to prune on, if they are split by group or time; else empty
 
 
@@ -143,6 +146,9 @@ class _Search:
             state,
             np.empty((_CONDITIONS_PER_ROW * size, 3)),
             np.zeros(size + 1, dtype=np.int64),
+            np.empty((_CONDITIONS_PER_ROW * size, 3)),
+            np.zeros(size + 1, dtype=np.int64),
+            np.empty(len(settings.classes_), dtype=np.int64),
             np.zeros(0 if split_rule.is_by_row else size, dtype=np.bool_),
         )
 
@@ -150,25 +156,65 @@ class _Search:
         """The default class of these rows, which lie class by class, and its exceptions."""
         if self.y[rows[0]] == self.y[rows[-1]]:
             return self.y[rows[0]], []
-        classes, folds, min_weight = self.y.take(rows), int(self.settings.folds), float(self.settings.min_weight)
-        sizes, class_weights = np.bincount(classes), np.bincount(classes, self.sample.weights.take(rows)).tolist()
-        best, tie = class_weights.index(max(class_weights)), _TIE * sum(class_weights)
+        settings, room, folds = self.settings, self.room, int(self.settings.folds)
         if not self.split_rule.is_by_row:
-            self.room.held[rows] = self.split_rule.take(rows).held_out(classes, folds, self.seeded % 2**32)
-        # Rare classes tend to win, and an early winner cuts the other trials short.
-        defaults = [label for size, label in sorted(zip(sizes.tolist(), count())) if size >= folds]
-        fewest, exceptions = np.inf, []
-        for default in [best] if self.settings.majority_default else defaults:
-            limit = fewest + tie if default < best else fewest - tie
-            errors, found = _find_exceptions(
-                self.sample, self.room, rows, sizes, default, folds, min_weight, self.seeded, limit
-            )
-            if errors <= limit:
-                fewest, best = errors, default
-                ends = self.room.ends[: found + 1].tolist()
-                conditions = self.room.conditions[: ends[-1]].copy()
-                exceptions = [conditions[start:stop] for start, stop in pairwise(ends)]
-        return best, exceptions
+            room.held[rows] = self.split_rule.take(rows).held_out(self.y.take(rows), folds, self.seeded % 2**32)
+        best, found = _try_defaults(
+            self.sample,
+            room,
+            self.y,
+            rows,
+            folds,
+            float(settings.min_weight),
+            self.seeded,
+            bool(settings.majority_default),
+        )
+        ends = room.best_ends[: found + 1].tolist()
+        return best, [room.best_conditions[start:stop].copy() for start, stop in pairwise(ends)]
+
+
+@kernel
+def _try_defaults(
+    sample: Sample,
+    room: _Workspace,
+    y: np.ndarray,
+    rows: np.ndarray,
+    folds: int,
+    min_weight: float,
+    seeded: int,
+    majority_only: bool,
+) -> tuple[int, int]:
+    """Return the best default, and the number of its exceptions."""
+    sizes, start = room.sizes, 0
+    best, heaviest, total = int(np.int64(0)), 0.0, 0.0
+    for label in range(len(sizes)):
+        stop, weight = start, 0.0
+        while stop < len(rows) and y[rows[stop]] == label:
+            weight += sample.weights[rows[stop]]
+            stop += 1
+        sizes[label], start, total = stop - start, stop, total + weight
+        if weight > heaviest:
+            best, heaviest = label, weight
+    # Rare classes tend to win, and an early winner cuts the other trials short. So a turn is a size, then a label.
+    fewest, exceptions, turn, never = np.inf, 0, folds * len(sizes) - 1, (len(rows) + 1) * len(sizes)
+    for _ in range(1 if majority_only else len(sizes)):
+        last, turn = turn, never
+        for label in range(len(sizes)):
+            if last < sizes[label] * len(sizes) + label < turn:
+                turn = sizes[label] * len(sizes) + label
+        if turn == never and not majority_only:
+            break
+        default = best if majority_only else turn % len(sizes)
+        limit = fewest + _TIE * total if default < best else fewest - _TIE * total
+        errors, found = _find_exceptions(sample, room, rows, default, folds, min_weight, seeded, limit)
+        if errors <= limit:
+            fewest, best, exceptions = errors, default, found
+            for rule in range(found + 1):
+                room.best_ends[rule] = room.ends[rule]
+            for line in range(room.ends[found]):
+                for field in range(3):
+                    room.best_conditions[line, field] = room.conditions[line, field]
+    return best, exceptions
 
 
 @kernel
@@ -201,7 +247,6 @@ def _find_exceptions(
     sample: Sample,
     room: _Workspace,
     rows: np.ndarray,
-    sizes: np.ndarray,
     default: int,
     folds: int,
     min_weight: float,
@@ -209,7 +254,7 @@ def _find_exceptions(
     limit: float,
 ) -> tuple[float, int]:
     """Learn rules for the other classes until the errors expected pass `limit`; return those, and the rules' number."""
-    positive, queue, shuffled, dealt, covered, counts, state, conditions, ends, held = room
+    positive, queue, shuffled, dealt, covered, counts, state, conditions, ends, _, _, sizes, held = room
     weights = sample.weights
     head = _line_up(rows, sizes, default, positive, queue)
     left = queue[head : head + len(rows)]

@@ -31,7 +31,7 @@ class ZeroR(Learner):
         self.probabilities_ = smoothed / smoothed.sum()
 
     def _predict_proba(self, table: Table) -> np.ndarray:
-        return np.tile(self.probabilities_, (len(table), 1))
+        return self.probabilities_[None].repeat(len(table), axis=0)
 
     def _predict_values(self, table: Table) -> np.ndarray:
         return np.full(len(table), self.mean_)
