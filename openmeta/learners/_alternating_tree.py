@@ -85,7 +85,7 @@ class Grower:
         `statistics[row]` is as `_merit` reads it, and `value` makes a node's values from their sum over its rows.
         """
         table, tree, width = self._table, self.tree, statistics.shape[1]
-        tally, sides = np.empty((table.cardinalities.max(initial=1), width)), np.empty((2, width))
+        tally, sides = np.empty((table.cardinalities.max(initial=1), width)), np.empty((3, width))
         best, to_beat = None, -np.inf
         for node, _ in tree.preorder():
             attribute, threshold, to_beat = _best_test(
@@ -130,14 +130,18 @@ def _best_test(
     sides: np.ndarray,
 ) -> tuple[int, float, float]:
     """Return the attribute, threshold and merit of a node's first best test, or -1 if none exceeds `to_beat`."""
-    known, first = sides[0], sides[1]
+    known, first, whole = sides[0], sides[1], sides[2]
     best, threshold, width = -1, 0.0, len(known)
+    whole.fill(0.0)
+    for row in range(len(reached)):
+        for i in range(width if reached[row] else 0):
+            whole[i] += statistics[row, i]
     for attribute in range(len(columns)):
         column, labels, count = columns[attribute], cardinalities[attribute], 0
         for row in order[attribute]:
             rows[count] = row
             count += reached[row] & (not np.isnan(column[row]))
-        sides.fill(0.0)
+        sides[:2].fill(0.0)
         tally[: labels + 1].fill(0.0)
         for row in rows[:count]:
             label = int(column[row]) if labels else 0
@@ -146,7 +150,9 @@ def _best_test(
         for label in range(max(labels, 1)):
             for i in range(width):
                 known[i] += tally[label, i]
-        unsplit = _merit(first, known, least_squares) if least_squares else 0.0
+        unsplit, parted = _explained_by_mean(known, whole) if least_squares else 0.0, known
+        if least_squares and not labels:
+            unsplit, parted = unsplit + _missing_squares(column, reached, statistics), whole
         for label in range(1 if labels == 2 else labels):
             merit = _merit(tally[label], known, least_squares) - unsplit
             if merit > to_beat + margin:
@@ -155,11 +161,31 @@ def _best_test(
             for i in range(width):
                 first[i] += statistics[rows[place], i]
             low, high = column[rows[place]], column[rows[place + 1]]
-            merit = _merit(first, known, least_squares) - unsplit if low < high else -np.inf
+            merit = _merit(first, parted, least_squares) - unsplit if low < high else -np.inf
             if merit > to_beat + margin:
                 middle = low / 2 + high / 2
                 best, threshold, to_beat = attribute, middle if middle > low else high, merit
     return best, threshold, to_beat
+
+
+@kernel
+def _explained_by_mean(known: np.ndarray, whole: np.ndarray) -> float:
+    """How much of the known rows' squared responses the mean of the whole node explains."""
+    explained = 0.0
+    for i in range(0, len(known), 2):
+        mean = whole[i + 1] / whole[i] if whole[i] > 0 else 0.0
+        explained += mean * (2 * known[i + 1] - mean * known[i])
+    return explained
+
+
+@kernel
+def _missing_squares(column: np.ndarray, reached: np.ndarray, statistics: np.ndarray) -> float:
+    """The weighted squared responses of a node's rows that lack a value."""
+    squares = 0.0
+    for row in range(len(column)):
+        for i in range(0, statistics.shape[1] if np.isnan(column[row]) and reached[row] else 0, 2):
+            squares += statistics[row, i + 1] ** 2 / statistics[row, i] if statistics[row, i] > 0 else 0.0
+    return squares
 
 
 @kernel

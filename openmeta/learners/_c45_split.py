@@ -10,7 +10,7 @@ import numpy as np
 
 from openmeta.data.table import Table
 from openmeta.learners._entropy import tabulated_xlogx, xlogx, xlogx_table
-from openmeta.learners._kernel import kernel
+from openmeta.learners._kernel import as_bool, kernel
 
 TOLERANCE = 1e-6  # weights and gains this close are equal, so that rounding decides nothing
 _SMALLEST_GAP = 1e-5  # no cut falls between values this close, as in Quinlan's own C4.5
@@ -112,12 +112,12 @@ def choose_test(
             candidates[attribute],
         )
         first = end
-    unweighted = np.bool_(True)  # A plain constant would compile the callee twice.
+    unweighted = as_bool(True)
     for place in range(len(rows)):
         unweighted &= weights[place] == 1
     for place in range(0 if unweighted else len(rows)):
         search.by_row[0, rows[place]] = weights[place]
-    is_tabulated = np.bool_(False)
+    is_tabulated = as_bool(False)
     for line in range(len(search.numeric)):
         attribute = search.numeric[line]
         is_tabulated = _rate_cuts(

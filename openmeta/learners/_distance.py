@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from openmeta.data.table import Table
-from openmeta.learners._kernel import allocating_kernel, kernel, writable
+from openmeta.learners._kernel import allocating_kernel, as_int64, kernel, writable
 from openmeta.learners._strips import WIDTH, any_of, filled, first_of, load, store, where
 
 _TILE_ROWS = 8 * WIDTH
@@ -183,7 +183,7 @@ def next_within(block: np.ndarray, query: int, row: int, limit: float) -> int:
 def _keep_smallest(block: np.ndarray, heaps: np.ndarray) -> None:
     size = heaps.shape[1]
     for query in range(len(block)):
-        row = np.int64(0)
+        row = as_int64(0)
         while row < block.shape[1]:
             distance = block[query, row]
             hole = 0

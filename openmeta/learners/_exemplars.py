@@ -5,7 +5,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from openmeta.learners._boxes import TILE, Boxes, Points, clear, copy_box, extend, holds, measure, meets_another
-from openmeta.learners._kernel import kernel
+from openmeta.learners._kernel import as_int64, kernel
 from openmeta.learners._relevance import Relevance, observe
 from openmeta.learners._strips import WIDTH, first_of, load, store, where
 
@@ -68,7 +68,7 @@ def _learn(
     attempts = len(nearest) - 1
     for row in range(len(y)):
         observe(relevance, points, y, row)
-        found, touching, reach = 0, int(np.int64(-1)), np.inf
+        found, touching, reach = 0, as_int64(-1), np.inf
         for first in range(0, counters[_EXEMPLARS], WIDTH):
             # An exemplar of another class matters only if it touches the row.
             limits = where(load(classes, (first,)) == y[row], reach, 0.0)
@@ -113,7 +113,7 @@ def _learn(
             extend(drafts, _TRIAL, points, row)
             draft_records[_TRIAL, SIZE] = 0
             _enrol(draft_records, _TRIAL, next_row, row)
-            _add(model, _TRIAL, int(np.int64(y[row])))
+            _add(model, _TRIAL, as_int64(y[row]))
 
 
 @kernel

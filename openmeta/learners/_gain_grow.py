@@ -6,8 +6,8 @@ import numpy as np
 
 from openmeta.data.table import Table
 from openmeta.learners._entropy import xlogx_table
-from openmeta.learners._gain_split import TIE, Scratch, Settings, as_int64, best_test
-from openmeta.learners._kernel import kernel
+from openmeta.learners._gain_split import TIE, Scratch, Settings, best_test
+from openmeta.learners._kernel import as_int64, kernel
 from openmeta.learners._tree import NodeArrays
 
 _LIGHTEST = 1e-200  # The search counts on weights above zero, however often they were shared.

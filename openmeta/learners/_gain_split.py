@@ -4,13 +4,12 @@ Purity is minus the class entropy times the weight, or with `squared` the sum of
 Values are read as ranks, so a node's rows are put in order by counting rather than by comparing.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from openmeta.learners._entropy import tabulated_xlogx
-from openmeta.learners._kernel import kernel
+from openmeta.learners._kernel import as_int64, kernel
 
 # Both per unit of weight: the least gain that counts as one, and the lead that a later test needs to win.
 _LEAST_GAIN = 1e-6
@@ -23,9 +22,6 @@ _POSITION_MASK = 2**_POSITION_BITS - 1
 _FEW_KEYS = 14
 _DIGIT_BITS = 11
 _CELLS_PER_ENTRY = 2
-
-# Also for constants: numba would compile a kernel again for a literal argument.
-as_int64 = cast(Callable[[Any], int], np.int64)
 
 
 class Settings(NamedTuple):

@@ -15,6 +15,10 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _SIBLING_IMPORT = re.compile(r"^from openmeta\.learners\.(\w+) import", re.MULTILINE)
 _COMPILES = re.compile(r"^(@(allocating_|summing_)?kernel|from numba|import numba)", re.MULTILINE)
 
+# For arguments: numba would compile a kernel again for a constant, or for a narrower integer.
+as_int64 = cast(Callable[[Any], int], np.int64)
+as_bool = cast(Callable[[Any], bool], np.bool_)
+
 
 def kernel(function: _Function) -> _Function:
     """Compile on first use and cache on disk: beside the source, or in the user's cache if that is read-only.

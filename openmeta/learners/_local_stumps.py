@@ -11,7 +11,7 @@ import numpy as np
 
 from openmeta.data.sorting import sorted_rows
 from openmeta.data.table import Table
-from openmeta.learners._kernel import allocating_kernel, kernel
+from openmeta.learners._kernel import allocating_kernel, as_int64, kernel
 from openmeta.learners._strips import WIDTH, any_of, filled, load, log2, store, where
 from openmeta.learners.stump import TIE, midpoint
 
@@ -85,7 +85,7 @@ def _divide(stumps: LocalStumps, columns: np.ndarray, by_class: np.ndarray) -> N
             while end < stop and (values[end] == value or np.isnan(value)):
                 end += 1
             is_apart = nominal[attribute] or np.isnan(value) or 2 * (end - position) > most
-            if not own or is_apart or position - np.int64(ends[own - 1]) >= most:
+            if not own or is_apart or position - as_int64(ends[own - 1]) >= most:
                 ends[own] = position  # It reaches the cell's end as the rows are placed.
                 own += 1
             for each in range(position, end):
@@ -97,11 +97,11 @@ def _divide(stumps: LocalStumps, columns: np.ndarray, by_class: np.ndarray) -> N
             ends[cell_of[row]] += 1
         for cell in range(own):
             first_group[cells + cell], label = groups, -1
-            for position in range(start, np.int64(ends[cell])):
+            for position in range(start, as_int64(ends[cell])):
                 first_position[groups], group_class[groups] = position, y[grouped_rows[position]]
                 groups += y[grouped_rows[position]] != label
                 label = y[grouped_rows[position]]
-            start = np.int64(ends[cell])
+            start = as_int64(ends[cell])
         cells += own
     first_cell[len(columns)], first_group[cells], first_position[groups] = cells, groups, len(values)
 
@@ -184,14 +184,14 @@ def _xlogx(weights: Any) -> Any:
 
 @kernel
 def _add(tally: np.ndarray, line: int, label: int, weights: Any) -> None:
-    for place in ((line, np.int64(label), 0), (line, tally.shape[1] - 1, 0)):
+    for place in ((line, as_int64(label), 0), (line, tally.shape[1] - 1, 0)):
         store(tally, place, load(tally, place) + weights)
 
 
 @kernel
 def _move_low(tally: np.ndarray, label: int, weights: Any) -> None:
-    _add(tally, np.int64(_LOW), label, weights)
-    _set_terms(tally, np.int64(label))
+    _add(tally, as_int64(_LOW), label, weights)
+    _set_terms(tally, as_int64(label))
 
 
 @kernel

@@ -71,17 +71,17 @@ def observe(relevance: Relevance, points: Points, y: np.ndarray, row: int) -> No
         for seen in range(np.uint64(start), np.uint64(row + 1)):
             if attribute < numeric:
                 place = (points.numbers[seen, attribute] - least[attribute]) / width * bins
-                cell = np.uint64(attribute * bins + min(int(place - _ROUNDING), bins - 1))
+                line = np.uint64(attribute * bins + min(int(place - _ROUNDING), bins - 1))
                 last = np.uint64(attribute * bins + min(int(place + _ROUNDING), bins - 1))
             else:
-                cell = last = np.uint64(numeric * bins + points.labels[seen, np.uint64(attribute - numeric)])
+                line = last = np.uint64(numeric * bins + points.labels[seen, np.uint64(attribute - numeric)])
             own = np.uint32(y[seen])
-            while cell <= last:
-                joint, total = counts[cell, own], counts[cell, classes]
-                counts[cell, own], counts[cell, classes] = joint + one, total + one
+            while line <= last:
+                joint, total = counts[line, own], counts[line, classes]
+                counts[line, own], counts[line, classes] = joint + one, total + one
                 information += (xlogx[joint + one] - xlogx[joint]) - (xlogx[total + one] - xlogx[total])
                 entries[attribute, own] += 1.0
-                cell += one
+                line += one
         cell_terms[attribute] = information
         for label in range(classes):
             information += entries[attribute, label] * class_bits[label]

@@ -240,7 +240,7 @@ def _list_ranks(
     for word in range((size >> 6) + 1):
         bits, rank_bits[word] = rank_bits[word], 0
         while bits:
-            ranks_met[np.uintp(met)] = 64 * word + np.int64(trailing_zeros(bits))
+            ranks_met[np.uintp(met)] = 64 * word + np.int64(trailing_zeros(bits))  # type: ignore[call-arg]
             met += 1
             bits &= bits - one
     return met

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from openmeta.learners._description_length import drop_costly_rules, rule_bits
-from openmeta.learners._kernel import kernel
+from openmeta.learners._kernel import as_bool, as_int64, kernel
 from openmeta.learners._rule_growing import Sample, count_prefixes, deal, grow, shuffle
 from openmeta.learners._rules import mark_covered
 
@@ -21,6 +21,9 @@ class Scope(NamedTuple):
     possible_conditions: float
     share: float
     check_error_rate: bool
+    min_weight: float
+    drafts: np.ndarray  # room for two rules; each condition sheds a row, so a line per row is enough
+    prefix_counts: np.ndarray
 
 
 @kernel
@@ -35,23 +38,97 @@ def deal_shuffled(rows: np.ndarray, y: np.ndarray, state: np.ndarray, folds: int
 
 
 @kernel
-def grow_and_prune(
+def find_owners(
+    scope: Scope, conditions: np.ndarray, ends: np.ndarray, covers: np.ndarray, owners: np.ndarray, bits: np.ndarray
+) -> None:
+    """Fill in the last three, for rules whose conditions follow each other. The last rule is empty, and has no bits."""
+    for rule in range(len(covers) - 1, -1, -1):
+        own = conditions[ends[rule - 1] if rule else 0 : ends[rule]]
+        mark_covered(scope.columns, own, scope.rows, covers[rule])
+        for place in range(len(owners)):
+            owners[place] = rule if covers[rule, place] else owners[place]
+        if rule < len(bits):
+            bits[rule] = rule_bits(float(len(own)), scope.possible_conditions)
+
+
+@kernel
+def next_rule(
+    sample: Sample, scope: Scope, growing: np.ndarray, pruning: np.ndarray, left: np.ndarray
+) -> tuple[int, float, int, float, float]:
+    """Write a rule to the first draft, and move the rows that it leaves to the front of `left`.
+
+    Return its length, its bits, the number of those rows, and the weights that it gets wrong and right.
+    """
+    length = _grow_and_prune(sample, scope, growing, pruning, scope.drafts[0], as_int64(0), as_bool(False))
+    mark_covered(scope.columns, scope.drafts[0, :length], left, scope.covered)
+    kept, wrong, right = 0, 0.0, 0.0
+    for place in range(len(left)):
+        row, is_covered = left[place], scope.covered[place]
+        left[np.uintp(kept)] = row
+        kept += not is_covered
+        wrong += scope.weights[row] * (is_covered & (scope.positive[row] == 0))
+        right += scope.weights[row] * (is_covered & (scope.positive[row] == 1))
+    return length, rule_bits(float(length), scope.possible_conditions), kept, wrong, right
+
+
+@kernel
+def revise(
     sample: Sample,
-    positive: np.ndarray,
+    scope: Scope,
+    rule: np.ndarray,
+    position: int,
+    growing: np.ndarray,
+    pruning: np.ndarray,
+    spare: np.ndarray,
+    owners: np.ndarray,
+    bits: np.ndarray,
+    later: np.ndarray,
+    counts: np.ndarray,
+    kept: np.ndarray,
+) -> tuple[int, int]:
+    """Weigh a rule that was taken out against a revision and a replacement, and put the best of them in.
+
+    Return its draft, or -1 for the rule itself, and its length. `owners[1:]` is room to work.
+    """
+    best, best_length = -1, len(rule)
+    least = put_in(scope, rule, position, owners[0], owners[1], bits, later, counts, kept)
+    for draft in range(2):
+        variant, length = scope.drafts[draft], 0 if draft else len(rule)
+        for line in range(length):
+            for field in range(3):
+                variant[line, field] = rule[line, field]
+        for place in range(len(growing) + len(pruning)):
+            spare[place] = growing[place] if place < len(growing) else pruning[place - len(growing)]
+        rows = spare[: len(growing) + len(pruning)]
+        length = _grow_and_prune(
+            sample, scope, rows[: len(growing)], rows[len(growing) :], variant, length, as_bool(True)
+        )
+        total = put_in(scope, variant[:length], position, owners[0], owners[2 + draft], bits, later, counts, kept)
+        if total < least:
+            best, best_length, least = draft, length, total
+    for place in range(owners.shape[1]):
+        owners[0, place] = owners[2 + best, place]
+    bits[position] = rule_bits(float(best_length), scope.possible_conditions)
+    return best, best_length
+
+
+@kernel
+def _grow_and_prune(
+    sample: Sample,
+    scope: Scope,
     growing: np.ndarray,
     pruning: np.ndarray,
     rule: np.ndarray,
     length: int,
-    min_weight: float,
     for_whole_set: bool,
-    counts: np.ndarray,
 ) -> int:
     """Return the length of the grown rule's best beginning, by accuracy on all rows or by smoothed precision.
 
     With no row to prune on, precision keeps it whole. Both lists of rows are overwritten.
     """
-    length = grow(sample, positive, growing, rule, length, min_weight, bool(np.bool_(False)))
-    count_prefixes(sample, positive, rule[:length], pruning, counts)
+    counts = scope.prefix_counts
+    length = grow(sample, scope.positive, growing, rule, length, scope.min_weight, as_bool(False))
+    count_prefixes(sample, scope.positive, rule[:length], pruning, counts)
     best, most, unconditional = 0, -np.inf, 0.0
     for size in range(length + 1):
         wrong, right = counts[size, 0], counts[size, 1]
@@ -61,20 +138,6 @@ def grow_and_prune(
         elif worth > most:
             best, most = size, worth
     return best if for_whole_set or most > unconditional else length
-
-
-@kernel
-def set_covered_aside(scope: Scope, rule: np.ndarray, rows: np.ndarray) -> tuple[int, float, float]:
-    """Move the rows that a rule leaves to the front. Return their number, and the weights that it gets wrong, right."""
-    mark_covered(scope.columns, rule, rows, scope.covered)
-    kept, wrong, right = 0, 0.0, 0.0
-    for place in range(len(rows)):
-        row, is_covered = rows[place], scope.covered[place]
-        rows[np.uintp(kept)] = row
-        kept += not is_covered
-        wrong += scope.weights[row] * (is_covered & (scope.positive[row] == 0))
-        right += scope.weights[row] * (is_covered & (scope.positive[row] == 1))
-    return kept, wrong, right
 
 
 @kernel

@@ -22,15 +22,15 @@ class HyperPipes(UnweightedLearner):
 
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         # A line per class, with a place for each label, and two for the ends of each numeric range.
-        self.starts_ = np.cumsum([0, *(size or 2 for size in table.cardinalities.tolist())])
+        self.starts_ = np.zeros(len(table.attributes) + 1, np.int64)
+        np.add.accumulate(table.cardinalities + 2 * (table.cardinalities == 0), out=self.starts_[1:])
         self.boxes_ = np.full((len(self.classes_), self.starts_[-1]), np.nan)
         _widen(table.values, table.cardinalities, self.starts_, y, self.boxes_)
 
     def _predict_proba(self, table: Table) -> np.ndarray:
-        held = np.zeros((len(table), len(self.classes_)))
-        _count_held(table.values, table.cardinalities, writable(self.starts_), writable(self.boxes_), held)
-        held[~held.any(axis=1)] = 1
-        return held / held.sum(axis=1, keepdims=True)
+        shares = np.empty((len(table), len(self.classes_)))
+        _share_held(table.values, table.cardinalities, writable(self.starts_), writable(self.boxes_), shares)
+        return shares
 
 
 @kernel
@@ -38,25 +38,31 @@ def _widen(values: np.ndarray, sizes: np.ndarray, starts: np.ndarray, y: np.ndar
     for row in range(len(y)):
         box = boxes[y[row]]
         for attribute in range(len(sizes)):
-            value, start = values[row, attribute], starts[attribute]
-            if np.isnan(value):
-                continue
+            value, start = values[row, attribute], np.uint32(starts[attribute])
             if sizes[attribute]:
-                box[np.uint64(start + int(value))] = 1
-                continue
-            if not value >= box[np.uint64(start)]:  # Also where the end is still NaN.
-                box[start] = value
-            if not value <= box[np.uint64(start + 1)]:
-                box[start + 1] = value
+                if not np.isnan(value):
+                    box[start + np.uint32(value)] = 1
+            elif not box[start] <= value <= box[start + np.uint32(1)] and not np.isnan(value):
+                # An end that is still NaN gives way too.
+                box[start] = box[start] if box[start] < value else value
+                box[start + 1] = box[start + 1] if box[start + 1] > value else value
 
 
 @kernel
-def _count_held(values: np.ndarray, sizes: np.ndarray, starts: np.ndarray, boxes: np.ndarray, held: np.ndarray) -> None:
+def _share_held(
+    values: np.ndarray, sizes: np.ndarray, starts: np.ndarray, boxes: np.ndarray, shares: np.ndarray
+) -> None:
     for row in range(len(values)):
-        for attribute in range(len(sizes)):
-            value, start = values[row, attribute], starts[attribute]
-            for position in range(0 if np.isnan(value) else len(boxes)):
-                if sizes[attribute]:
-                    held[row, position] += boxes[position, start + int(value)] == 1
-                else:
-                    held[row, position] += (boxes[position, start] <= value) & (value <= boxes[position, start + 1])
+        total = 0
+        for position in range(len(boxes)):
+            box, held = boxes[position], 0
+            for attribute in range(len(sizes)):
+                value, start = values[row, attribute], np.uint32(starts[attribute])
+                if not sizes[attribute]:
+                    held += (box[start] <= value) & (value <= box[start + np.uint32(1)])
+                elif not np.isnan(value):
+                    held += box[start + np.uint32(value)] == 1
+            shares[row, position] = held
+            total += held
+        for position in range(len(boxes)):
+            shares[row, position] = shares[row, position] / total if total else 1 / len(boxes)

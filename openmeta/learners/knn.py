@@ -9,7 +9,7 @@ from openmeta.data.kinds import TASK_KINDS
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
 from openmeta.learners._distance import Distances, next_within, smallest
-from openmeta.learners._kernel import kernel, writable
+from openmeta.learners._kernel import as_int64, kernel, writable
 from openmeta.learners._options import Choice, Integer, Option, Switch, whole
 from openmeta.reuse import reused
 
@@ -126,7 +126,7 @@ def _vote(
 ) -> None:
     for query in range(len(block)):
         outermost = radii[query, radii.shape[1] - 1]
-        row = next_within(block, query, np.int64(0), outermost)
+        row = next_within(block, query, as_int64(0), outermost)
         while row < len(y):
             squared, ring = block[query, row], 0
             while radii[query, ring] < squared:

@@ -18,8 +18,11 @@ class LADTree(Learner):
 
     Each node has a value per class, and the values add up along every path that a row takes. Each round hangs one
     two-way test below any node: the one that most lowers the squared error of all the classes' working responses there.
-    A row that lacks the tested value takes neither branch. Weka's rates attributes with missing values in another way,
-    and so may choose other tests where there are any.
+    A row that lacks the tested value takes neither branch.
+
+    The paper does not say how missing values enter a test's rating. This rule gives the tests that Weka prints: the
+    error before is that of the known rows around the mean of all, and the error after a numeric test also has the
+    missing rows, on its upper side. So numbers with gaps are seldom chosen.
 
     Parameters
     ----------
@@ -29,7 +32,7 @@ class LADTree(Learner):
     short_name = "ladtree"
     weka_class = "trees.LADTree"
     properties = Properties("tree")
-    revision = 2
+    revision = 3
     options: ClassVar[dict[str, Option]] = {"rounds": Integer(1, weka="B", sweep=whole(1, 50))}
 
     def __init__(self, *, rounds: int = 10) -> None:

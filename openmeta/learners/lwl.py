@@ -76,7 +76,7 @@ class LWL(Learner):
         for rows, block in self.distances_.blocks(table):
             weights = self._weigh(block, block.max(axis=1, keepdims=True), self.weights_)
             answers[rows] = stumps.class_weights(table.values[rows], weights, classes)
-            for query in (~answers[rows].any(axis=1)).nonzero()[0]:
+            for query in np.flatnonzero(~answers[rows].any(axis=1)):
                 answers[rows.start + query] = np.bincount(self.y_, weights[query], classes)
         return answers / answers.sum(axis=1, keepdims=True)
 

@@ -115,10 +115,10 @@ def _share_labels(
     """Fill in `[label, class]`: the label's share of the class, among all of its attribute."""
     shares.fill(1.0)
     for row in range(len(values) if len(shares) else 0):
-        start, position, weight = 0, np.uint32(y[row]), weights[row]
+        start, own_class, weight = 0, np.uint32(y[row]), weights[row]
         for attribute in range(len(sizes)):
             if sizes[attribute] and not np.isnan(values[row, attribute]):
-                shares[np.uint32(start + int(values[row, attribute])), position] += weight
+                shares[np.uint32(start + int(values[row, attribute])), own_class] += weight
             start += sizes[attribute]
     start = 0
     for attribute in range(len(sizes)):

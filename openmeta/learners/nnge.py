@@ -9,7 +9,7 @@ from openmeta.data.table import Table
 from openmeta.learners._base import Properties, UnweightedLearner
 from openmeta.learners._boxes import TILE, Boxes, Points, measure
 from openmeta.learners._exemplars import CLASS, LAST_USED, SIZE, is_nearer, learn_exemplars
-from openmeta.learners._kernel import kernel, writable
+from openmeta.learners._kernel import as_int64, kernel, writable
 from openmeta.learners._options import Integer, Option, whole
 from openmeta.learners._strips import WIDTH, filled, first_of, store
 
@@ -93,7 +93,7 @@ def _classify(
     probabilities: np.ndarray,
 ) -> None:
     for row in range(len(probabilities)):
-        nearest, least = int(np.int64(0)), np.inf
+        nearest, least = as_int64(0), np.inf
         for first in range(0, len(records), WIDTH):
             strip = measure(boxes, first, points, row, scales, filled(least))
             store(distances, (first,), strip)

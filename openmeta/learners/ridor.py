@@ -9,7 +9,7 @@ import numpy as np
 from openmeta.data.split_rules import SplitRule
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
-from openmeta.learners._kernel import kernel
+from openmeta.learners._kernel import as_bool, as_int64, kernel
 from openmeta.learners._options import SEED, Integer, Number, Option, Switch, linear, whole
 from openmeta.learners._rule_growing import Sample, count_prefixes, deal, generator_state, grow, shuffle
 from openmeta.learners._rules import EMPTY_RULE, RuleTree, covered_by, mark_covered
@@ -186,7 +186,7 @@ def _try_defaults(
 ) -> tuple[int, int]:
     """Return the best default, and the number of its exceptions."""
     sizes, start = room.sizes, 0
-    best, heaviest, total = int(np.int64(0)), 0.0, 0.0
+    best, heaviest, total = as_int64(0), 0.0, 0.0
     for label in range(len(sizes)):
         stop, weight = start, 0.0
         while stop < len(rows) and y[rows[stop]] == label:
@@ -284,8 +284,7 @@ def _find_exceptions(
             if boundary == 0:
                 break
         rule = conditions[ends[rules] :]
-        # Plain constants would make numba compile the callee a second time.
-        length = grow(sample, positive, dealt[:boundary], rule, int(np.int64(0)), min_weight, bool(np.bool_(True)))
+        length = grow(sample, positive, dealt[:boundary], rule, as_int64(0), min_weight, as_bool(True))
         count_prefixes(sample, positive, rule[:length], dealt[boundary:size], counts)
         precision = -1.0
         for shorter in range(length, 0, -1):

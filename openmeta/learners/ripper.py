@@ -1,5 +1,6 @@
 """RIPPER: an ordered list of rules, learnt class by class."""
 
+from itertools import accumulate
 from typing import ClassVar
 
 import numpy as np
@@ -7,11 +8,11 @@ import numpy as np
 from openmeta.data.split_rules import SplitRule
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
-from openmeta.learners._description_length import error_bits, rule_bits
+from openmeta.learners._description_length import error_bits
 from openmeta.learners._options import SEED, Integer, Number, Option, Switch, linear, whole
 from openmeta.learners._rule_growing import Sample, generator_state
-from openmeta.learners._rule_sets import Scope, deal_shuffled, grow_and_prune, put_in, set_covered_aside, take_out
-from openmeta.learners._rules import EMPTY_RULE, RuleTree, covered_by, mark_covered
+from openmeta.learners._rule_sets import Scope, deal_shuffled, find_owners, next_rule, put_in, revise, take_out
+from openmeta.learners._rules import EMPTY_RULE, RuleTree, covered_by
 
 _SURPLUS_BITS = 64  # Cohen's
 
@@ -117,9 +118,19 @@ class _ClassRules:
         self.settings, self.sample, self.y, self.rows, self.share, self.state = settings, sample, y, rows, share, state
         self.split_rule = split_rule
         self.positive = (y == target).view(np.uint8)
-        conditions = float(np.diff(sample.first_level) @ (2 - sample.nominal))
-        room, check = np.empty(len(rows), np.bool_), bool(settings.check_error_rate)
-        self.scope = Scope(sample.columns, rows, self.positive, sample.weights, room, conditions, float(share), check)
+        self.scope = Scope(
+            sample.columns,
+            rows,
+            self.positive,
+            sample.weights,
+            np.empty(len(rows), np.bool_),
+            float((sample.first_level[1:] - sample.first_level[:-1]) @ (2 - sample.nominal)),
+            float(share),
+            bool(settings.check_error_rate),
+            float(settings.min_weight),
+            np.empty((2, len(rows), 3)),
+            np.empty((len(rows) + 1, 2)),
+        )
         self.totals = self._weigh(rows)
         self.rules: list[np.ndarray] = []
 
@@ -133,51 +144,49 @@ class _ClassRules:
 
     def _add_rules(self) -> None:
         """Cover the positive rows that are left, while that does not cost too many bits."""
-        uncovered = self._covers().argmax(axis=0) == len(self.rules)
+        uncovered = self._survey()[1][0] == len(self.rules)
         left, (false_positives, true_positives) = self.rows[uncovered], self._weigh(self.rows[~uncovered])
         negatives, positives = self.totals
         theory, least = 0.0, error_bits(negatives, positives, false_positives, true_positives, self.share)
         while np.count_nonzero(self.positive.take(left)):
-            growing, pruning = self._split(left.copy()) if self.settings.prune else (left, left[:0])
-            rule = self._new_rule(EMPTY_RULE, growing, pruning, for_whole_set=False)
-            kept, wrong, right = set_covered_aside(self.scope, rule, left)
+            growing, pruning = self._split(left.copy()) if self.settings.prune else (left.copy(), left[:0])
+            length, own_bits, kept, wrong, right = next_rule(self.sample, self.scope, growing, pruning, left)
             false_positives += wrong
             true_positives += right
-            theory += self._bits(rule)
+            theory += own_bits
             bits = theory + error_bits(negatives, positives, false_positives, true_positives, self.share)
             if bits > least + _SURPLUS_BITS or right == 0 or (self.settings.check_error_rate and wrong >= right):
                 break
             least, left = min(least, bits), left[:kept]
-            self.rules.append(rule)
+            self.rules.append(self.scope.drafts[0, :length].copy())
 
     def _revise_rules(self) -> None:
         """Put in each rule's place the variant that lets the whole set be shortest."""
-        covers, count = self._covers(), len(self.rules)
-        owners, outcomes = covers.argmax(axis=0), np.empty((3, len(self.rows)), np.intp)
-        bits, numbers = np.array([self._bits(rule) for rule in self.rules]), np.arange(count)
+        (covers, owners, bits), numbers = self._survey(), np.arange(len(self.rules))
         open_rows, is_left = np.empty_like(self.rows), np.empty(len(self.y), np.bool_)
-        counts, kept = np.empty((count + 1, 2)), np.empty(count, np.bool_)
+        room = np.empty((len(bits) + 1, 2)), np.empty(len(bits), np.bool_)
         for position, rule in enumerate(self.rules):
-            listed, own = take_out(self.scope, covers, position, owners, open_rows, is_left)
-            variants, later = [rule], numbers[position + 1 :]
-            if own:
-                growing, pruning = self._split(open_rows[:listed])
-                pruning = pruning[is_left.take(pruning)]  # What a later rule covers does not depend on this one.
-                variants += [self._new_rule(each, growing, pruning, for_whole_set=True) for each in (rule, EMPTY_RULE)]
-            totals = [
-                put_in(self.scope, variant, position, owners, outcome, bits, later, counts, kept)
-                for variant, outcome in zip(variants, outcomes, strict=False)
-            ]
-            best = totals.index(min(totals))
-            self.rules[position], owners[:], bits[position] = variants[best], outcomes[best], self._bits(variants[best])
+            listed, own = take_out(self.scope, covers, position, owners[0], open_rows, is_left)
+            later = numbers[position + 1 :]
+            if not own:
+                put_in(self.scope, rule, position, owners[0], owners[0], bits, later, *room)
+                continue
+            growing, pruning = self._split(open_rows[:listed])
+            pruning = pruning[is_left.take(pruning)]  # What a later rule covers does not depend on this one.
+            draft, length = revise(
+                self.sample, self.scope, rule, position, growing, pruning, open_rows, owners, bits, later, *room
+            )
+            if draft >= 0:
+                self.rules[position] = self.scope.drafts[draft, :length].copy()
 
     def _drop_rules(self) -> None:
         if not self.rules:
             return
-        bits, kept = np.array([self._bits(rule) for rule in self.rules]), np.empty(len(self.rules), np.bool_)
-        owners, last_first = self._covers().argmax(axis=0), np.arange(len(bits) - 1, -1, -1)
-        put_in(self.scope, self.rules[0], 0, owners, owners, bits, last_first, np.empty((len(bits) + 1, 2)), kept)
-        self.rules = [rule for rule, stays in zip(self.rules, kept, strict=True) if stays]
+        _, owners, bits = self._survey()
+        last_first, counts = np.arange(len(bits) - 1, -1, -1), np.empty((len(bits) + 1, 2))
+        kept = np.empty(len(bits), np.bool_)
+        put_in(self.scope, self.rules[0], 0, owners[0], owners[0], bits, last_first, counts, kept)
+        self.rules = [rule for rule, stays in zip(self.rules, kept.tolist(), strict=True) if stays]
 
     def _split(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows to grow on and those to prune on. `rows` is overwritten."""
@@ -190,23 +199,13 @@ class _ClassRules:
         boundary = len(rows) * (folds - 1) // folds
         return dealt[:boundary], dealt[boundary:]
 
-    def _new_rule(self, start: np.ndarray, growing: np.ndarray, pruning: np.ndarray, for_whole_set: bool) -> np.ndarray:
-        rule, least = np.empty((len(start) + len(growing), 3)), float(self.settings.min_weight)
-        rule[: len(start)], counts = start, np.empty((len(rule) + 1, 2))
-        length = grow_and_prune(
-            self.sample, self.positive, growing.copy(), pruning.copy(), rule, len(start), least, for_whole_set, counts
-        )
-        return rule[:length].copy()
-
-    def _covers(self) -> np.ndarray:
-        """Return `[rule, row]`, with a last rule that covers all."""
-        covers = np.empty((len(self.rules) + 1, len(self.rows)), np.bool_)
-        for rule, covered in zip([*self.rules, EMPTY_RULE], covers, strict=True):
-            mark_covered(self.sample.columns, rule, self.rows, covered)
-        return covers
+    def _survey(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the covers `[rule, row]`, the rows' owners with three spare lines, and the rules' bits."""
+        rules = [*self.rules, EMPTY_RULE]
+        covers, owners = np.empty((len(rules), len(self.rows)), np.bool_), np.empty((4, len(self.rows)), np.intp)
+        ends, bits = np.array(list(accumulate(map(len, rules)))), np.empty(len(self.rules))
+        find_owners(self.scope, np.concatenate(rules), ends, covers, owners[0], bits)
+        return covers, owners, bits
 
     def _weigh(self, rows: np.ndarray) -> list[float]:
-        return [float(each) for each in np.bincount(self.positive.take(rows), self.sample.weights.take(rows), 2)]
-
-    def _bits(self, rule: np.ndarray) -> float:
-        return rule_bits(float(len(rule)), self.scope.possible_conditions)
+        return list(map(float, np.bincount(self.positive.take(rows), self.sample.weights.take(rows), 2).tolist()))

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from openmeta.data.encoding import as_table
+from openmeta.data.table import Attribute, Table
 from openmeta.learners import KNN
 from openmeta.learners._distance import Distances, smallest
 from tests.learners.battery import mixed_frame
@@ -33,6 +34,18 @@ def test_distances_follow_their_definition():
     np.testing.assert_allclose(all_distances(train, queries), expected)
 
 
+@pytest.mark.parametrize(("labels", "attributes"), [(0, 3), (3, 5), (254, 2), (300, 2), (3, 300)])
+@pytest.mark.parametrize("missing", [0, 0.2])
+def test_so_do_those_of_numbers_alone_and_of_labels_alone(labels, attributes, missing):
+    random = np.random.default_rng(0)
+    values = random.choice([0, 1, labels - 1], (40, attributes)) if labels else random.normal(size=(40, attributes))
+    values = np.where(random.random(values.shape) < missing, np.nan, values)
+    described = tuple(Attribute(str(i), tuple(map(str, range(labels))) or None) for i in range(attributes))
+    train, queries = Table(values[:35], described), Table(values[35:], described)
+    expected = [[defined_distance(train, query, row) for row in train.values] for query in queries.values]
+    np.testing.assert_allclose(all_distances(train, queries), expected)
+
+
 def test_a_constant_attribute_adds_nothing_unless_the_query_differs():
     distances = all_distances(as_table([[5], [5], [np.nan]]), as_table([[5], [4], [np.nan]]))
     assert distances.tolist() == [[0, 0, 1], [1, 1, 1], [1, 1, 1]]
@@ -46,7 +59,7 @@ def test_blocks_are_small_and_cover_every_query():
     assert sum(len(nearest) for _, nearest in blocks) == 1000
 
 
-@given(st.lists(st.integers(0, 9), min_size=1, max_size=30), st.integers(1, 12))
+@given(st.lists(st.integers(0, 9), min_size=1, max_size=70), st.integers(1, 12))
 def test_smallest_is_the_start_of_the_sorted_line(values, k):
     assert smallest(np.array([values], dtype=float), k)[0].tolist() == [*sorted(values), *[np.inf] * k][:k]
 

@@ -9,13 +9,12 @@ import pytest
 from openmeta.data import table as tables
 from openmeta.data.encoding import as_table
 from openmeta.data.table import Attribute, Table
-from openmeta.learners import J48, NaiveBayes, j48, naive_bayes
+from openmeta.learners import J48, NaiveBayes, j48
 from tests.learners.battery import mixed_frame
 
 
 def count_as_large(monkeypatch, cells):
     monkeypatch.setattr(tables, "_CELLS_COPIED_AT_ONCE", cells)
-    monkeypatch.setattr(naive_bayes, "_CELLS_AT_ONCE", cells)
     monkeypatch.setattr(j48, "_MOST_CELLS_KEPT_IN_ORDER", cells)
 
 

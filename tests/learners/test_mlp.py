@@ -66,6 +66,14 @@ def test_learns_the_weights_that_weka_prints():
     np.testing.assert_allclose(model.output_layer_[:, 0], [-2.5321, -2.8302, 2.2297], atol=2e-4)
 
 
+@pytest.mark.parametrize("count", [1, 2, 64, 200_000])  # The last meets draws that Java rejects.
+def test_a_permutation_is_javas_shuffle(count):
+    compiled, plain, items = JavaDoubles(3), JavaDoubles(3), list(range(count))
+    plain.shuffle(items)
+    assert compiled.permutation(count).tolist() == items
+    assert compiled.next_int(1000) == plain.next_int(1000)
+
+
 def test_doubles_are_those_of_java_and_continue_its_stream():
     random = JavaDoubles(0)
     assert [*random.next_doubles(2), *random.next_doubles(1)] == [

@@ -87,3 +87,17 @@ def test_ladtree_has_the_values_that_weka_prints():
     monks = shared_dataset("monks-problems-1_train")
     text = str(LADTree(rounds=4).fit(monks.X, monks.y))
     assert "(1) attr5 != 1: 0.305, -0.305" in text and "|   |   (4) attr2 = 1: 0.847, -0.847" in text
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("name", "printed"),
+    [
+        ("hepatitis", ["(1) ASCITES = no: -0.738, 0.738", "(3) AGE < 29: -1.613, 1.613"]),
+        ("primary-tumor", ["(2) degree-of-diffe = poorly: 2.684, -0.131,"]),
+    ],
+)
+def test_ladtree_chooses_wekas_tests_where_values_are_missing(name, printed):
+    dataset = shared_dataset(name)
+    text = str(LADTree(rounds=3).fit(dataset.X, dataset.y))
+    assert all(line in text for line in printed)

@@ -1,5 +1,7 @@
 import numpy as np
 import pandas as pd
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.stats import norm
 
 from openmeta.learners import NaiveBayes
@@ -26,6 +28,13 @@ def test_labels_and_classes_are_counted_from_one_and_gaps_are_left_out():
 def test_a_number_has_the_probability_of_its_step():
     scores = [4 * step(6, 2, np.sqrt(8 / 3)), 3 * step(6, 6, 2)]
     assert_proportional(NaiveBayes().fit(X, Y).predict_proba([[5.2]]), scores)
+
+
+@given(st.lists(st.sampled_from([0.0, -0.0, np.nan, 5e-324]) | st.floats(-1e300, 1e300), min_size=1, max_size=60))
+def test_the_precision_is_the_mean_gap_between_distinct_values(values):
+    distinct = np.unique([value for value in values if not np.isnan(value)])
+    model = NaiveBayes().fit(np.array(values)[:, None], np.zeros(len(values), int))
+    assert model.precisions_.tolist() == [np.ptp(distinct) / (len(distinct) - 1) if len(distinct) > 1 else 0.01]
 
 
 def test_a_class_without_spread_gets_a_sixth_of_a_step():
