@@ -126,6 +126,10 @@ class Tasks:
     def kind(self, task_id: int) -> str:
         return self._database.value("SELECT kind FROM task WHERE id = ?", (task_id,))
 
+    def note_procedure(self, task_id: int, procedure: str) -> None:
+        """Say how a task was split, unless that is known."""
+        self._database.write("UPDATE task SET procedure = coalesce(procedure, ?) WHERE id = ?", (procedure, task_id))
+
     def set_kind(self, task_id: int, kind: str) -> None:
         self._database.write("UPDATE task SET kind = ?1 WHERE id = ?2 AND kind != ?1", (kind, task_id))
 

@@ -78,7 +78,10 @@ class SavedResults:
     def note_tasks(self, task_ids: Iterable[int], suite: tuple[str, str] | None = None) -> None:
         """Keep those of the tasks that have a hash for the next `write`, as members of `suite` if it is given."""
         store, rows = self._store, []
-        about = "SELECT task, dataset, task_hash, dataset_hash FROM tasks WHERE task_id = ? AND task_hash NOT NULL"
+        about = (
+            "SELECT task, dataset, task_hash, dataset_hash, coalesce(procedure, '') AS procedure FROM tasks "
+            "WHERE task_id = ? AND task_hash NOT NULL"
+        )
         values = "SELECT name, value FROM qualities WHERE dataset_id = ? AND source = ? AND version = ?"
         for task_id in task_ids:
             for found in store.rows(about, (task_id,)):
@@ -129,6 +132,8 @@ class SavedResults:
             store.tasks.set_properties(task_id, json.loads(row["properties"]) | store.tasks.properties(task_id))
             qualities = json.loads(row["qualities"])
             if not store.tasks.has_data(task_id):
+                if procedure := row.get("procedure"):  # Format 1 lacks the column.
+                    store.tasks.note_procedure(task_id, procedure)
                 if qualities["values"].get("NumberOfClasses") == 0:
                     store.tasks.set_kind(task_id, REGRESSION)
                 store.qualities.put(
@@ -143,7 +148,7 @@ def named_by(client_name: str, key: int | str) -> str:
 
 
 def _add_tasks(tasks: dict[str, Row], rows: Iterable[Row]) -> None:
-    """Add rows to those by hash. A task keeps the names, suites and qualities that it had."""
+    """Add rows to those by hash. A task keeps the names, suites, qualities and procedure that it had."""
     owners = {name: key for key, row in tasks.items() for name in _pairs(row["names"])}
     for row in rows:
         earlier = tasks.get(key := row["task_hash"], row)
@@ -157,6 +162,7 @@ def _add_tasks(tasks: dict[str, Row], rows: Iterable[Row]) -> None:
         old, new = json.loads(earlier["qualities"]), json.loads(row["qualities"])
         known = old["values"] if old["version"] == new["version"] else {}
         new["values"] = dict(sorted((known | new["values"]).items()))
+        row = {name: value for name, value in row.items() if value or name not in earlier}
         tasks[key] = earlier | row | {name: json.dumps(value) for name, value in (merged | {"qualities": new}).items()}
 
 

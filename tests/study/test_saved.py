@@ -87,6 +87,16 @@ def test_only_the_measures_that_a_study_names_are_saved(lab, study, tmp_path):
         lab.study(study)
 
 
+def test_a_restored_task_has_its_procedure_unless_the_table_lacks_that_column(lab, study, tmp_path):
+    lab.study(study, jobs=1)
+    query, path = "SELECT task FROM tasks WHERE procedure = '1x2'", study.parent / "tasks.csv.gz"
+    with Lab(tmp_path / "fresh") as fresh:
+        assert fresh.study(study, dry_run=True).empty and len(fresh.sql(query)) == 2
+    pd.read_csv(path).drop(columns="procedure").to_csv(path, index=False)
+    with Lab(tmp_path / "earlier") as earlier:
+        assert earlier.study(study, dry_run=True).empty and earlier.sql(query).empty
+
+
 def test_a_failure_elsewhere_replaces_no_saved_result_and_added_columns_stay(lab, study):
     lab.study(study, jobs=1)
     path = study.parent / "results.csv.gz"
