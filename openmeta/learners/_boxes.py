@@ -115,7 +115,7 @@ def meets_another(drafts: Boxes, draft: int, boxes: Boxes, count: int, own: int,
 def measure(boxes: Boxes, first: int, points: Points, row: int, scales: np.ndarray, limits: Any) -> Any:
     """Squared distances from a row to the strip of boxes from `first` on, leaving out NaN and negative labels.
 
-    It stops early if all of them are past their `limits`.
+    Once all of them are past their `limits`, it returns the sums so far.
     """
     low, high, bits = boxes
     tile, lane = divmod(first, TILE)

@@ -34,7 +34,7 @@ class Search(NamedTuple):
     binary_splits: bool
     mdl_correction: bool
     logs: np.ndarray
-    by_row: np.ndarray  # two lines: the rows' weights at the current node, or else `_tabulate`'s
+    tables: np.ndarray  # line 0: each row's weight at the current node; if all weigh 1, see `_tabulate`
     present: np.ndarray  # the classes at the current node
     label_weights: np.ndarray  # [label, class]: every nominal attribute's labels in turn, each followed by "missing"
     sides: np.ndarray  # four lines with an entry per class
@@ -116,7 +116,7 @@ def choose_test(
     for place in range(len(rows)):
         unweighted &= weights[place] == 1
     for place in range(0 if unweighted else len(rows)):
-        search.by_row[0, rows[place]] = weights[place]
+        search.tables[0, rows[place]] = weights[place]
     is_tabulated = as_bool(False)
     for line in range(len(search.numeric)):
         attribute = search.numeric[line]
@@ -124,7 +124,7 @@ def choose_test(
             lists[line + 1, start:stop],
             search.columns[attribute],
             search.y,
-            search.by_row,
+            search.tables,
             unweighted,
             is_tabulated,
             class_weights,
@@ -228,7 +228,7 @@ def _rate_cuts(
     rows: np.ndarray,
     column: np.ndarray,
     y: np.ndarray,
-    by_row: np.ndarray,
+    tables: np.ndarray,
     unweighted: bool,
     is_tabulated: bool,
     class_weights: np.ndarray,
@@ -242,9 +242,9 @@ def _rate_cuts(
 ) -> bool:
     """Rate the cut of highest gain in `rows`, which are sorted by `column`.
 
-    Return whether `by_row` is now tabulated for all of the node's rows, and so serves the next attribute too.
+    Return whether `tables` is now tabulated for all of the node's rows, and so serves the next attribute too.
     """
-    known_weights, below, weight_of = sides[0], sides[1], by_row[0]
+    known_weights, below, weight_of = sides[0], sides[1], tables[0]
     candidate[_GAIN], candidate[_RATIO] = -1.0, 0.0
     if column[rows[0]] == column[rows[len(rows) - 1]]:
         return is_tabulated
@@ -263,12 +263,12 @@ def _rate_cuts(
     margin = TOLERANCE * total
     if unweighted:
         if end < len(rows) or not is_tabulated:
-            _tabulate(known_weights, present, end, logs, by_row)
+            _tabulate(known_weights, present, end, logs, tables)
         is_tabulated, nexts, first = end == len(rows), below.view(np.uint64), 0
         for position in present:
             nexts[position] = first
             first += int(known_weights[position] + 0.5)
-        found = _counted_cut(rows[:end], column, y, math.ceil(demanded), margin, by_row, nexts)
+        found = _counted_cut(rows[:end], column, y, math.ceil(demanded), margin, tables, nexts)
     else:
         found = _weighted_cut(rows[:end], column, y, weight_of, present, known, demanded, margin, logs, sides)
     best, best_saved, best_low, cuts = found
@@ -286,15 +286,18 @@ def _rate_cuts(
 
 
 @kernel
-def _tabulate(counts: np.ndarray, present: np.ndarray, rows: int, logs: np.ndarray, by_row: np.ndarray) -> None:
-    """Write what each row of one class after another adds to the impurity saved as it passes below a cut, and what
-    the sizes of the two sides add at each place."""
+def _tabulate(counts: np.ndarray, present: np.ndarray, rows: int, logs: np.ndarray, tables: np.ndarray) -> None:
+    """Write the two parts of the impurity that a cut saves.
+
+    Line 0 has a stretch per class: what its first row adds on passing below the cut, what its second adds, and so on.
+    Line 1 has the part that depends only on how many rows are below.
+    """
     place = 0
     for position in present:
         count = int(counts[position] + 0.5)
         for low in range(count):
-            by_row[0, place] = (logs[low + 1] - logs[low]) + (logs[count - low - 1] - logs[count - low])
-            by_row[1, place] = logs[rows] - logs[place + 1] - logs[rows - place - 1]
+            tables[0, place] = (logs[low + 1] - logs[low]) + (logs[count - low - 1] - logs[count - low])
+            tables[1, place] = logs[rows] - logs[place + 1] - logs[rows - place - 1]
             place += 1
 
 
@@ -305,20 +308,20 @@ def _counted_cut(
     y: np.ndarray,
     demanded: int,
     margin: float,
-    by_row: np.ndarray,
+    tables: np.ndarray,
     nexts: np.ndarray,
 ) -> tuple[int, float, float, int]:
-    """`_weighted_cut` for rows that all weigh 1. `nexts` has each class's first place in `by_row`."""
+    """`_weighted_cut` for rows that all weigh 1. `nexts` has each class's first place in `tables`."""
     cuts, best, best_saved, class_change = 0, -1, 0.0, 0.0
     value, to_beat = column[rows[0]], margin
     for place in range(len(rows) - demanded):
         moved = np.uint32(y[np.uint32(rows[place])])
-        class_change += by_row[0, nexts[moved]]
+        class_change += tables[0, nexts[moved]]
         nexts[moved] += np.uint64(1)
         previous, value = value, column[np.uint32(rows[place + 1])]
         is_cut = (previous + _SMALLEST_GAP < value) & (place + 1 >= demanded)
         cuts += is_cut
-        saved = class_change + by_row[1, place]
+        saved = class_change + tables[1, place]
         if (saved > to_beat) & is_cut:
             best, best_saved, to_beat = place, saved, saved + margin
     return best, best_saved, best + 1.0, cuts

@@ -13,6 +13,7 @@ _TILE_ROWS = 8 * WIDTH
 _BLOCK_DISTANCES = 2**17
 _FARTHEST = 1e100
 _BYTE = 255
+_QUERIES_WORTH_BYTES = 20  # For fewer, converting the rows costs more than it saves.
 
 
 class Distances:
@@ -41,7 +42,8 @@ class Distances:
         step = WIDTH * max(_BLOCK_DISTANCES // WIDTH // self.rows, 1)
         buffer = np.empty((min(step, len(scaled)), self.rows))
         tiles, labels = writable(self.tiles), np.empty((0, 0), np.uint8)
-        if self.nominal.all() and max([len(self.nominal), *queries.cardinalities.tolist()]) < _BYTE:
+        fits_bytes = self.nominal.all() and max([len(self.nominal), *queries.cardinalities.tolist()]) < _BYTE
+        if fits_bytes and len(queries) >= _QUERIES_WORTH_BYTES:
             labels = np.fmin(np.concatenate(tiles, axis=1), _BYTE).astype(np.uint8)
         for start in range(0, len(scaled), step):
             rows = slice(start, min(start + step, len(scaled)))

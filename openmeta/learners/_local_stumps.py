@@ -71,7 +71,7 @@ def _answer(stumps: LocalStumps, queries: np.ndarray, weights: np.ndarray, answe
 
 @allocating_kernel
 def _divide(stumps: LocalStumps, columns: np.ndarray, by_class: np.ndarray) -> None:
-    """Fill in all but `y`, `nominal` and `rows`. A label, a frequent value and the missing values are a cell each."""
+    """Fill in all but `y`, `nominal` and `rows`. Each label, each frequent value and the first gap start a cell."""
     y, nominal, values, rows, grouped_rows, first_position, first_group, first_cell, group_class = stumps
     size, cells, groups = len(y), 0, 0
     cell_of, ends, most = np.empty(size, np.uint32), np.empty(size, np.uint64), max(size // _CELLS, _LEAST_CELL_ROWS)

@@ -30,7 +30,7 @@ class Sample(NamedTuple):
     histogram: np.ndarray  # [rank, positive]; this and the next are zero between uses
     rank_bits: np.ndarray
     ranks_met: np.ndarray
-    sorted_rows: np.ndarray  # [positive, place]: the rows that a growing rule covers
+    by_side: np.ndarray  # [positive, place]: the rows that a growing rule covers
 
     @classmethod
     def of(cls, table: Table, weights: np.ndarray) -> "Sample":
@@ -143,7 +143,7 @@ def grow(
     accuracies, cuts at a value that it covers, and demands `min_weight` of positive rows. Ridor cuts halfway, and
     demands that weight of any rows on both sides.
     """
-    columns, ranks, levels, first_level, nominal, weights, histogram, rank_bits, ranks_met, sorted_rows = sample
+    columns, ranks, levels, first_level, nominal, weights, histogram, rank_bits, ranks_met, by_side = sample
     prior = 0.0 if as_ridor else 1.0
     count = len(rows)
     for line in range(length):
@@ -153,7 +153,7 @@ def grow(
         negative_rows, is_weighted = 0, False
         for position in range(count):
             row = rows[position]
-            sorted_rows[0, np.uintp(negative_rows)] = sorted_rows[1, np.uintp(position - negative_rows)] = row
+            by_side[0, np.uintp(negative_rows)] = by_side[1, np.uintp(position - negative_rows)] = row
             negative_rows += 1 - positive[row]
             is_weighted |= weights[row] != 1
             negatives += weights[row] * (1 - positive[row])
@@ -171,7 +171,7 @@ def grow(
             size = first_level[attribute + 1] - first
             for side in range(2):
                 for position in range(count - negative_rows if side else negative_rows):
-                    row = sorted_rows[side, position]
+                    row = by_side[side, position]
                     histogram[ranks[attribute, row], side] += weights[row] if is_weighted else 1.0
             met = _list_ranks(ranks[attribute], size, rows[:count], histogram, rank_bits, ranks_met)
             known_negatives, known_positives = negatives - histogram[size, 0], positives - histogram[size, 1]
@@ -199,7 +199,7 @@ def grow(
                     gained = high_positives if upper else low_positives
                     total = gained + (high_negatives if upper else low_negatives) + prior
                     # Two bounds spare nearly every logarithm: ln x <= x - 1, and an accuracy is at most 1.
-                    if gained * (gained + prior) <= accuracy * total * (best_gain + gained):
+                    if gained * (gained + prior - accuracy * total) <= best_gain * accuracy * total:
                         continue
                     if gained * most_per_row <= best_gain:
                         continue

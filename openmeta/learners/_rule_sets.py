@@ -88,7 +88,8 @@ def revise(
 ) -> tuple[int, int]:
     """Weigh a rule that was taken out against a revision and a replacement, and put the best of them in.
 
-    Return its draft, or -1 for the rule itself, and its length. `owners[1:]` is room to work.
+    Return its draft, or -1 for the rule itself, and its length. `spare` and `owners[1:]` are overwritten, and
+    `spare` may not overlap `growing` or `pruning`.
     """
     best, best_length = -1, len(rule)
     least = put_in(scope, rule, position, owners[0], owners[1], bits, later, counts, kept)

@@ -72,9 +72,11 @@ class LWL(Learner):
             return self._fit_each(table)
         stumps = LocalStumps(*map(writable, self.stumps_))
         classes = len(self.classes_)
+        # A power of two rounds nothing, and keeps tiny weights within reach of the strips' logarithm.
+        sample_weights = np.ldexp(self.weights_, -np.frexp(self.weights_.max())[1])
         answers = np.empty((len(table), classes))
         for rows, block in self.distances_.blocks(table):
-            weights = self._weigh(block, block.max(axis=1, keepdims=True), self.weights_)
+            weights = self._weigh(block, block.max(axis=1, keepdims=True), sample_weights)
             answers[rows] = stumps.class_weights(table.values[rows], weights, classes)
             for query in np.flatnonzero(~answers[rows].any(axis=1)):
                 answers[rows.start + query] = np.bincount(self.y_, weights[query], classes)

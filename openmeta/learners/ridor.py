@@ -195,7 +195,8 @@ def _try_defaults(
         sizes[label], start, total = stop - start, stop, total + weight
         if weight > heaviest:
             best, heaviest = label, weight
-    # Rare classes tend to win, and an early winner cuts the other trials short. So a turn is a size, then a label.
+    # Rare classes tend to win, and an early winner cuts the other trials short.
+    # So classes of `folds` rows or more are tried by rising `turn`, which is size * classes + label.
     fewest, exceptions, turn, never = np.inf, 0, folds * len(sizes) - 1, (len(rows) + 1) * len(sizes)
     for _ in range(1 if majority_only else len(sizes)):
         last, turn = turn, never

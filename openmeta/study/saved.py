@@ -148,7 +148,7 @@ def named_by(client_name: str, key: int | str) -> str:
 
 
 def _add_tasks(tasks: dict[str, Row], rows: Iterable[Row]) -> None:
-    """Add rows to those by hash. A task keeps the names, suites, qualities and procedure that it had."""
+    """Add rows to those by hash. A task keeps its names, suites and qualities, and an empty cell replaces none."""
     owners = {name: key for key, row in tasks.items() for name in _pairs(row["names"])}
     for row in rows:
         earlier = tasks.get(key := row["task_hash"], row)

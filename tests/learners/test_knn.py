@@ -34,14 +34,14 @@ def test_distances_follow_their_definition():
     np.testing.assert_allclose(all_distances(train, queries), expected)
 
 
-@pytest.mark.parametrize(("labels", "attributes"), [(0, 3), (3, 5), (254, 2), (300, 2), (3, 300)])
+@pytest.mark.parametrize(("labels", "attributes"), [(0, 3), (3, 5), (254, 2), (300, 2), (3, 256)])
 @pytest.mark.parametrize("missing", [0, 0.2])
 def test_so_do_those_of_numbers_alone_and_of_labels_alone(labels, attributes, missing):
     random = np.random.default_rng(0)
-    values = random.choice([0, 1, labels - 1], (40, attributes)) if labels else random.normal(size=(40, attributes))
+    values = random.choice([0, 1, labels - 1], (41, attributes)) if labels else random.normal(size=(41, attributes))
     values = np.where(random.random(values.shape) < missing, np.nan, values)
     described = tuple(Attribute(str(i), tuple(map(str, range(labels))) or None) for i in range(attributes))
-    train, queries = Table(values[:35], described), Table(values[35:], described)
+    train, queries = Table(values[:21], described), Table(values[21:], described)
     expected = [[defined_distance(train, query, row) for row in train.values] for query in queries.values]
     np.testing.assert_allclose(all_distances(train, queries), expected)
 

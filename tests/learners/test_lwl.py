@@ -5,6 +5,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from openmeta.errors import InputError
 from openmeta.learners import LWL, Stump, ZeroR
+from tests.learners.battery import mixed_frame
 from tests.learners.small_tables import noisy_table, one_attribute
 
 QUERY = one_attribute("0a")[0]
@@ -58,3 +59,9 @@ def test_a_base_learner_without_weights_is_refused():
 def test_the_farthest_row_has_the_weight_that_wekas_probabilities_show():
     model = LWL(ZeroR()).fit([[0.0], [1.0]], ["a", "b"])
     assert model.predict_proba([[0.0]])[0, 0] == pytest.approx(0.7499500099980004, abs=1e-12)
+
+
+def test_tiny_weights_answer_as_weights_of_one_do():
+    X, y = mixed_frame(rows=80)
+    tiny = LWL().fit(X, y, np.full(80, 2.0**-1060))
+    assert tiny.predict_proba(X).tolist() == LWL().fit(X, y).predict_proba(X).tolist()

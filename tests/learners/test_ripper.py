@@ -97,3 +97,8 @@ def test_unpruned_rules_are_those_of_weka():
 def test_description_lengths_are_those_that_weka_prints_for_iris(lengths, wrong, right, printed):
     theory = sum(rule_bits(float(length), 246.0) for length in lengths)
     assert theory + error_bits(100.0, 50.0, float(wrong), float(right), 1 / 3) == pytest.approx(printed)
+
+
+def test_huge_weights_hide_no_rule():
+    X = np.arange(40.0)[:, None]
+    assert Ripper().fit(X, X[:, 0] >= 25, np.full(40, 1e160)).score(X, X[:, 0] >= 25) == 1
