@@ -13,7 +13,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from openmeta.learners._kernel import allocating_kernel
+from openmeta.learners._kernel import allocating_kernel, kernel
 from openmeta.learners._vectors import LANES, aligned_zeros, any_beyond, lane_sum, load, padded, sigmoid, splat, store
 
 _NEGLIGIBLE_ERROR = 1e-3
@@ -23,27 +23,49 @@ _WORK_PER_CALL = 2**27  # Python handles Ctrl-C only between calls.
 
 
 class SparseRows:
-    """Training rows as their departures from `usual`. Row r has the entries `starts[r] : starts[r + 1]`."""
+    """Training rows as their departures from `usual`. Row r has the entries `starts[r] : starts[r + 1]`.
+
+    The blocks are overwritten.
+    """
 
     def __init__(self, blocks: Iterable[np.ndarray]) -> None:
-        counts, inputs, reads, writes = [np.zeros(1, dtype=np.intp)], [], [], []
+        starts, parts = [np.zeros(1, dtype=np.intp)], []
         for position, block in enumerate(blocks):
             if position == 0:  # A value that most rows share is the median.
                 sample = np.sort(block[:255], axis=0)
                 self.usual = sample[len(sample) // 2]
-            departures = block - self.usual
-            overlap = departures @ self.usual
-            entries = np.empty((len(block), len(self.usual) + 2), dtype=np.float32)
-            entries[:, :-2], entries[:, -2], entries[:, -1] = departures, 1, overlap + self.usual @ self.usual + 1
-            used = entries != 0
-            used[:, -1] = True
-            counts.append(used.sum(axis=1))
-            inputs.append(np.nonzero(used)[1].astype(np.uint32))
-            reads.append(entries[used])
-            entries[:, -2], entries[:, -1] = overlap, 1
-            writes.append(entries[used])
-        self.starts = np.concatenate(counts).cumsum()
-        self.inputs, self.reads, self.writes = map(np.concatenate, (inputs, reads, writes))
+            departures = np.subtract(block, self.usual, out=block)
+            overlap, ends = departures @ self.usual, np.empty(len(block), np.intp)
+            room = len(block) * (len(self.usual) + 2)
+            entries = np.empty(room, np.uint32), np.empty(room, np.float32), np.empty(room, np.float32)
+            _list_entries(departures, overlap, overlap + self.usual @ self.usual + 1, ends, *entries)
+            starts.append(starts[-1][-1] + ends)
+            parts.append([line[: ends[-1]].copy() for line in entries])
+        self.starts = np.concatenate(starts)
+        self.inputs, self.reads, self.writes = map(np.concatenate, zip(*parts, strict=True))
+
+
+@kernel
+def _list_entries(
+    departures: np.ndarray,
+    overlap: np.ndarray,
+    shared: np.ndarray,
+    ends: np.ndarray,
+    inputs: np.ndarray,
+    reads: np.ndarray,
+    writes: np.ndarray,
+) -> None:
+    """Each row's departures that are not zero, and then its entries for c and u."""
+    width, count = departures.shape[1], 0
+    for row in range(len(departures)):
+        for place in range(width):
+            value, at = np.float32(departures[row, place]), np.uint64(count)
+            inputs[at], reads[at], writes[at] = place, value, value
+            count += value != 0
+        inputs[count], reads[count], writes[count] = width, 1.0, overlap[row]
+        inputs[count + 1], reads[count + 1], writes[count + 1] = width + 1, shared[row], 1.0
+        count += 2
+        ends[row] = count
 
 
 def train(

@@ -11,7 +11,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from openmeta.data.table import Table
-from openmeta.learners._kernel import kernel
+from openmeta.learners._kernel import as_bool, as_int64, kernel
 from openmeta.learners._rules import ATTRIBUTE, HIGH, LOW, keep_covered
 
 _TIE = 1e-9
@@ -27,7 +27,7 @@ class Sample(NamedTuple):
     first_level: np.ndarray
     nominal: np.ndarray
     weights: np.ndarray
-    histogram: np.ndarray  # [rank, positive]; this and the next are zero between uses
+    histograms: np.ndarray  # [one of four attributes, rank, positive]; this and the next are zero between uses
     rank_bits: np.ndarray
     ranks_met: np.ndarray
     by_side: np.ndarray  # [positive, place]: the rows that a growing rule covers
@@ -45,7 +45,7 @@ class Sample(NamedTuple):
             first_level,
             table.cardinalities > 0,
             weights,
-            np.zeros((most, 2)),
+            np.zeros((4, most, 2)),
             np.zeros(most // 64 + 1, dtype=np.uint64),
             np.empty(most, dtype=np.uint32),
             np.empty((2, len(table)), dtype=np.uint32),
@@ -143,14 +143,14 @@ def grow(
     accuracies, cuts at a value that it covers, and demands `min_weight` of positive rows. Ridor cuts halfway, and
     demands that weight of any rows on both sides.
     """
-    columns, ranks, levels, first_level, nominal, weights, histogram, rank_bits, ranks_met, by_side = sample
+    columns, ranks, levels, first_level, nominal, weights, histograms, rank_bits, ranks_met, by_side = sample
     prior = 0.0 if as_ridor else 1.0
     count = len(rows)
     for line in range(length):
         count = keep_covered(columns, rule, line, rows, count)
     while length < len(rule):
         negatives = positives = 0.0
-        negative_rows, is_weighted = 0, False
+        negative_rows, is_weighted = as_int64(0), as_bool(False)
         for position in range(count):
             row = rows[position]
             by_side[0, np.uintp(negative_rows)] = by_side[1, np.uintp(position - negative_rows)] = row
@@ -165,17 +165,16 @@ def grow(
         least_side = min(max((positives + negatives) / 20, min_weight), _MOST_ROWS_DEMANDED) if as_ridor else 0.0
         best_gain = best_positives = 0.0
         for attribute in range(len(nominal)):
-            if best_gain >= positives * (most_per_row - _TIE):
-                break
-            first = first_level[attribute]
+            can_improve = best_gain < positives * (most_per_row - _TIE)
+            if not attribute & 3:
+                if not can_improve:
+                    break
+                _tally_four(ranks, attribute, by_side, negative_rows, count, weights, is_weighted, histograms)
+            histogram, first = histograms[attribute & 3], first_level[attribute]
             size = first_level[attribute + 1] - first
-            for side in range(2):
-                for position in range(count - negative_rows if side else negative_rows):
-                    row = by_side[side, position]
-                    histogram[ranks[attribute, row], side] += weights[row] if is_weighted else 1.0
             met = _list_ranks(ranks[attribute], size, rows[:count], histogram, rank_bits, ranks_met)
             known_negatives, known_positives = negatives - histogram[size, 0], positives - histogram[size, 1]
-            usable = known_positives * most_per_row > best_gain
+            usable = can_improve and known_positives * most_per_row > best_gain
             if usable and as_ridor and nominal[attribute]:
                 heavy_labels = 0
                 for step in range(met):
@@ -219,6 +218,31 @@ def grow(
         count = keep_covered(columns, rule, length, rows, count)
         length += 1
     return length
+
+
+@kernel
+def _tally_four(
+    ranks: np.ndarray,
+    first: int,
+    by_side: np.ndarray,
+    negative_rows: int,
+    count: int,
+    weights: np.ndarray,
+    is_weighted: bool,
+    histograms: np.ndarray,
+) -> None:
+    """Fill the histograms of four attributes. Alone, each would wait for its last sum wherever values repeat."""
+    for side in range(2):
+        for position in range(count - negative_rows if side else negative_rows):
+            row = by_side[side, position]
+            weight = weights[row] if is_weighted else 1.0
+            histograms[0, ranks[first, row], side] += weight
+            if first + 1 < len(ranks):
+                histograms[1, ranks[first + 1, row], side] += weight
+            if first + 2 < len(ranks):
+                histograms[2, ranks[first + 2, row], side] += weight
+            if first + 3 < len(ranks):
+                histograms[3, ranks[first + 3, row], side] += weight
 
 
 @kernel

@@ -6,11 +6,11 @@ import sys
 
 SCRIPT = """
 from numba.core import event
-from openmeta.learners import HNB, Stump, ZeroR
+from openmeta.learners import HNB, LDA, Stump, ZeroR
 from openmeta.runner.compiling import compile_all
 from openmeta.runner.warmup import uncompiled
 
-learners = [HNB(), Stump(), ZeroR()]
+learners = [HNB(), Stump(), ZeroR(), LDA()]  # A portable portfolio counts on the last two to compile nothing.
 print([[type(each).__name__ for each in group] for group in uncompiled(learners)])
 with event.install_recorder("numba:run_pass") as recorder:
     compile_all(learners, cores=2)
