@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks.weka_peer import print_markdown
 from openmeta.errors import unknown
 from openmeta.learners._catalogue import CATALOGUE, learner_class
+from openmeta.runner.compiling import compile_all
 from tests.learners.battery import mixed_frame
 
 MOST_SECONDS_ALONE = 30
@@ -24,28 +25,30 @@ def use(names, rows):
         learner_class(name)().fit(X, y).predict_proba(X)
 
 
-def first_use(names):
-    """CPU seconds on a tiny table, the kernels compiled for it, and those that only a larger table asked for."""
+def first_use(names, cores):
+    """The seconds until a run can start, the kernels compiled for it, and those that only a larger table asked for."""
 
     def kernels():
         return len(list(Path(os.environ["NUMBA_CACHE_DIR"]).rglob("*.nbc")))
 
-    start = time.process_time()
+    learners = [learner_class(name)() for name in names]
+    start = time.monotonic()
+    compile_all(learners, cores)
     use(names, 12)
-    seconds, compiled = time.process_time() - start, kernels()
+    seconds, compiled = time.monotonic() - start, kernels()
     use(names, 1600)
     return seconds, compiled, kernels() - compiled
 
 
-def measure(label, names, most):
+def measure(label, names, cores, most):
     print(f"{label}...", file=sys.stderr, flush=True)
     with tempfile.TemporaryDirectory() as cache:
         os.environ["NUMBA_CACHE_DIR"] = cache  # The fresh process inherits it.
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            seconds, compiled, late = pool.submit(first_use, names).result()
+            seconds, compiled, late = pool.submit(first_use, names, cores).result()
     return {
         "learner": label,
-        "CPU s": f"{seconds:.1f}",
+        "seconds": f"{seconds:.1f}",
         "kernels": compiled,
         "compiled later": late,
         "target, s": most,
@@ -57,15 +60,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("learners", nargs="*", default=list(CATALOGUE), metavar="LEARNER", help="default: all")
     parser.add_argument("--only", choices=["alone", "together"])
+    parser.add_argument("--cores", type=int, default=2)
     arguments = parser.parse_args()
     names, rows = arguments.learners, []
     for name in names:
         if name not in CATALOGUE:
             parser.error(str(unknown("learner", name, CATALOGUE)))
     if arguments.only != "together":
-        rows += [measure(name, [name], MOST_SECONDS_ALONE) for name in names]
+        rows += [measure(name, [name], arguments.cores, MOST_SECONDS_ALONE) for name in names]
     if arguments.only != "alone":
-        rows.append(measure(f"these {len(names)} together", names, MOST_SECONDS_TOGETHER))
+        rows.append(measure(f"these {len(names)} together", names, arguments.cores, MOST_SECONDS_TOGETHER))
     print_markdown(rows)
 
 

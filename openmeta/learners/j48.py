@@ -80,6 +80,10 @@ class J48(Learner):
         self.mdl_correction = mdl_correction
         self.laplace = laplace
 
+    def later_stages(self) -> list[Learner]:
+        """Return learners that need only this one's later kernels, for other cores to compile meanwhile."""
+        return [_Ungrown()]
+
     def _fit(self, table: Table, y: np.ndarray, weights: np.ndarray) -> None:
         pessimism = Pessimism.at(self.confidence)
         key = fit_key(self, table, y, weights, "confidence", "prune", "subtree_raising", "collapse", "laplace")
@@ -103,3 +107,10 @@ class J48(Learner):
 
     def _model_text(self) -> str:
         return str(self.tree_)
+
+
+class _Ungrown(J48):
+    """Prunes and predicts with a lone leaf."""
+
+    def _grow(self, table: Table, y: np.ndarray, weights: np.ndarray, pessimism: Pessimism) -> NodeArrays:
+        return NodeArrays.empty(1, len(self.classes_))

@@ -1,10 +1,11 @@
 """Compiling several learners at once. numba compiles in one thread of a process, so each core gets a process."""
 
 import logging
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
-from queue import SimpleQueue
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing, suppress
+from itertools import chain
 from typing import Any
 
 from openmeta.flows.names import name_of
@@ -19,29 +20,33 @@ logger = logging.getLogger(__name__)
 
 def compile_all(estimators: Sequence[Any], cores: int) -> None:
     """Leave these estimators warmed up in this process, and their compiled code on the disk."""
-    groups = uncompiled(estimators)
-    if min(cores, len(groups)) > 1:
-        names = dict.fromkeys(name_of(type(learner)) for group in groups for learner in group)
-        logger.info("compiling %s; this happens once", ", ".join(names))
-        _compile_in_workers(groups, min(cores, len(groups)))
-    if groups:
-        warm_up(estimators)
+    if not (groups := uncompiled(estimators)):
+        return
+    learners = [learner for group in groups for learner in group]
+    logger.info("compiling %s; this happens once", ", ".join(dict.fromkeys(name_of(type(each)) for each in learners)))
+    if cores > 1:
+        groups += uncompiled(stage for each in learners for stage in getattr(each, "later_stages", list)())
+        _compile_together(deque(groups), min(cores, len(groups)) - 1)
+    warm_up(estimators, announce=False)
 
 
-def _compile_in_workers(groups: list[list[Learner]], count: int) -> None:
-    """Whatever fails here is compiled afterwards by the caller."""
-    idle: SimpleQueue[WorkerProcess] = SimpleQueue()
+def _compile_together(groups: deque[list[Learner]], helpers: int) -> None:
+    """This process takes the first group, and then whoever is free the next. The caller redoes a helper's failures."""
+    first = groups.popleft()
 
-    def compile_group(learners: list[Learner]) -> None:
-        request, process = Request("", pack_by_name(learners), (), {}, Limits(), 0.0), idle.get()
-        try:
-            list(process.do(request, None, lambda: True))
-        finally:
-            idle.put(process)
+    def left() -> Iterator[list[Learner]]:
+        with suppress(IndexError):
+            while True:
+                yield groups.popleft()
+
+    def help_out(process: WorkerProcess) -> None:
+        for group in left():
+            list(process.do(Request("", pack_by_name(group), (), {}, Limits(), 0.0), None, lambda: True))
 
     # The processes close first, so that Ctrl-C waits for none of them.
-    with ThreadPoolExecutor(count) as threads, ExitStack() as processes:
-        for _ in range(count):
-            idle.put(processes.enter_context(closing(WorkerProcess())))
-        for future in [threads.submit(compile_group, group) for group in groups]:
-            future.exception()
+    with ThreadPoolExecutor(max(helpers, 1)) as threads, ExitStack() as processes:
+        helping = [threads.submit(help_out, processes.enter_context(closing(WorkerProcess()))) for _ in range(helpers)]
+        processes.callback(groups.clear)
+        for group in chain([first], left()):
+            warm_up(group, announce=False)
+        wait(helping)

@@ -1,9 +1,11 @@
 """Compiling, or loading compiled code, before any clock runs."""
 
+import gc
 import logging
+import sys
 import threading
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from itertools import chain
@@ -40,10 +42,10 @@ class _OnCompile(event.Listener):
         pass
 
 
-def warm_up(estimator: Any) -> None:
+def warm_up(estimator: Any, announce: bool = True) -> None:
     """Fit each of our learners in it to a tiny table, once per process and variant."""
     for variant, part in _cold_parts([estimator]).items():
-        _try_out(part, partial(_announce, name_of(type(part)), []))
+        _try_out(part, partial(_announce, name_of(type(part)), []) if announce else lambda _: None)
         _warm.add(variant)
 
 
@@ -85,7 +87,38 @@ def _cold_parts(estimators: Iterable[Any]) -> dict[tuple[Any, ...], Learner]:
     return {variant: part for variant, part in parts.items() if variant not in _warm}
 
 
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Collecting among the compiler's many objects would take a tenth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
+def _no_lost_interrupt() -> Iterator[None]:
+    """Ctrl-C often strikes where LLVM calls back into Python, which would print it and carry on."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    report = sys.unraisablehook
+    lost: list[Any] = []
+    sys.unraisablehook = lambda each: lost.append(each) if each.exc_type is KeyboardInterrupt else report(each)
+    try:
+        yield
+    finally:
+        sys.unraisablehook = report
+    if lost:
+        raise KeyboardInterrupt
+
+
 @printing_to_stderr()
+@_no_garbage_collection()
+@_no_lost_interrupt()
 def _try_out(learner: Learner, on_compile: Callable[[str], None]) -> None:
     table, y = _tiny_table(CLASSIFICATION in learner.kinds)
     # A learner that fails here fails again in its cell, where the reason is kept.
