@@ -1,7 +1,8 @@
 """An estimate of the CPU hours that the filtering paper's full design takes: python -m benchmarks.full_design
 
-It scales the study's saved runs. Racing and shared work make a search's cost no simple multiple of its trials, so a
-search of the paper's size is timed beside one of the study's on a few datasets, and a line through them does the rest.
+It scales the study's saved runs. Optimistic tuning is taken to grow in proportion to its trials. For standard tuning,
+which costs most, a search of the paper's size is timed beside one of the study's on a few datasets, and a line through
+those times scales the others.
 """
 
 import argparse

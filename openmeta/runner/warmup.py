@@ -112,8 +112,8 @@ def _no_lost_interrupt() -> Iterator[None]:
         yield
     finally:
         sys.unraisablehook = report
-    if lost:
-        raise KeyboardInterrupt
+        if lost:
+            raise KeyboardInterrupt
 
 
 @printing_to_stderr()
