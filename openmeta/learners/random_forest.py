@@ -74,6 +74,7 @@ class RandomForest(Learner):
             for rows in samples(generator, weights, len(y)):
                 yield Tree(table, grower.grow_on_drawn(rows, y, int(generator.integers(2**63))), strict=True)
 
+        self.trees_: list[Tree] = []  # Frees an earlier fit's before more are grown.
         self.trees_ = first_members(self, "trees", trees(), table, y, weights)
 
     def _predict_proba(self, table: Table) -> np.ndarray:
