@@ -4,14 +4,14 @@ The rows of the nodes on the current path lie one after another in the same list
 parent's stretch, which keeps the order; only a row that lacks the tested value is in both.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from openmeta.learners._c45_prune import Pessimism, estimated_errors, is_no_worse
 from openmeta.learners._c45_split import TOLERANCE, Search, choose_test
 from openmeta.learners._entropy import xlogx
-from openmeta.learners._kernel import kernel
+from openmeta.learners._kernel import as_bool, as_int64, kernel
 from openmeta.learners._tree import NodeArrays, branch_taken
 
 _NO_ROOM_FOR_NODES, _NO_ROOM_FOR_ROWS = -1, -2
@@ -105,8 +105,8 @@ def _grow(search: Search, nodes: NodeArrays, room: _Room, rows: int, partial: bo
     for place in range(rows):
         class_weights[0, search.y[lists[0, place]]] += weights[place]
     frames[0, _START], frames[0, _STOP], nodes.branches[0] = 0, rows, 0
-    node: Any = np.int64(0)
-    size: Any = np.int64(1)
+    node = as_int64(0)
+    size = as_int64(1)
     if _expansion_order(class_weights[0], search.min_leaf) == np.inf:
         return size
     while True:
@@ -217,7 +217,7 @@ def _weigh_children(
         if np.isnan(column[row]):
             missing[y[row]] += weights[place]
         else:
-            class_weights[branch_taken(column[row], threshold, nominal, np.bool_(False)), y[row]] += weights[place]
+            class_weights[branch_taken(column[row], threshold, nominal, as_bool(False)), y[row]] += weights[place]
     known = 0.0
     for branch in range(len(shares)):
         shares[branch] = 0.0
@@ -250,7 +250,7 @@ def _peel(
     for place in range(stop - start):
         row, weight = np.uint32(rows[place]), weights[place]
         missing = np.isnan(column[row])
-        taken = missing or branch_taken(column[row], threshold, nominal, np.bool_(False)) == branch
+        taken = missing or branch_taken(column[row], threshold, nominal, as_bool(False)) == branch
         stays = keep_rest & (missing | (not taken))
         destinations[row] = _TO_CHILD * taken + _TO_PARENT * stays
         rows[np.uint32(kept)], weights[np.uint32(kept)] = row, weight
@@ -267,7 +267,7 @@ def _peel(
         kept = peeled = 0
         for place in range(stop - start):
             row = np.uint32(rows[place])
-            destination: Any = np.int64(destinations[row])
+            destination = as_int64(destinations[row])
             rows[np.uint32(kept)] = peeled_rows[np.uint32(peeled)] = row
             kept += destination // _TO_PARENT
             peeled += destination & _TO_CHILD

@@ -2,12 +2,12 @@
 
 import math
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from openmeta.learners._c45_split import TOLERANCE
-from openmeta.learners._kernel import kernel
+from openmeta.learners._kernel import as_bool, as_int64, kernel
 from openmeta.learners._tree import NodeArrays, branch_taken
 
 _SIMPLICITY_BONUS = 0.1  # in estimated errors, as in Quinlan's own C4.5
@@ -138,7 +138,7 @@ def estimated_errors(class_weights: np.ndarray, pessimism: Pessimism) -> float:
 def _prune(nodes: NodeArrays, walk: _Walk, pessimism: Pessimism, raising: bool) -> bool:
     """Send the rows down, weighing each node anew, and prune on the way up. False if the rows ran out of room."""
     frames, errors, class_weights = walk.frames, walk.errors, nodes.class_weights
-    node: Any = np.int64(0)  # a literal would compile the callees twice
+    node = as_int64(0)
     frames[0, _START], frames[0, _STOP], frames[0, _FREE], frames[0, _NEXT] = 0, len(walk.y), len(walk.y), -1
     while True:
         if frames[node, _NEXT] < 0:
@@ -147,7 +147,7 @@ def _prune(nodes: NodeArrays, walk: _Walk, pessimism: Pessimism, raising: bool) 
             for position in range(class_weights.shape[1]):
                 class_weights[node, position] = 0.0
             walk.totals[node] = _add_rows(frames, node, walk.rows, walk.weights, walk.y, class_weights[node])
-            _group_rows(nodes, walk, node, nodes.share, np.bool_(False))
+            _group_rows(nodes, walk, node, nodes.share, as_bool(False))
         if frames[node, _NEXT] < nodes.branches[node]:
             node = _enter_next_child(frames, node, nodes.first_child, nodes.share, walk.rows, walk.weights)
             continue
@@ -155,7 +155,7 @@ def _prune(nodes: NodeArrays, walk: _Walk, pessimism: Pessimism, raising: bool) 
         as_leaf = estimated_errors(class_weights[node], pessimism)
         errors[node], walk.shares_rows[node] = as_leaf, False
         if nodes.branches[node]:
-            largest: Any = np.int64(nodes.first_child[node])
+            largest = as_int64(nodes.first_child[node])
             as_tree, shares_rows = 0.0, frames[node, _MISSING] < frames[node, _STOP]
             for child in range(largest, largest + nodes.branches[node]):
                 as_tree += errors[child]
@@ -243,7 +243,7 @@ def _add_rows(
 
 
 @kernel
-def _group_rows(nodes: NodeArrays, walk: _Walk, node: int, shares: np.ndarray, on_top: bool | np.bool_) -> None:
+def _group_rows(nodes: NodeArrays, walk: _Walk, node: int, shares: np.ndarray, on_top: bool) -> None:
     """Sort a node's rows by branch and work out its children's `shares`, `on_top` of their weights if so asked."""
     frames, first, branches = walk.frames, np.int64(nodes.first_child[node]), np.int64(nodes.branches[node])
     frames[node, _NEXT] = 0
@@ -260,7 +260,7 @@ def _group_rows(nodes: NodeArrays, walk: _Walk, node: int, shares: np.ndarray, o
         spare_rows[place], spare_weights[place], spare_branches[place] = rows[place], weights[place], -1
         value = column[np.uint32(rows[place])]
         if not np.isnan(value):
-            branch = branch_taken(value, threshold, nominal, np.bool_(False))
+            branch = branch_taken(value, threshold, nominal, as_bool(False))
             spare_branches[place] = branch
             frames[np.uint64(first + branch), _GROUP_STOP] += 1
             shares[np.uint64(first + branch)] += weights[place]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from openmeta.data.table import Table
-from openmeta.learners._kernel import kernel
+from openmeta.learners._kernel import as_int64, kernel
 
 
 class NodeArrays(NamedTuple):
@@ -180,7 +180,7 @@ def leaf_text(label: str, class_weights: tuple[float, ...]) -> str:
 
 
 @kernel
-def branch_taken(value: float, threshold: float, nominal: bool, strict: bool | np.bool_) -> Any:
+def branch_taken(value: float, threshold: float, nominal: bool, strict: bool) -> Any:
     """The branch for a value that is not missing."""
     if not nominal:
         return np.int64(value >= threshold if strict else value > threshold)
@@ -234,7 +234,7 @@ def _descend(
         pending_nodes[0], pending_parts[0], pending = 0, 1.0, 1
         while pending:
             pending -= 1
-            node: Any = np.int64(pending_nodes[pending])
+            node = as_int64(pending_nodes[pending])
             part = pending_parts[pending]
             while branches[node]:
                 value = values[row, attribute[node]]

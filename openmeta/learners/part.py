@@ -9,7 +9,7 @@ from openmeta.learners._base import Learner, Properties
 from openmeta.learners._c45_grow import C45Grower, entropy
 from openmeta.learners._c45_prune import Pessimism
 from openmeta.learners._c45_split import TOLERANCE, Search
-from openmeta.learners._kernel import kernel
+from openmeta.learners._kernel import as_bool, kernel
 from openmeta.learners._options import Integer, Number, Option, Switch, linear, whole
 from openmeta.learners._tree import NodeArrays, branch_taken, condition_text, leaf_text
 
@@ -130,9 +130,7 @@ def _covered_part(
         value, threshold = values[row, attribute], conditions[index, _THRESHOLD]
         if np.isnan(value):
             part *= conditions[index, _SHARE]
-        elif (
-            branch_taken(value, threshold, cardinalities[attribute] > 0, np.bool_(False)) != conditions[index, _BRANCH]
-        ):
+        elif branch_taken(value, threshold, cardinalities[attribute] > 0, as_bool(False)) != conditions[index, _BRANCH]:
             return 0.0
     return part
 

@@ -7,7 +7,7 @@ import numpy as np
 from openmeta.data.table import Table
 from openmeta.learners._base import Learner, Properties
 from openmeta.learners._gain_grow import Entries, GainGrower
-from openmeta.learners._kernel import kernel
+from openmeta.learners._kernel import as_bool, kernel
 from openmeta.learners._options import SEED, Integer, Number, Option, Switch, whole
 from openmeta.learners._tree import NodeArrays, Tree, branch_taken
 
@@ -143,7 +143,7 @@ def _send_down(
             attribute, first = nodes.attribute[node], nodes.first_child[node]
             value = values[held.rows[entry], attribute]
             if not np.isnan(value):
-                branch = branch_taken(value, nodes.threshold[node], cardinalities[attribute] > 0, np.bool_(True))
+                branch = branch_taken(value, nodes.threshold[node], cardinalities[attribute] > 0, as_bool(True))
                 pending_nodes[pending], pending_weights[pending] = first + branch, weight
                 pending += 1
                 continue
